@@ -1,0 +1,929 @@
+/* SPDX-License-Identifier: BSD-2-Clause
+ * Copyright (c) 2026 The tensortrace authors
+ *
+ * Probes for a tensor runtime. Copy this one file; there is nothing to link.
+ *
+ *     #define TT_RUNTIME "myrt"
+ *     #include <tensortrace.h>
+ *
+ *     struct tt_span span = TT_BEGIN(TT_MATMUL, "fc1");
+ *     compute(x, y);
+ *     TT_END(&span, tt_input(TT_F32, x, 2, shape), tt_output(TT_F32, y, 2, shape));
+ *
+ * A site costs one load and one branch until a tracer asks for its kind and component, and only
+ * then are its arguments evaluated. Nothing here allocates, locks or changes errno.
+ *
+ * C99 or C++11, with gcc or clang. TT_DISABLE compiles the probes away, as does any platform other
+ * than 64-bit Linux on x86 or Arm.
+ *
+ * The parts: vocabulary, wire format, API, implementation. Names with tt_i_ or TT_I_ are private.
+ */
+#ifndef TENSORTRACE_H
+#define TENSORTRACE_H
+
+#include <stdint.h>
+
+/* ---- Vocabulary ---------------------------------------------------------------------------- */
+
+/* Components: what an event is about. They may be ORed. Bits 0 to 24 are oneDNN's. */
+#define TT_PRIMITIVE (UINT64_C(1) << 0)
+#define TT_REORDER (UINT64_C(1) << 1)
+#define TT_SHUFFLE (UINT64_C(1) << 2)
+#define TT_CONCAT (UINT64_C(1) << 3)
+#define TT_SUM (UINT64_C(1) << 4)
+#define TT_CONVOLUTION (UINT64_C(1) << 5)
+#define TT_DECONVOLUTION (UINT64_C(1) << 6)
+#define TT_ELTWISE (UINT64_C(1) << 7)
+#define TT_LRN (UINT64_C(1) << 8)
+#define TT_BATCH_NORMALIZATION (UINT64_C(1) << 9)
+#define TT_INNER_PRODUCT (UINT64_C(1) << 10)
+#define TT_RNN (UINT64_C(1) << 11)
+#define TT_GEMM (UINT64_C(1) << 12)
+#define TT_BINARY (UINT64_C(1) << 13)
+#define TT_MATMUL (UINT64_C(1) << 14)
+#define TT_RESAMPLING (UINT64_C(1) << 15)
+#define TT_POOLING (UINT64_C(1) << 16)
+#define TT_REDUCTION (UINT64_C(1) << 17)
+#define TT_PRELU (UINT64_C(1) << 18)
+#define TT_SOFTMAX (UINT64_C(1) << 19)
+#define TT_LAYER_NORMALIZATION (UINT64_C(1) << 20)
+#define TT_GROUP_NORMALIZATION (UINT64_C(1) << 21)
+#define TT_GRAPH (UINT64_C(1) << 22)
+#define TT_GEMM_API (UINT64_C(1) << 23)
+#define TT_UKERNEL (UINT64_C(1) << 24)
+#define TT_ATTENTION (UINT64_C(1) << 32)
+#define TT_EMBEDDING (UINT64_C(1) << 33)
+#define TT_VIEW (UINT64_C(1) << 34)
+#define TT_MEMORY (UINT64_C(1) << 35)
+#define TT_COMPILE (UINT64_C(1) << 36)
+#define TT_KERNEL (UINT64_C(1) << 37)
+#define TT_PIPELINE (UINT64_C(1) << 38)
+#define TT_VM (UINT64_C(1) << 39)
+#define TT_TENSOR (UINT64_C(1) << 40)
+#define TT_OTHER (UINT64_C(1) << 41)
+
+/* Kinds: what happened. The words of `tensortrace -v` select them. Messages come first. */
+enum tt_kind {
+    TT_KIND_ERROR,
+    TT_KIND_WARN,
+    TT_KIND_CREATE_CHECK,
+    TT_KIND_EXEC_CHECK,
+    TT_KIND_DISPATCH,
+    TT_KIND_DEBUGINFO,
+    TT_KIND_INFO,
+    TT_KIND_EXEC = 8,
+    TT_KIND_CREATE,
+    TT_KIND_EXTERNAL,
+    TT_KIND_MEMORY,
+    TT_KIND_COMPILE,
+    TT_KIND_LOAD,
+    TT_KIND_STORE,
+    TT_KIND_REALIZATION,
+    TT_KIND_VAR,
+    TT_KIND_CALL,
+    TT_KIND_TENSOR
+};
+
+enum tt_dtype {
+    TT_DTYPE_UNKNOWN,
+    TT_F64,
+    TT_F32,
+    TT_F16,
+    TT_BF16,
+    TT_F8_E5M2,
+    TT_F8_E4M3,
+    TT_I64,
+    TT_I32,
+    TT_I16,
+    TT_I8,
+    TT_U64,
+    TT_U32,
+    TT_U16,
+    TT_U8,
+    TT_BOOL,
+    TT_C64,
+    TT_C128
+};
+
+/* Where a create span found what it was asked to build. */
+enum tt_cache_state {
+    TT_CACHE_UNKNOWN,
+    TT_CACHE_MISS,
+    TT_CACHE_HIT,
+    TT_CACHE_KERNEL_HIT,
+    TT_CACHE_PERSISTENT_HIT,
+    TT_CACHE_NESTED_HIT
+};
+
+/* Limits. An event that exceeds one is shortened and shows the attribute `cut`. */
+#define TT_MAX_RANK 12
+#define TT_MAX_DEPTH 64     /* spans open at once in a thread */
+#define TT_MAX_NAME 255     /* bytes in a span's name, or in an attribute's key or text */
+#define TT_MAX_MESSAGE 1023 /* bytes in a formatted message */
+#define TT_MAX_RECORD 2048  /* bytes in one event: about 40 tensors of rank 4 */
+
+/* ---- Wire format ---------------------------------------------------------------------------
+ *
+ * The `records` probe passes a packet: records end to end, each a multiple of 8 bytes. It starts
+ * with an open record for every span that encloses its first event, so it can be read alone.
+ * Readers skip kinds and fields that they do not know; any other change needs a new version.
+ */
+#define TT_WIRE_VERSION 1
+#define TT_WIRE_MAX_PACKET 8192
+
+enum tt_wire_flag {
+    TT_WIRE_OPEN = 1,      /* a span that has begun; its event follows when it ends */
+    TT_WIRE_FAILED = 2,    /* the operation failed */
+    TT_WIRE_CUT = 4,       /* something did not fit */
+    TT_WIRE_ANNOUNCED = 8, /* the open record was sent at once, so a reader waits for this one */
+    TT_WIRE_BATCHED = 16   /* the record waited in a batch */
+};
+
+/* Followed by the runtime and the name, each ending in NUL, then padding, then fields. */
+struct __attribute__((may_alias)) tt_wire_record {
+    uint16_t size;
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t level;   /* how many spans enclose it */
+    uint8_t detail;  /* cache state of a create span, level of a debuginfo message */
+    uint16_t serial; /* with level, pairs an event with its open record */
+    uint64_t components;
+    uint64_t start_ns; /* CLOCK_MONOTONIC */
+    uint64_t duration_ns;
+};
+
+enum tt_wire_tag {
+    TT_WIRE_INPUT = 1, /* data address, dims, strides if any; then the device and a NUL */
+    TT_WIRE_OUTPUT,    /* likewise */
+    TT_WIRE_TEXT,      /* key, NUL, text, NUL */
+    TT_WIRE_INT,       /* int64_t, key, NUL */
+    TT_WIRE_FLOAT      /* double, key, NUL */
+};
+
+#define TT_WIRE_NO_SHAPE 255 /* as a rank: the shape was missing or too long */
+
+struct tt_wire_field {
+    uint16_t size;
+    uint8_t tag;
+    uint8_t dtype, rank, strided; /* of a tensor */
+    uint16_t reserved;
+};
+
+/* Gates are USDT semaphores, which the kernel raises while a uprobe is attached and lowers however
+ * the tracer ends. From TT_GATE_ANNOUNCE on, gate N belongs to the Nth nop of the `gates` probe,
+ * which never runs. An event fires when both its kind's and its component's gate are open.
+ */
+enum tt_gate {
+    TT_GATE_RECORDS = 0, /* the semaphores of the three real probes: one load tests them all */
+    TT_GATE_SPAN = 1,
+    TT_GATE_MESSAGE = 2,
+    TT_GATE_ANNOUNCE = 4,            /* report spans when they begin, too */
+    TT_GATE_UNBATCH = 5,             /* ignore batch scopes */
+    TT_GATE_ANY_OPERATION = 6,       /* stands for all of TT_GATE_OPERATIONS */
+    TT_GATE_ANY_MESSAGE = 7,         /* stands for all of TT_GATE_MESSAGES */
+    TT_GATE_DEBUG_LEVELS = 16,       /* + level; the last one stands for all higher levels */
+    TT_GATE_KINDS = 32,              /* + kind */
+    TT_GATE_OPERATIONS = 64,         /* + component bit */
+    TT_GATE_MESSAGES = 128,          /* + component bit */
+    TT_GATE_COUNT = 192
+};
+#define TT_GATE_TOP_DEBUG_LEVEL 15
+
+#ifndef TT_WIRE_ONLY
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* ---- API ----------------------------------------------------------------------------------- */
+
+/* The name that events of this source file carry: a string literal of up to 31 letters, digits,
+ * dots, dashes and underscores. */
+#ifndef TT_RUNTIME
+#define TT_RUNTIME "app"
+#endif
+
+/* Spans. Each gives a struct tt_span, to be ended on the same thread; `name` must last until then.
+ * In C++, a span that is destroyed before its TT_END, as by an exception, ends as failed. */
+#define TT_BEGIN(component, name) TT_I_BEGIN(TT_KIND_EXEC, component, name)
+#define TT_BEGIN_CREATE(component, name) TT_I_BEGIN(TT_KIND_CREATE, component, name)
+#define TT_BEGIN_EXTERNAL(component, name) TT_I_BEGIN(TT_KIND_EXTERNAL, component, name)
+
+/* TT_END(&span, item...) takes any number of the items that the tt_ functions below make. */
+#define TT_END(...) TT_I_END(__VA_ARGS__, tt_i_item(TT_I_NOTHING))
+
+/* Is this span being traced? For work that only its TT_END needs. */
+#define TT_ACTIVE(span) TT_I_UNLIKELY((span)->state.start_ns != 0)
+
+/* Messages, formatted as by printf. They carry their file and line. */
+#define TT_ERROR(component, ...) TT_LOG(TT_KIND_ERROR, component, __VA_ARGS__)
+#define TT_WARN(component, ...) TT_LOG(TT_KIND_WARN, component, __VA_ARGS__)
+#define TT_INFO(component, ...) TT_LOG(TT_KIND_INFO, component, __VA_ARGS__)
+#define TT_DISPATCH(component, ...) TT_LOG(TT_KIND_DISPATCH, component, __VA_ARGS__)
+#define TT_DEBUGINFO(level, component, ...) \
+    TT_I_LOG(TT_KIND_DEBUGINFO, level, component, __VA_ARGS__)
+#define TT_LOG(kind, component, ...) TT_I_LOG(kind, 0, component, __VA_ARGS__)
+
+/* Unless `condition` holds, log a message and return `result`. The test and the return stay under
+ * TT_DISABLE. TT_REQUIRE takes any kind of message. */
+#define TT_CHECK(condition, result, component, ...) \
+    TT_REQUIRE(TT_KIND_EXEC_CHECK, condition, result, component, __VA_ARGS__)
+#define TT_CHECK_CREATE(condition, result, component, ...) \
+    TT_REQUIRE(TT_KIND_CREATE_CHECK, condition, result, component, __VA_ARGS__)
+#define TT_REQUIRE(kind, condition, result, component, ...) \
+    do { \
+        if (!(condition)) { \
+            TT_LOG(kind, component, __VA_ARGS__); \
+            return result; \
+        } \
+    } while (0)
+
+/* Between these, the thread's events share traps. They may nest, and sit in different functions. */
+#define TT_BATCH_BEGIN() tt_i_batch(1)
+#define TT_BATCH_END() tt_i_batch(-1)
+
+/* One fact about an event. Its pointers must last until the macro that it is given to returns. */
+struct tt_item {
+    int tag, dtype, rank;
+    const void *data;
+    const int64_t *shape, *strides;
+    const char *key, *text;
+    int64_t integer;
+    double real;
+};
+
+enum { TT_I_NOTHING = 0, TT_I_CACHE = 256, TT_I_STATUS, TT_I_ABANDONED, TT_I_LIST };
+
+static inline struct tt_item tt_i_item(int tag)
+{
+    struct tt_item item;
+    memset(&item, 0, sizeof item);
+    item.tag = tag;
+    return item;
+}
+
+/* A dense tensor in host memory. `shape` runs from the outermost dimension. */
+static inline struct tt_item tt_input(int dtype, const void *data, int rank, const int64_t *shape)
+{
+    struct tt_item item = tt_i_item(TT_WIRE_INPUT);
+    item.dtype = dtype;
+    item.data = data;
+    item.rank = rank;
+    item.shape = shape;
+    return item;
+}
+
+static inline struct tt_item tt_output(int dtype, const void *data, int rank, const int64_t *shape)
+{
+    struct tt_item item = tt_input(dtype, data, rank, shape);
+    item.tag = TT_WIRE_OUTPUT;
+    return item;
+}
+
+/* The same tensor with strides, counted in elements. */
+static inline struct tt_item tt_strided(struct tt_item tensor, const int64_t *strides)
+{
+    tensor.strides = strides;
+    return tensor;
+}
+
+/* The same tensor in the memory of a device, such as "cuda:0". */
+static inline struct tt_item tt_on_device(struct tt_item tensor, const char *device)
+{
+    tensor.text = device;
+    return tensor;
+}
+
+static inline struct tt_item tt_attr(const char *key, const char *text)
+{
+    struct tt_item item = tt_i_item(TT_WIRE_TEXT);
+    item.key = key;
+    item.text = text;
+    return item;
+}
+
+static inline struct tt_item tt_attr_int(const char *key, int64_t value)
+{
+    struct tt_item item = tt_i_item(TT_WIRE_INT);
+    item.key = key;
+    item.integer = value;
+    return item;
+}
+
+static inline struct tt_item tt_attr_float(const char *key, double value)
+{
+    struct tt_item item = tt_i_item(TT_WIRE_FLOAT);
+    item.key = key;
+    item.real = value;
+    return item;
+}
+
+/* The implementation that was chosen, such as "jit:avx2". */
+static inline struct tt_item tt_impl(const char *name)
+{
+    return tt_attr("impl", name);
+}
+
+static inline struct tt_item tt_cache(enum tt_cache_state state)
+{
+    struct tt_item item = tt_i_item(TT_I_CACHE);
+    item.integer = state;
+    return item;
+}
+
+/* Any status but 0 marks the span as failed, and is shown. */
+static inline struct tt_item tt_status(int64_t status)
+{
+    struct tt_item item = tt_attr_int("status", status);
+    item.tag = status ? TT_I_STATUS : TT_I_NOTHING;
+    return item;
+}
+
+/* Items whose number is known only at run time. Lists do not nest. */
+static inline struct tt_item tt_list(const struct tt_item *items, int count)
+{
+    struct tt_item item = tt_i_item(TT_I_LIST);
+    item.data = items;
+    item.rank = items ? count : 0;
+    return item;
+}
+
+/* ---- Implementation ------------------------------------------------------------------------ */
+
+#if !defined(TT_DISABLE) && !(defined(__linux__) && defined(__LP64__) && \
+                              (defined(__x86_64__) || defined(__aarch64__)))
+#define TT_DISABLE
+#endif
+
+#ifdef __cplusplus
+#define TT_I_CAST(type, value) static_cast<type>(value)
+#else
+#define TT_I_CAST(type, value) ((type)(value))
+#endif
+#define TT_I_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+struct tt_i_span {
+    uint64_t start_ns; /* 0 unless traced */
+    uint64_t components;
+    const char *runtime, *name;
+    uint16_t serial;
+    uint8_t kind;
+};
+
+#define TT_I_BEGIN(kind, component, name) \
+    __extension__({ \
+        struct tt_i_span tt_i_begun = tt_i_idle_span(); \
+        if (TT_I_LISTENING()) { \
+            const uint64_t tt_i_components = (component); \
+            if (tt_i_wanted(kind, 0, tt_i_components)) \
+                tt_i_begun = tt_i_begin(kind, tt_i_components, TT_RUNTIME, name); \
+        } \
+        tt_i_wrap(tt_i_begun); \
+    })
+
+#define TT_I_END(span, ...) \
+    do { \
+        struct tt_span *tt_i_ending = (span); \
+        if (TT_I_ENABLED && TT_ACTIVE(tt_i_ending)) { \
+            const uint64_t tt_i_end_ns = tt_i_now(); \
+            tt_i_end(tt_i_ending->state, tt_i_end_ns, TT_I_ITEMS(__VA_ARGS__)); \
+            tt_i_ending->state.start_ns = 0; \
+        } \
+    } while (0)
+
+#define TT_I_LOG(kind, level, component, ...) \
+    do { \
+        if (TT_I_LISTENING()) { \
+            const uint64_t tt_i_components = (component); \
+            const int tt_i_kind = (kind), tt_i_level = (level); \
+            if (tt_i_wanted(tt_i_kind, tt_i_level, tt_i_components)) \
+                tt_i_log(tt_i_kind, tt_i_level, tt_i_components, TT_RUNTIME, \
+                         __FILE__ ":" TT_I_STRING(__LINE__), __VA_ARGS__); \
+        } \
+    } while (0)
+
+#define TT_I_STRING(token) TT_I_QUOTE(token)
+#define TT_I_QUOTE(token) #token
+
+/* The items as one list, built inside the call so that C++ temporaries outlive it. */
+#ifdef __cplusplus
+extern "C++" {
+template <int N> static inline tt_item tt_i_list(const tt_item (&items)[N])
+{
+    return tt_list(items, N);
+}
+}
+#define TT_I_ITEMS(...) tt_i_list({__VA_ARGS__})
+#else
+#define TT_I_ITEMS(...) \
+    tt_list((const struct tt_item[]){__VA_ARGS__}, \
+            (int)(sizeof((const struct tt_item[]){__VA_ARGS__}) / sizeof(struct tt_item)))
+#endif
+
+static inline struct tt_i_span tt_i_idle_span(void)
+{
+    struct tt_i_span span = {0, 0, "", "", 0, 0};
+    return span;
+}
+
+#ifdef TT_DISABLE
+
+/* The macros keep their arguments behind a constant 0, so they are still checked and "used". */
+#define TT_I_ENABLED 0
+#define TT_I_LISTENING() 0
+#define tt_i_wanted(kind, level, components) ((void)(level), (components) != 0)
+#define tt_i_begin(kind, components, runtime, name) ((void)(name), tt_i_idle_span())
+#define tt_i_now() 0
+#define tt_i_end(span, end_ns, items) ((void)(end_ns), (void)(items))
+#define tt_i_log(kind, level, components, runtime, source, ...) \
+    ((void)(kind), (void)printf(__VA_ARGS__))
+#define tt_i_batch(step) ((void)0)
+
+#else
+
+/* The probes, gates and thread state, once per executable or shared object however many source
+ * files include this. Each probe is a function, so its arguments sit in the ABI's registers. */
+#ifdef __x86_64__
+#define TT_I_PROBE_SITE "nop\n.byte 0x66,0x2e,0x0f,0x1f,0x84,0,0,0,0,0\n"
+#define TT_I_ARGS3 "8@%rdi 8@%rsi 8@%rdx"
+#define TT_I_ARGS4 TT_I_ARGS3 " 8@%rcx"
+#else
+#define TT_I_PROBE_SITE "nop\n"
+#define TT_I_ARGS3 "8@x0 8@x1 8@x2"
+#define TT_I_ARGS4 TT_I_ARGS3 " 8@x3"
+#endif
+
+/* clang-format off */
+#define TT_I_SECTION(name, flags, type) \
+    ".pushsection " name ",\"" flags "G\",%" type ",tt_v1_gates,comdat\n"
+#define TT_I_SYMBOL(name, type) ".weak " name "\n.type " name ",%" type "\n" name ":\n"
+#define TT_I_PROBE(name, gate, code, args) \
+    TT_I_SECTION(".text.tt_v1", "ax", "progbits") \
+    ".balign 16\n.hidden tt_v1_probe_" name "\n" TT_I_SYMBOL("tt_v1_probe_" name, "function") \
+    "990: " code "ret\n.size tt_v1_probe_" name ",.-990b\n.popsection\n" \
+    TT_I_SECTION(".note.stapsdt", "", "note") \
+    ".balign 4\n.4byte 8,992f-991f,3\n.asciz \"stapsdt\"\n" \
+    "991: .8byte 990b,_.stapsdt.base,tt_v1_gates+2*" gate "\n" \
+    ".asciz \"tensortrace\",\"" name "\",\"" args "\"\n992: .balign 4\n.popsection\n"
+
+__asm__(
+    ".ifndef _.stapsdt.base\n"
+    ".pushsection .stapsdt.base,\"aG\",%progbits,.stapsdt.base,comdat\n"
+    ".weak _.stapsdt.base\n.hidden _.stapsdt.base\n_.stapsdt.base: .space 1\n.popsection\n"
+    ".endif\n"
+
+    ".ifndef tt_v1_gates\n"
+    /* The kernel finds a semaphore by its file page, which no other segment may therefore share. */
+    TT_I_SECTION(".probes", "aw", "progbits")
+    ".balign 4096\n.hidden tt_v1_gates\n" TT_I_SYMBOL("tt_v1_gates", "object")
+    ".space 384\n.size tt_v1_gates,384\n.popsection\n"
+    /* Not hidden, so that the shared objects of a process nest and batch together. */
+    TT_I_SECTION(".tbss.tt_v1", "awT", "nobits")
+    ".balign 8\n" TT_I_SYMBOL("tt_v1_thread", "tls_object")
+    ".space 8448\n.size tt_v1_thread,8448\n.popsection\n"
+    TT_I_PROBE("records", "0", TT_I_PROBE_SITE, TT_I_ARGS3)
+    TT_I_PROBE("span", "1", TT_I_PROBE_SITE, TT_I_ARGS4)
+    TT_I_PROBE("message", "2", TT_I_PROBE_SITE, TT_I_ARGS4)
+    TT_I_PROBE("gates", "3", ".rept 192\nnop\n.endr\n", "")
+    ".endif\n"
+
+    /* Tells a tracer the wire version, as the note's type, and the runtimes in this file. */
+    ".pushsection .note.tensortrace,\"\",%note\n"
+    ".balign 4\n.4byte 12,994f-993f," TT_I_STRING(TT_WIRE_VERSION) "\n.asciz \"tensortrace\"\n"
+    "993: .asciz \"" TT_RUNTIME "\"\n994: .balign 4\n.popsection\n");
+/* clang-format on */
+
+/* The packet holds the open records of the thread's spans, and the events not yet sent. */
+struct tt_i_thread {
+    uint64_t oldest_ns;          /* when the first waiting event ended */
+    uint32_t batches;            /* scopes open */
+    uint16_t used, open_bytes;   /* bytes in the packet; of them, in the records of `open` */
+    uint16_t events, events_end; /* where the waiting events start and end; the end is 0 if none */
+    uint16_t serial;
+    uint8_t depth;
+    volatile uint8_t busy; /* a signal handler that finds this set leaves the rest alone */
+    uint16_t open[TT_MAX_DEPTH];
+    union {
+        unsigned char bytes[TT_WIRE_MAX_PACKET];
+        uint64_t alignment;
+    } packet;
+};
+
+struct tt_i_timespec {
+    long seconds, nanoseconds;
+};
+
+/* The assembly above reserves this much. */
+typedef char tt_i_thread_fits[sizeof(struct tt_i_thread) <= 8448 ? 1 : -1];
+
+#define TT_I_HIDDEN __attribute__((visibility("hidden")))
+#define TT_I_OUTLINED static __attribute__((noinline, unused))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern TT_I_HIDDEN volatile union tt_i_gates {
+    uint64_t probes;
+    uint16_t open[TT_GATE_COUNT];
+} tt_v1_gates;
+extern __attribute__((visibility("default"))) __thread struct tt_i_thread tt_v1_thread;
+TT_I_HIDDEN void tt_v1_probe_records(const void *packet, uint64_t size, uint64_t first_event);
+TT_I_HIDDEN void tt_v1_probe_span(const char *name, uint64_t duration_ns, uint64_t components,
+                                  const void *record);
+TT_I_HIDDEN void tt_v1_probe_message(const char *text, uint64_t kind, uint64_t components,
+                                     const char *source);
+/* Strict C99 hides the declaration in <time.h>. */
+__attribute__((visibility("default"))) int
+tt_i_clock_gettime(int clock, struct tt_i_timespec *time) __asm__("clock_gettime");
+#ifdef __cplusplus
+}
+#endif
+
+#define TT_I_ENABLED 1
+#define TT_I_LISTENING() TT_I_UNLIKELY(tt_v1_gates.probes)
+#define TT_I_GATE(gate) (tt_v1_gates.open[gate])
+#define TT_I_BATCH_AGE_NS 10000000
+
+static inline uint64_t tt_i_now(void)
+{
+    struct tt_i_timespec time;
+    tt_i_clock_gettime(1 /* CLOCK_MONOTONIC */, &time);
+    return TT_I_CAST(uint64_t, time.seconds * 1000000000 + time.nanoseconds);
+}
+
+static inline int tt_i_wanted(int kind, int level, uint64_t components)
+{
+    const int message = kind < TT_KIND_EXEC;
+    if (message ? TT_I_GATE(TT_GATE_MESSAGE) : kind == TT_KIND_EXEC && TT_I_GATE(TT_GATE_SPAN))
+        return 1;
+    if (!TT_I_GATE(TT_GATE_KINDS + (kind & 31)))
+        return 0;
+    if (level > TT_GATE_TOP_DEBUG_LEVEL)
+        level = TT_GATE_TOP_DEBUG_LEVEL;
+    if (level > 0 && !TT_I_GATE(TT_GATE_DEBUG_LEVELS + level))
+        return 0;
+    if (TT_I_GATE(message ? TT_GATE_ANY_MESSAGE : TT_GATE_ANY_OPERATION))
+        return 1;
+    for (components = components ? components : TT_OTHER; components; components &= components - 1)
+        if (TT_I_GATE((message ? TT_GATE_MESSAGES : TT_GATE_OPERATIONS) +
+                      __builtin_ctzll(components)))
+            return 1;
+    return 0;
+}
+
+/* Building a record. The slack after the limit takes one more field, which is then undone. */
+
+struct tt_i_draft {
+    struct tt_wire_record head;
+    char body[TT_MAX_RECORD + 2 * TT_MAX_NAME + 32];
+};
+
+static inline char *tt_i_tail(struct tt_i_draft *draft)
+{
+    return draft->body + (draft->head.size - sizeof draft->head);
+}
+
+static inline void tt_i_put(struct tt_i_draft *draft, const void *bytes, size_t size)
+{
+    memcpy(tt_i_tail(draft), bytes, size);
+    draft->head.size = TT_I_CAST(uint16_t, draft->head.size + size);
+}
+
+static inline void tt_i_put_text(struct tt_i_draft *draft, const char *text, size_t limit)
+{
+    char *out = tt_i_tail(draft);
+    size_t length = 0;
+    if (!text)
+        text = "";
+    for (; text[length] && length < limit; length++)
+        out[length] = text[length];
+    out[length] = 0;
+    if (text[length])
+        draft->head.flags |= TT_WIRE_CUT;
+    draft->head.size = TT_I_CAST(uint16_t, draft->head.size + length + 1);
+}
+
+static inline void tt_i_pad(struct tt_i_draft *draft)
+{
+    memset(tt_i_tail(draft), 0, 8);
+    draft->head.size = TT_I_CAST(uint16_t, (draft->head.size + 7) & ~7);
+}
+
+static inline void tt_i_start(struct tt_i_draft *draft, const struct tt_i_span *span, size_t limit)
+{
+    memset(&draft->head, 0, sizeof draft->head);
+    draft->head.size = sizeof draft->head;
+    draft->head.kind = span->kind;
+    draft->head.serial = span->serial;
+    draft->head.components = span->components ? span->components : TT_OTHER;
+    draft->head.start_ns = span->start_ns;
+    tt_i_put_text(draft, span->runtime, 31);
+    tt_i_put_text(draft, span->name, limit);
+    tt_i_pad(draft);
+}
+
+static inline void tt_i_put_tensor(struct tt_i_draft *draft, const struct tt_item *tensor,
+                                   struct tt_wire_field *field)
+{
+    int i;
+    field->dtype = TT_I_CAST(uint8_t, tensor->dtype & ~255 ? 0 : tensor->dtype);
+    tt_i_put(draft, &tensor->data, sizeof tensor->data);
+    if (tensor->rank < 0 || tensor->rank > TT_MAX_RANK || (tensor->rank && !tensor->shape)) {
+        field->rank = TT_WIRE_NO_SHAPE;
+        draft->head.flags |= TT_WIRE_CUT;
+    } else {
+        field->rank = TT_I_CAST(uint8_t, tensor->rank);
+        field->strided = !!tensor->strides;
+        for (i = 0; i < tensor->rank; i++)
+            tt_i_put(draft, &tensor->shape[i], sizeof(int64_t));
+        for (i = 0; tensor->strides && i < tensor->rank; i++)
+            tt_i_put(draft, &tensor->strides[i], sizeof(int64_t));
+    }
+    tt_i_put_text(draft, tensor->text, 31);
+}
+
+TT_I_OUTLINED void tt_i_put_item(struct tt_i_draft *draft, const struct tt_item *item)
+{
+    const uint16_t start = draft->head.size;
+    char *place = tt_i_tail(draft);
+    struct tt_wire_field field = {0, TT_I_CAST(uint8_t, item->tag), 0, 0, 0, 0};
+
+    if (item->tag == TT_I_STATUS || item->tag == TT_I_ABANDONED)
+        draft->head.flags |= TT_WIRE_FAILED;
+    tt_i_put(draft, &field, sizeof field);
+    switch (item->tag) {
+    case TT_WIRE_INPUT:
+    case TT_WIRE_OUTPUT:
+        tt_i_put_tensor(draft, item, &field);
+        break;
+    case TT_WIRE_TEXT:
+        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        tt_i_put_text(draft, item->text, TT_MAX_NAME);
+        break;
+    case TT_I_STATUS:
+    case TT_WIRE_INT:
+        field.tag = TT_WIRE_INT;
+        tt_i_put(draft, &item->integer, sizeof item->integer);
+        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        break;
+    case TT_WIRE_FLOAT:
+        tt_i_put(draft, &item->real, sizeof item->real);
+        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        break;
+    default:
+        if (item->tag == TT_I_CACHE)
+            draft->head.detail = TT_I_CAST(uint8_t, item->integer);
+        draft->head.size = start;
+        return;
+    }
+    tt_i_pad(draft);
+    field.size = TT_I_CAST(uint16_t, draft->head.size - start);
+    memcpy(place, &field, sizeof field);
+    if (draft->head.size > TT_MAX_RECORD) {
+        draft->head.size = start;
+        draft->head.flags |= TT_WIRE_CUT;
+    }
+}
+
+static inline void tt_i_put_items(struct tt_i_draft *draft, struct tt_item list)
+{
+    const struct tt_item *items = TT_I_CAST(const struct tt_item *, list.data);
+    int i, j;
+    for (i = 0; i < list.rank; i++) {
+        if (items[i].tag == TT_I_LIST)
+            for (j = 0; j < items[i].rank; j++)
+                tt_i_put_item(draft, TT_I_CAST(const struct tt_item *, items[i].data) + j);
+        else if (items[i].tag != TT_I_NOTHING)
+            tt_i_put_item(draft, &items[i]);
+    }
+}
+
+/* The thread's packet. */
+
+static inline int tt_i_enter(struct tt_i_thread *thread)
+{
+    if (thread->busy)
+        return 0;
+    thread->busy = 1;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return 1;
+}
+
+static inline void tt_i_leave(struct tt_i_thread *thread)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->busy = 0;
+}
+
+static inline struct tt_wire_record *tt_i_open_record(struct tt_i_thread *thread, int level)
+{
+    void *record = thread->packet.bytes + thread->open[level];
+    return TT_I_CAST(struct tt_wire_record *, record);
+}
+
+static inline int tt_i_batching(const struct tt_i_thread *thread)
+{
+    return thread->batches && !TT_I_GATE(TT_GATE_UNBATCH);
+}
+
+/* Fires the probe, then keeps only the records of the spans that are still open. */
+TT_I_OUTLINED void tt_i_flush(struct tt_i_thread *thread)
+{
+    int level;
+    tt_v1_probe_records(thread->packet.bytes, thread->used,
+                        thread->events_end ? thread->events : thread->used);
+    thread->used = thread->events_end = 0;
+    for (level = 0; level < thread->depth; level++) {
+        const uint16_t size = tt_i_open_record(thread, level)->size;
+        if (thread->open[level] != thread->used)
+            memmove(thread->packet.bytes + thread->used, tt_i_open_record(thread, level), size);
+        thread->open[level] = thread->used;
+        thread->used = TT_I_CAST(uint16_t, thread->used + size);
+    }
+}
+
+static inline uint16_t tt_i_append(struct tt_i_thread *thread, struct tt_i_draft *draft)
+{
+    uint16_t at;
+    if (thread->used + draft->head.size > TT_WIRE_MAX_PACKET)
+        tt_i_flush(thread);
+    at = thread->used;
+    draft->head.level = thread->depth;
+    memcpy(thread->packet.bytes + at, draft, draft->head.size);
+    thread->used = TT_I_CAST(uint16_t, at + draft->head.size);
+    return at;
+}
+
+/* Sends a finished event, or adds it to the batch. `entered` is tt_i_enter()'s answer. */
+TT_I_OUTLINED void tt_i_send(struct tt_i_thread *thread, int entered, struct tt_i_draft *draft)
+{
+    const uint64_t end_ns = draft->head.start_ns + draft->head.duration_ns;
+    int wait;
+    uint16_t at;
+
+    if (!entered) {
+        tt_v1_probe_records(draft, draft->head.size, 0);
+        return;
+    }
+    wait = tt_i_batching(thread) && !(draft->head.flags & TT_WIRE_ANNOUNCED);
+    if (wait)
+        draft->head.flags |= TT_WIRE_BATCHED;
+    at = tt_i_append(thread, draft);
+    if (!thread->events_end) {
+        thread->events = at;
+        thread->oldest_ns = end_ns;
+    }
+    thread->events_end = thread->used;
+    if (!wait || end_ns > thread->oldest_ns + TT_I_BATCH_AGE_NS)
+        tt_i_flush(thread);
+    tt_i_leave(thread);
+}
+
+TT_I_OUTLINED struct tt_i_span tt_i_begin(int kind, uint64_t components, const char *runtime,
+                                          const char *name)
+{
+    const int saved_errno = errno; /* a thread's first use of its state may allocate it */
+    struct tt_i_thread *thread = &tt_v1_thread;
+    struct tt_i_span span = {0, components, runtime, name, 0, TT_I_CAST(uint8_t, kind)};
+    struct tt_i_draft draft;
+
+    if (tt_i_enter(thread)) {
+        const int announce = TT_I_GATE(TT_GATE_ANNOUNCE) && !tt_i_batching(thread);
+        span.serial = ++thread->serial;
+        span.start_ns = announce ? tt_i_now() : 0;
+        tt_i_start(&draft, &span, TT_MAX_NAME);
+        span.start_ns = 0;
+        if (thread->depth < TT_MAX_DEPTH &&
+            thread->open_bytes + draft.head.size <= TT_WIRE_MAX_PACKET - TT_MAX_RECORD) {
+            draft.head.flags |= announce ? TT_WIRE_OPEN | TT_WIRE_ANNOUNCED : TT_WIRE_OPEN;
+            thread->open[thread->depth] = tt_i_append(thread, &draft);
+            thread->open_bytes = TT_I_CAST(uint16_t, thread->open_bytes + draft.head.size);
+            thread->depth++;
+            if (announce)
+                tt_i_flush(thread);
+            /* Last, so that the span does not time this function. */
+            span.start_ns = tt_i_open_record(thread, thread->depth - 1)->start_ns = tt_i_now();
+        }
+        tt_i_leave(thread);
+    }
+    if (!span.start_ns)
+        span.start_ns = tt_i_now();
+    errno = saved_errno;
+    return span;
+}
+
+/* Moves the span's open record into the draft, and forgets any span left open inside it. */
+static inline int tt_i_close(struct tt_i_thread *thread, const struct tt_i_span *span,
+                             struct tt_i_draft *draft)
+{
+    int level = thread->depth;
+    while (--level >= 0) {
+        const struct tt_wire_record *record = tt_i_open_record(thread, level);
+        if (record->serial != span->serial || record->start_ns != span->start_ns)
+            continue;
+        memcpy(draft, record, record->size);
+        draft->head.flags &= TT_WIRE_CUT | TT_WIRE_ANNOUNCED;
+        while (thread->depth > level)
+            thread->open_bytes = TT_I_CAST(
+                uint16_t, thread->open_bytes - tt_i_open_record(thread, --thread->depth)->size);
+        if (thread->events_end <= thread->open[level])
+            thread->used = thread->open[level];
+        return 1;
+    }
+    return 0;
+}
+
+TT_I_OUTLINED void tt_i_end(struct tt_i_span span, uint64_t end_ns, struct tt_item items)
+{
+    const int saved_errno = errno;
+    struct tt_i_thread *thread = &tt_v1_thread;
+    const int entered = tt_i_enter(thread);
+    struct tt_i_draft draft;
+
+    if (!entered || !tt_i_close(thread, &span, &draft)) {
+        tt_i_start(&draft, &span, TT_MAX_NAME);
+        if (entered && (thread->depth == TT_MAX_DEPTH ||
+                        thread->open_bytes + draft.head.size > TT_WIRE_MAX_PACKET - TT_MAX_RECORD))
+            draft.head.flags |= TT_WIRE_CUT;
+    }
+    draft.head.duration_ns = end_ns - span.start_ns;
+    tt_i_put_items(&draft, items);
+    if (TT_I_GATE(TT_GATE_SPAN) && span.kind == TT_KIND_EXEC)
+        tt_v1_probe_span(draft.body + strlen(draft.body) + 1, draft.head.duration_ns,
+                         draft.head.components, &draft);
+    tt_i_send(thread, entered, &draft);
+    errno = saved_errno;
+}
+
+TT_I_OUTLINED __attribute__((format(printf, 6, 7))) void
+tt_i_log(int kind, int level, uint64_t components, const char *runtime, const char *source,
+         const char *format, ...)
+{
+    const int saved_errno = errno;
+    char text[TT_MAX_MESSAGE + 2]; /* one byte too many, which tells that it was cut */
+    struct tt_i_span span = {tt_i_now(), components, runtime, text, 0, TT_I_CAST(uint8_t, kind)};
+    const size_t source_length = strlen(source);
+    const struct tt_item where =
+        tt_attr("source", source + (source_length > TT_MAX_NAME ? source_length - TT_MAX_NAME : 0));
+    struct tt_i_draft draft;
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vsnprintf(text, sizeof text, format, arguments) < 0)
+        span.name = format;
+    va_end(arguments);
+    tt_i_start(&draft, &span, TT_MAX_MESSAGE);
+    draft.head.detail = TT_I_CAST(uint8_t, level < 0 ? 0 : level > 255 ? 255 : level);
+    tt_i_put_item(&draft, &where);
+    if (TT_I_GATE(TT_GATE_MESSAGE))
+        tt_v1_probe_message(span.name, span.kind, draft.head.components, where.text);
+    tt_i_send(&tt_v1_thread, tt_i_enter(&tt_v1_thread), &draft);
+    errno = saved_errno;
+}
+
+/* Scopes are counted even while dormant, since a tracer may attach inside one. */
+TT_I_OUTLINED void tt_i_batch(int step)
+{
+    const int saved_errno = errno;
+    struct tt_i_thread *thread = &tt_v1_thread;
+    if (step > 0) {
+        thread->batches++;
+    } else if (thread->batches && !--thread->batches && tt_i_enter(thread)) {
+        if (thread->events_end)
+            tt_i_flush(thread);
+        tt_i_leave(thread);
+    }
+    errno = saved_errno;
+}
+
+#endif /* TT_DISABLE */
+
+struct tt_span {
+    struct tt_i_span state;
+#ifdef __cplusplus
+    tt_span() noexcept : state(tt_i_idle_span()) {}
+    tt_span(tt_span &&other) noexcept : state(other.state) { other.state.start_ns = 0; }
+    tt_span &operator=(tt_span &&other) noexcept
+    {
+        const tt_i_span replaced = state;
+        state = other.state;
+        other.state = replaced;
+        return *this;
+    }
+    __attribute__((always_inline)) ~tt_span()
+    {
+        TT_I_END(this, tt_i_item(TT_I_ABANDONED));
+    }
+#endif
+};
+
+static inline struct tt_span tt_i_wrap(struct tt_i_span state)
+{
+    struct tt_span span;
+    span.state = state;
+    return span;
+}
+
+#endif /* TT_WIRE_ONLY */
+#endif /* TENSORTRACE_H */

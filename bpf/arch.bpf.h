@@ -1,0 +1,32 @@
+/* The registers of a probed thread. The only BPF source that knows the architecture. */
+#pragma once
+
+#include <asm/ptrace.h>
+
+#define ARG1(regs) ((regs)->rdi)
+#define ARG2(regs) ((regs)->rsi)
+#define ARG3(regs) ((regs)->rdx)
+#define ARG4(regs) ((regs)->rcx)
+#define STACK_POINTER(regs) ((regs)->rsp)
+#define PROBE_ADDRESS(regs) ((regs)->rip)
+
+static __always_inline bool condition_holds(const struct pt_regs *regs, uint8_t condition)
+{
+    if (condition == CONDITION_ALWAYS)
+        return true;
+    const uint64_t flags = regs->eflags;
+    const uint64_t carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+    const uint64_t sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+    /* One bit for each even condition code; the odd one after it is its opposite. */
+    const uint64_t holds = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+                           parity << 5 | less << 6 | (less | zero) << 7;
+    return (holds >> (condition >> 1 & 7) ^ condition) & 1;
+}
+
+/* The verifier allows only constant offsets into the context, so this goes through a helper. */
+static __always_inline uint64_t register_at(const struct pt_regs *regs, uint8_t offset)
+{
+    uint64_t value = 0;
+    bpf_probe_read_kernel(&value, sizeof value, (const char *)regs + offset);
+    return value;
+}

@@ -1,0 +1,143 @@
+/* What every program starts from: the control block, the thread's identity, and the target's
+ * memory. The loader gives all programs the same instance of each map.
+ *
+ * Programs are sleepable, since only those can read a page that is not resident. They can be
+ * preempted, so their state is per thread and never per CPU. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "shared.h"
+
+#include "arch.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+#define PROBE SEC("uprobe.s")
+
+/* The few kernel fields we need; libbpf finds their real offsets. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+    unsigned int inum;
+};
+struct pid_namespace {
+    struct ns_common ns;
+};
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+struct task_struct {
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    uint64_t start_time;
+};
+#pragma clang attribute pop
+
+struct tt_identity {
+    uint32_t pid, tid; /* as the tracer sees them */
+    uint64_t since_ns; /* events from before this belong to a parent or to an earlier tracer */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct tt_control);
+} tt_control SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct tt_identity);
+} tt_identities SEC(".maps");
+
+/* One firing of a probe. */
+struct hit {
+    struct tt_control *control;
+    struct tt_identity who;
+    union cookie site;
+    uint64_t time_ns;
+};
+
+#define MAX_PID_NAMESPACE_LEVEL 32
+
+static __noinline uint32_t pid_in_namespace(struct pid *pid, uint32_t inode)
+{
+    const uint32_t deepest = BPF_CORE_READ(pid, level);
+    const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+
+    for (uint32_t level = 0; level <= MAX_PID_NAMESPACE_LEVEL && level <= deepest; level++) {
+        const struct upid *upid =
+            (const void *)(numbers + (size_t)level * bpf_core_type_size(struct upid));
+        if (BPF_CORE_READ(upid, ns, ns.inum) == inode)
+            return BPF_CORE_READ(upid, nr);
+    }
+    return 0;
+}
+
+static __noinline void identify(struct tt_identity *who, const struct tt_control *control)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const uint64_t ids = bpf_get_current_pid_tgid(), born_ns = task->start_time;
+
+    who->since_ns = born_ns > control->since_ns ? born_ns : control->since_ns;
+    who->pid = ids >> 32;
+    who->tid = ids;
+    if (control->pid_namespace) {
+        who->pid = pid_in_namespace(task->group_leader->thread_pid, control->pid_namespace);
+        who->tid = pid_in_namespace(task->thread_pid, control->pid_namespace);
+    }
+}
+
+/* False when tracing is off. */
+static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)
+{
+    const uint32_t only = 0;
+
+    hit->time_ns = bpf_ktime_get_ns();
+    hit->control = bpf_map_lookup_elem(&tt_control, &only);
+    if (!hit->control || !hit->control->enabled)
+        return false;
+    hit->site.bits = bpf_get_attach_cookie(regs);
+
+    struct tt_identity *known = bpf_task_storage_get(&tt_identities, bpf_get_current_task_btf(),
+                                                     NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (known && known->pid) {
+        hit->who = *known;
+        return true;
+    }
+    identify(&hit->who, hit->control);
+    if (known)
+        *known = hit->who;
+    return true;
+}
+
+/* These give zeros where the target has no memory. */
+static __always_inline bool read_target(void *to, uint32_t size, uint64_t address)
+{
+    return bpf_copy_from_user(to, size, (const void *)address) == 0;
+}
+
+static __always_inline uint64_t read_u64(uint64_t address)
+{
+    uint64_t value;
+    read_target(&value, sizeof value, address);
+    return value;
+}
+
+static __always_inline uint32_t read_u32(uint64_t address)
+{
+    uint32_t value;
+    read_target(&value, sizeof value, address);
+    return value;
+}

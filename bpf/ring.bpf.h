@@ -1,0 +1,99 @@
+/* Writing to the ring buffer: record_reserve(), then any record_put() and record_copy(), then
+ * record_submit(). The target's bytes go straight into the ring. */
+#pragma once
+
+#include "common.bpf.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096); /* the loader sets the real size */
+} tt_events SEC(".maps");
+
+struct record {
+    struct bpf_dynptr memory;
+    uint64_t wake_flag;
+};
+
+static __always_inline void count_lost(const struct hit *hit, uint64_t events)
+{
+    __sync_fetch_and_add(&hit->control->lost, events);
+}
+
+static __always_inline struct envelope envelope_for(const struct hit *hit, uint8_t type,
+                                                    uint32_t size)
+{
+    return (struct envelope){.time_ns = hit->time_ns,
+                             .lost = hit->control->lost,
+                             .pid = hit->who.pid,
+                             .tid = hit->who.tid,
+                             .size = size,
+                             .source = hit->site.source,
+                             .function = hit->site.function,
+                             .type = type};
+}
+
+/* `awaited` records end a span that the reader knows of, and may use the ring's last part. */
+static __always_inline bool record_reserve(struct record *record, const struct hit *hit,
+                                           struct envelope *envelope, bool awaited)
+{
+    const uint32_t size = sizeof *envelope + envelope->size;
+    const uint64_t filled = bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA);
+    const uint64_t wake_at = hit->control->wake_bytes;
+
+    if (!awaited && filled > hit->control->crowded_bytes)
+        return false;
+    if (bpf_ringbuf_reserve_dynptr(&tt_events, size, 0, &record->memory)) {
+        bpf_ringbuf_discard_dynptr(&record->memory, BPF_RB_NO_WAKEUP);
+        return false;
+    }
+    /* A wake-up costs more than the trap, so only the record that crosses the level sends one. */
+    record->wake_flag = filled < wake_at && filled + size + BPF_RINGBUF_HDR_SZ + 8 >= wake_at
+                            ? BPF_RB_FORCE_WAKEUP
+                            : BPF_RB_NO_WAKEUP;
+    bpf_dynptr_write(&record->memory, 0, envelope, sizeof *envelope, 0);
+    return true;
+}
+
+/* Offsets count from the start of the payload. */
+static __always_inline void record_put(struct record *record, uint32_t offset, void *bytes,
+                                       uint32_t size)
+{
+    bpf_dynptr_write(&record->memory, sizeof(struct envelope) + offset, bytes, size, 0);
+}
+
+#define COPY_SLICE 1024
+#define COPY_BOUNCE 128
+
+/* Copies min(size, limit) bytes of the target; `limit` must be a constant. The verifier lends ring
+ * memory only in slices of a constant size, so what is left over bounces through the stack. */
+static __always_inline void record_copy(struct record *record, uint32_t offset, uint64_t address,
+                                        uint64_t size, const uint32_t limit)
+{
+    char bounce[COPY_BOUNCE];
+
+    if (size > limit)
+        size = limit;
+    for (uint32_t i = 0; i < limit / COPY_SLICE && size >= COPY_SLICE; i++) {
+        void *slice =
+            bpf_dynptr_data(&record->memory, sizeof(struct envelope) + offset, COPY_SLICE);
+        if (slice)
+            read_target(slice, COPY_SLICE, address);
+        offset += COPY_SLICE, address += COPY_SLICE, size -= COPY_SLICE;
+    }
+    for (uint32_t i = 0; i < COPY_SLICE / COPY_BOUNCE && i * COPY_BOUNCE < limit && size; i++) {
+        uint64_t part = size;
+        barrier_var(part);
+        if (part > COPY_BOUNCE)
+            part = COPY_BOUNCE;
+        read_target(bounce, part, address);
+        record_put(record, offset, bounce, part);
+        offset += COPY_BOUNCE, address += COPY_BOUNCE;
+        size = size > COPY_BOUNCE ? size - COPY_BOUNCE : 0;
+    }
+}
+
+static __always_inline void record_submit(struct record *record, const struct hit *hit)
+{
+    bpf_ringbuf_submit_dynptr(&record->memory, record->wake_flag);
+    __sync_fetch_and_add(&hit->control->records, 1);
+}

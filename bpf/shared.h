@@ -1,0 +1,103 @@
+/* What the BPF programs and the loader agree on: the filter, the cookie of a probe site, and the
+ * envelope of every record in the ring. */
+#pragma once
+
+#define TT_WIRE_ONLY
+#include <tensortrace.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define KIND_BIT(kind) (UINT64_C(1) << (kind))
+#define MESSAGE_KINDS (KIND_BIT(TT_KIND_EXEC) - 1)
+
+/* The part of a selection that the kernel can apply. */
+struct tt_filter {
+    uint64_t kinds;
+    uint64_t components; /* an event needs one of these bits, */
+    uint64_t excluded;   /* none of these, */
+    uint64_t matched;    /* and, unless it is a message, one of these, from -v filter= */
+    uint64_t min_ns;
+    uint64_t debug_level;
+};
+
+/* Both sides call these, so they cannot disagree. */
+static inline bool filter_admits(const struct tt_filter *filter, uint32_t kind, uint64_t components)
+{
+    return kind < 64 && (filter->kinds & KIND_BIT(kind)) && (components & filter->components) &&
+           !(components & filter->excluded) &&
+           (kind < TT_KIND_EXEC || (components & filter->matched));
+}
+
+static inline bool filter_accepts(const struct tt_filter *filter, uint32_t kind,
+                                  uint64_t components, uint32_t debug_level, uint64_t duration_ns)
+{
+    return filter_admits(filter, kind, components) &&
+           (kind != TT_KIND_DEBUGINFO || debug_level <= filter->debug_level) &&
+           (kind < TT_KIND_EXEC || duration_ns >= filter->min_ns);
+}
+
+/* The one value of the map tt_control, which the loader maps into its memory. */
+struct tt_control {
+    struct tt_filter filter;
+    uint64_t since_ns;      /* when tracing began */
+    uint64_t wake_bytes;    /* the fill level that wakes the reader */
+    uint64_t crowded_bytes; /* past this level, the ring takes only the ends of spans */
+    uint32_t pid_namespace; /* inode of the tracer's; 0 for the initial one */
+    bool enabled;
+    bool hold_loader; /* targets are under ptrace: stop a thread that loads a library */
+
+    uint64_t records __attribute__((aligned(64)));
+    uint64_t lost; /* events that were selected and did not reach the ring */
+};
+
+enum site_role { SITE_POINT, SITE_ENTRY, SITE_EXIT };
+
+/* An exit site on a conditional jump counts only when this x86 condition code holds. */
+#define CONDITION_ALWAYS 0
+#define CONDITION_IF(code) (0x10 | (code))
+
+union cookie {
+    uint64_t bits;
+    struct {
+        uint16_t source;   /* which file and runtime */
+        uint16_t function; /* the runtime's own number for what is probed */
+        uint8_t role;
+        uint8_t condition;
+        uint8_t result; /* where in struct pt_regs the return value is, in bytes */
+    };
+};
+
+enum record_type {
+    RECORD_PACKET, /* a packet of the header's wire records */
+    RECORD_POINT,  /* an adapter's event that has no duration */
+    RECORD_OPEN,
+    RECORD_CLOSE,
+    RECORD_THROWN, /* a close for a function that never returned */
+};
+
+struct envelope {
+    uint64_t time_ns;
+    uint64_t lost; /* the counter as it stood, which places losses among the records */
+    union {
+        struct {
+            uint64_t address;     /* tells one of the header's span stacks from another */
+            uint64_t first_event; /* offset of the first event that may be selected */
+        } packet;
+        struct {
+            uint64_t start_ns;
+            uint64_t result;
+        } call;
+    };
+    uint32_t pid, tid;
+    uint32_t size; /* of the payload that follows */
+    uint16_t source, function;
+    uint8_t type;
+    uint8_t level; /* how many of the adapters' spans are open around this one */
+    uint8_t padding[6];
+};
+
+/* A thread of a target is changing the set of loaded libraries. */
+struct loader_notice {
+    uint32_t pid, tid;
+};

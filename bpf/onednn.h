@@ -6,7 +6,7 @@
 enum onednn_function {
     ONEDNN_EXECUTE,
     ONEDNN_CREATE,
-    ONEDNN_LOOK_UP, /* create_primitive_iface, inside a create: it knows the cache state */
+    ONEDNN_LOOK_UP,     /* create_primitive_iface, inside a create: it knows the cache state */
     ONEDNN_DESCRIPTORS, /* and up: the functions that make primitive descriptors */
 };
 

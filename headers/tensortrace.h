@@ -177,14 +177,14 @@ enum tt_gate {
     TT_GATE_RECORDS = 0, /* the semaphores of the three real probes: one load tests them all */
     TT_GATE_SPAN = 1,
     TT_GATE_MESSAGE = 2,
-    TT_GATE_ANNOUNCE = 4,            /* report spans when they begin, too */
-    TT_GATE_UNBATCH = 5,             /* ignore batch scopes */
-    TT_GATE_ANY_OPERATION = 6,       /* stands for all of TT_GATE_OPERATIONS */
-    TT_GATE_ANY_MESSAGE = 7,         /* stands for all of TT_GATE_MESSAGES */
-    TT_GATE_DEBUG_LEVELS = 16,       /* + level; the last one stands for all higher levels */
-    TT_GATE_KINDS = 32,              /* + kind */
-    TT_GATE_OPERATIONS = 64,         /* + component bit */
-    TT_GATE_MESSAGES = 128,          /* + component bit */
+    TT_GATE_ANNOUNCE = 4,      /* report spans when they begin, too */
+    TT_GATE_UNBATCH = 5,       /* ignore batch scopes */
+    TT_GATE_ANY_OPERATION = 6, /* stands for all of TT_GATE_OPERATIONS */
+    TT_GATE_ANY_MESSAGE = 7,   /* stands for all of TT_GATE_MESSAGES */
+    TT_GATE_DEBUG_LEVELS = 16, /* + level; the last one stands for all higher levels */
+    TT_GATE_KINDS = 32,        /* + kind */
+    TT_GATE_OPERATIONS = 64,   /* + component bit */
+    TT_GATE_MESSAGES = 128,    /* + component bit */
     TT_GATE_COUNT = 192
 };
 #define TT_GATE_TOP_DEBUG_LEVEL 15
@@ -351,8 +351,8 @@ static inline struct tt_item tt_list(const struct tt_item *items, int count)
 
 /* ---- Implementation ------------------------------------------------------------------------ */
 
-#if !defined(TT_DISABLE) && !(defined(__linux__) && defined(__LP64__) && \
-                              (defined(__x86_64__) || defined(__aarch64__)))
+#if !defined(TT_DISABLE) && \
+    !(defined(__linux__) && defined(__LP64__) && (defined(__x86_64__) || defined(__aarch64__)))
 #define TT_DISABLE
 #endif
 
@@ -903,7 +903,10 @@ struct tt_span {
     struct tt_i_span state;
 #ifdef __cplusplus
     tt_span() noexcept : state(tt_i_idle_span()) {}
-    tt_span(tt_span &&other) noexcept : state(other.state) { other.state.start_ns = 0; }
+    tt_span(tt_span &&other) noexcept : state(other.state)
+    {
+        other.state.start_ns = 0;
+    }
     tt_span &operator=(tt_span &&other) noexcept
     {
         const tt_i_span replaced = state;

@@ -1,0 +1,74 @@
+# make                 build ./tensortrace
+# make demo            attach to a small transformer
+# make test            unit and end-to-end tests
+# make test-runtimes   tests against real runtimes, which it installs into a cache
+# make bench           costs, as ratios to peers
+# make lint            formatters, linters and the type checker; `make format` applies the first
+# make install         honours PREFIX and DESTDIR
+#
+# All but `make` and `make install` first install the packages that they need. Targets that attach
+# use sudo unless run as root.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+TRACER ?= tensortrace
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool || echo bpftool)
+CFLAGS ?= -O2 -g
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+JOBS := -j$(shell nproc)
+
+WARNINGS := -Wall -Wextra -Werror
+PACKAGES := libbpf libelf glib-2.0
+USER_FLAGS = -std=gnu11 $(WARNINGS) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuser -Ibpf -Iheaders \
+	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -lm
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -ffreestanding $(WARNINGS) -D__x86_64__ -Iheaders \
+	-fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+RUNTIMES := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard user/runtimes/*/*.c)))))
+SOURCES := $(wildcard user/*.c user/*/*.c user/runtimes/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+GENERATED := $(SKELETONS) $(BUILD)/generated/runtime_list.h
+
+MAKEFLAGS += --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all install clean always
+
+all: $(TRACER)
+
+$(TRACER): $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+
+$(BUILD)/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< > $@
+
+# Rewritten only when the set of folders changes.
+$(BUILD)/generated/runtime_list.h: always
+	@mkdir -p $(@D)
+	@echo '#define EACH_RUNTIME(apply) $(foreach name,$(RUNTIMES),apply($(name)))' > $@.new
+	@cmp -s $@.new $@ || cp $@.new $@
+
+install: $(TRACER)
+	install -D -m 755 $(TRACER) $(DESTDIR)$(PREFIX)/bin/tensortrace
+	install -D -m 644 headers/tensortrace.h $(DESTDIR)$(PREFIX)/include/tensortrace.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/tensortrace tools/bpftrace/*.bt
+
+clean:
+	rm -rf $(BUILD) $(TRACER)
+
+include $(wildcard tests/*.mk tools/*/*.mk)
+-include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*.d)

@@ -1,0 +1,7 @@
+/* Each takes the arguments after its own name, with the program's in argv[0], and returns the exit
+ * status. */
+#pragma once
+
+int command_trace(int argc, char **argv);
+int command_list(int argc, char **argv);
+int command_doctor(int argc, char **argv);

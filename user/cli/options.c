@@ -1,0 +1,24 @@
+#include "cli/options.h"
+
+void usage_error(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    notice("%s", message);
+    g_free(message);
+    exit(EXIT_USAGE);
+}
+
+error_t option_result(const struct argp *group, int key, GError *error)
+{
+    const struct argp_option *option = group->options;
+
+    if (!error)
+        return 0;
+    while (option->key != key)
+        option++;
+    usage_error("--%s: %s", option->name, error->message);
+}

@@ -1,0 +1,37 @@
+/* The groups of options that commands are put together from. Each is an argp child whose input is
+ * the struct named here. Wrong usage ends the program with EXIT_USAGE. */
+#pragma once
+
+#include "output/lines.h"
+#include "probe/session.h"
+
+#include <argp.h>
+
+/* struct session_options: what to trace, and for how long. */
+extern const struct argp target_options;
+void session_options_clear(struct session_options *options);
+
+/* Appends PID[,PID...]. */
+bool parse_pids(const char *list, GArray *pids, GError **error);
+
+/* struct selection, after selection_init(): which events. */
+extern const struct argp selection_options;
+
+/* struct output_choice: how they are shown. */
+extern const struct argp output_options;
+
+struct output_choice {
+    enum line_format format;
+    const char *path;
+    bool timestamp;
+    uint64_t count;
+};
+
+/* The sink that the options ask for. It may narrow the selection's default depth. */
+struct sink *output_open(const struct output_choice *choice, struct selection *selection,
+                         GError **error);
+
+/* If there is an error, prints it after the option's name and exits. For the end of a parser. */
+error_t option_result(const struct argp *group, int key, GError *error);
+
+G_NORETURN void usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);

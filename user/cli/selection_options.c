@@ -1,0 +1,108 @@
+#include "cli/component_list.h"
+#include "cli/options.h"
+#include "cli/units.h"
+#include "cli/verbose_spec.h"
+#include "cli/words.h"
+
+enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED };
+
+static const struct argp_option options[] = {
+    {"verbose", 'v', "SPEC", 0,
+     "Kinds of event, as in ONEDNN_VERBOSE: 1 (default), 2, all, or words such as "
+     "profile_create,dispatch,debuginfo=2",
+     0},
+    {"components", 'c', "LIST", 0, "matmul,convolution | all,-reorder | 0x4020", 0},
+    {"runtime", 'r', "LIST", 0, "Only these runtimes", 0},
+    {"name", 'n', "GLOB", 0, "Only operations with such a name; repeatable", 0},
+    {"min-time", KEY_MIN_TIME, "TIME", 0, "Only operations that take this long: 250us, 1.5ms", 0},
+    {"depth", KEY_DEPTH, "N", 0, "Only N levels of nesting in each runtime, or all", 0},
+    {"unfinished", KEY_UNFINISHED, NULL, 0,
+     "Report the spans of tensortrace.h that never end, for one more trap each", 0},
+    {0},
+};
+
+/* What has been given so far. */
+struct progress {
+    bool verbose;
+    uint64_t included;
+};
+
+static void add_runtimes(struct selection *selection, const char *list, GError **error)
+{
+    g_auto(GStrv) names = words_split(list);
+
+    if (!names[0])
+        error_set(error, "no runtime was given; `tensortrace list` shows those of a process");
+    for (char **name = names; *name; name++)
+        g_ptr_array_add(selection->runtimes, g_strdup(*name));
+}
+
+static void parse_depth(struct selection *selection, const char *text, GError **error)
+{
+    g_autofree char *typed = g_strstrip(g_strdup(text));
+    uint64_t levels = UINT32_MAX;
+
+    if (g_ascii_strcasecmp(typed, "all") == 0 || parse_count(text, 1, UINT32_MAX, &levels, error))
+        selection->levels = levels;
+}
+
+static void apply_environment(struct selection *selection)
+{
+    g_autofree char *spec = g_strdup(g_getenv("TENSORTRACE_VERBOSE"));
+    g_autoptr(GError) error = NULL;
+
+    if (!spec || !*g_strstrip(spec))
+        return;
+    verbose_spec_reset(selection);
+    if (!verbose_spec_apply(selection, spec, &error))
+        usage_error("TENSORTRACE_VERBOSE: %s", error->message);
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    struct selection *selection = state->input;
+    struct progress *progress = state->hook;
+    g_autoptr(GError) error = NULL;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->hook = g_new0(struct progress, 1);
+        break;
+    case 'v':
+        if (!progress->verbose)
+            verbose_spec_reset(selection);
+        progress->verbose = verbose_spec_apply(selection, text, &error);
+        break;
+    case 'c':
+        component_list_parse(text, &progress->included, &selection->filter.excluded, &error);
+        selection->filter.components = progress->included ? progress->included : ALL_COMPONENTS;
+        break;
+    case 'r':
+        add_runtimes(selection, text, &error);
+        break;
+    case 'n':
+        g_ptr_array_add(selection->globs, g_strstrip(g_strdup(text)));
+        break;
+    case KEY_MIN_TIME:
+        parse_time(text, 0, &selection->filter.min_ns, &error);
+        break;
+    case KEY_DEPTH:
+        parse_depth(selection, text, &error);
+        break;
+    case KEY_UNFINISHED:
+        selection->unfinished = true;
+        break;
+    case ARGP_KEY_END:
+        if (!progress->verbose)
+            apply_environment(selection);
+        break;
+    case ARGP_KEY_FINI:
+        g_free(progress);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return option_result(&selection_options, key, error);
+}
+
+const struct argp selection_options = {.options = options, .parser = parse};

@@ -1,0 +1,119 @@
+#include "base/clock.h"
+#include "cli/options.h"
+#include "cli/units.h"
+#include "cli/words.h"
+
+#include <string.h>
+
+#define MIN_RING_BYTES (4 << 10)
+#define MAX_RING_BYTES (1 << 30)
+
+enum { KEY_BUFFER = 256, KEY_WAIT };
+
+static const struct argp_option options[] = {
+    {"pid", 'p', "PID[,PID...]", 0, "Trace running processes", 0},
+    {"follow", 'F', NULL, 0, "Their children too; always on for a command", 0},
+    {"wait", KEY_WAIT, NULL, 0, "If no runtime is loaded yet, wait for one", 0},
+    {"duration", 'd', "TIME", 0, "Stop after this long: 500ms, 10s, 2m", 0},
+    {"buffer", KEY_BUFFER, "SIZE", 0, "Size of the ring buffer: 256K, 64M (default 16M)", 0},
+    {0},
+};
+
+bool parse_pids(const char *list, GArray *pids, GError **error)
+{
+    /* $(pidof x) and $(pgrep x) separate them with spaces and line ends. */
+    g_autofree char *commas = g_strdelimit(g_strdup(list), " \t\r\n", ',');
+    g_auto(GStrv) items = words_split(commas);
+    uint64_t number;
+
+    if (!items[0])
+        return fail(error, "no pid was given; find one with ps or pgrep");
+    for (char **item = items; *item; item++) {
+        if (!parse_count(*item, 1, INT_MAX, &number, error))
+            return false;
+        const pid_t pid = (pid_t)number;
+        g_array_append_val(pids, pid);
+    }
+    return true;
+}
+
+/* The kernel needs a power of two, so other sizes round up. */
+static void parse_ring_size(const char *text, uint32_t *bytes, GError **error)
+{
+    uint64_t size;
+
+    if (!parse_size(text, &size, error))
+        return;
+    if (size < MIN_RING_BYTES || size > MAX_RING_BYTES)
+        error_set(error, "'%s' is out of range; give 4K to 1G", text);
+    else
+        *bytes = 1U << g_bit_storage(size - 1);
+}
+
+/* What follows -p without an option of its own, as from `-p $(pgrep python)`, is more pids. */
+static void take_arguments(struct targets *targets, struct argp_state *state)
+{
+    char **rest = state->argv + state->next - 1;
+
+    if (state->quoted) {
+        targets->command = rest;
+        state->next = state->argc;
+    } else if (targets->pids->len && g_ascii_isdigit(**rest)) {
+        g_autoptr(GError) error = NULL;
+        parse_pids(*rest, targets->pids, &error);
+        option_result(&target_options, 'p', error);
+    } else {
+        usage_error("unexpected '%s'; a command to trace goes after --, and a pid after -p", *rest);
+    }
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    struct session_options *session = state->input;
+    struct targets *targets = &session->targets;
+    g_autoptr(GError) error = NULL;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        targets->pids = g_array_new(false, false, sizeof(pid_t));
+        session->ring_bytes = DEFAULT_RING_BYTES;
+        session->command_line = g_strjoinv(" ", state->argv);
+        break;
+    case 'p':
+        parse_pids(text, targets->pids, &error);
+        break;
+    case 'F':
+        targets->follow = true;
+        break;
+    case KEY_WAIT:
+        session->wait = true;
+        break;
+    case 'd':
+        if (parse_time(text, NS_PER_SECOND, &session->duration_ns, &error) && !session->duration_ns)
+            error_set(&error, "'%s' is no time at all; omit the option for no limit", text);
+        break;
+    case KEY_BUFFER:
+        parse_ring_size(text, &session->ring_bytes, &error);
+        break;
+    case ARGP_KEY_ARG:
+        take_arguments(targets, state);
+        break;
+    case ARGP_KEY_END:
+        if (targets->command && targets->pids->len)
+            usage_error("give -p or a command, not both");
+        if (!targets->command && !targets->pids->len)
+            usage_error("nothing to trace; give -p PID or -- COMMAND, or see --help");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return option_result(&target_options, key, error);
+}
+
+const struct argp target_options = {.options = options, .parser = parse};
+
+void session_options_clear(struct session_options *session)
+{
+    g_array_unref(session->targets.pids);
+    g_free(session->command_line);
+}

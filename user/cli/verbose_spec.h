@@ -1,0 +1,12 @@
+/* The words of -v: ONEDNN_VERBOSE's grammar, with more kinds, and with errors for what it ignores.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "event/selection.h"
+
+/* What a specification starts from, as in oneDNN. */
+void verbose_spec_reset(struct selection *selection);
+
+/* Applies the words from left to right. */
+bool verbose_spec_apply(struct selection *selection, const char *spec, GError **error);

@@ -1,0 +1,97 @@
+/* The one event that every way in yields and every output takes.
+ *
+ * Events are reused: event_reset() keeps their memory. A string in one is either constant for the
+ * whole run or copied in by event_keep(). It may hold any bytes, so outputs escape it. */
+#pragma once
+
+#include "event/vocabulary.h"
+
+#include <glib.h>
+#include <obstack.h>
+
+#define UNKNOWN_RANK (-1)
+
+enum tensor_role { TENSOR_IN, TENSOR_OUT };
+
+struct tensor {
+    enum tensor_role role;
+    const char *dtype;
+    const char *device;
+    int rank;
+    bool strided;
+    int64_t shape[TT_MAX_RANK];   /* from the outermost dimension */
+    int64_t strides[TT_MAX_RANK]; /* in elements, if `strided` */
+};
+
+enum attribute_type { ATTRIBUTE_TEXT, ATTRIBUTE_INT, ATTRIBUTE_FLOAT };
+
+struct attribute {
+    const char *key;
+    enum attribute_type type;
+    bool lengthy; /* left out of verbose lines */
+    union {
+        const char *text;
+        int64_t integer;
+        double real;
+    };
+};
+
+enum event_status { STATUS_OK, STATUS_FAILED, STATUS_UNFINISHED };
+
+struct event {
+    uint64_t time_ns; /* the start, on the monotonic clock */
+    uint64_t duration_ns;
+    uint64_t components;
+    uint64_t id;
+    uint32_t pid, tid;
+    uint8_t kind;
+    uint8_t status;
+    uint8_t cache_state; /* of a create */
+    uint8_t debug_level; /* of a debuginfo message */
+    bool timed;          /* a span, not a moment */
+    bool cut;            /* a limit shortened it */
+    const char *runtime, *name, *engine;
+
+    struct tensor *tensors; /* inputs first */
+    struct attribute *attributes;
+    unsigned tensor_count, attribute_count;
+
+    /* The nearest span open around this one, selected or not. It has no duration yet. */
+    struct event *enclosing;
+
+    /* Set by selection_admit(). */
+    uint64_t parent_id;
+    uint32_t depth;
+    enum { MATCH_UNKNOWN, MATCH_YES, MATCH_NO } match;
+
+    struct event_memory {
+        unsigned tensor_room, attribute_room;
+        struct obstack *bytes;
+        void *start;
+    } memory;
+};
+
+struct event *event_new(void);
+void event_free(struct event *event);
+void event_reset(struct event *event);
+
+/* A copy, with a NUL after it, that lasts until the event is reset. It is aligned for any type. */
+char *event_keep(struct event *event, const void *bytes, size_t size);
+
+/* These return a pointer that lasts until the next addition. A new tensor is in host memory, with
+ * an unknown rank. */
+struct tensor *event_add_tensor(struct event *event, enum tensor_role role, const char *dtype);
+struct attribute *event_add_text(struct event *event, const char *key, const char *text);
+struct attribute *event_add_int(struct event *event, const char *key, int64_t value);
+struct attribute *event_add_float(struct event *event, const char *key, double value);
+
+const struct attribute *event_attribute(const struct event *event, const char *key);
+
+/* NULL unless the attribute exists and is text. */
+const char *event_text(const struct event *event, const char *key);
+
+/* Keeps the strides only where they differ from those of a contiguous tensor. */
+void tensor_set_strides(struct tensor *tensor, const int64_t *strides);
+
+typedef struct event Event;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Event, event_free)

@@ -1,0 +1,86 @@
+#include "event/selection.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+void selection_init(struct selection *selection)
+{
+    *selection = (struct selection){
+        .filter = {.kinds = DEFAULT_KINDS, .components = ALL_COMPONENTS, .matched = ALL_COMPONENTS},
+        .runtimes = g_ptr_array_new_with_free_func(g_free),
+        .globs = g_ptr_array_new_with_free_func(g_free)};
+}
+
+void selection_clear(struct selection *selection)
+{
+    g_ptr_array_unref(selection->runtimes);
+    g_ptr_array_unref(selection->globs);
+}
+
+bool selection_has_runtime(const struct selection *selection, const char *runtime)
+{
+    for (unsigned i = 0; i < selection->runtimes->len; i++)
+        if (g_ascii_strcasecmp(selection->runtimes->pdata[i], runtime) == 0)
+            return true;
+    return selection->runtimes->len == 0;
+}
+
+bool selection_has_name(const struct selection *selection, const char *name)
+{
+    for (unsigned i = 0; i < selection->globs->len; i++)
+        if (fnmatch(selection->globs->pdata[i], name, FNM_CASEFOLD) == 0)
+            return true;
+    return selection->globs->len == 0;
+}
+
+/* All but the duration and depth, which an open span does not have yet. */
+static bool matches(const struct selection *selection, struct event *event)
+{
+    if (event->match == MATCH_UNKNOWN) {
+        const bool match = filter_admits(&selection->filter, event->kind, event->components) &&
+                           selection_has_runtime(selection, event->runtime) &&
+                           selection_has_name(selection, event->name);
+        event->match = match ? MATCH_YES : MATCH_NO;
+    }
+    return event->match == MATCH_YES;
+}
+
+static bool too_deep(const struct selection *selection, const char *runtime, uint32_t depth)
+{
+    if (selection->levels)
+        return depth >= selection->levels;
+    return depth && g_strcmp0(selection->shallow_runtime, runtime) == 0;
+}
+
+static uint32_t depth_of(const struct selection *selection, const struct event *event)
+{
+    uint32_t depth = 0;
+
+    for (struct event *span = event->enclosing; span; span = span->enclosing)
+        depth += matches(selection, span) && strcmp(span->runtime, event->runtime) == 0;
+    return depth;
+}
+
+static uint64_t nearest_shown(const struct selection *selection, const struct event *event)
+{
+    const bool limited = selection->levels || selection->shallow_runtime;
+
+    for (struct event *span = event->enclosing; span; span = span->enclosing)
+        if (matches(selection, span) &&
+            !(limited && too_deep(selection, span->runtime, depth_of(selection, span))))
+            return span->id;
+    return 0;
+}
+
+bool selection_admit(const struct selection *selection, struct event *event)
+{
+    if (event->kind >= KIND_FINDING)
+        return true;
+    if (!filter_accepts(&selection->filter, event->kind, event->components, event->debug_level,
+                        event->duration_ns) ||
+        !matches(selection, event))
+        return false;
+    event->depth = depth_of(selection, event);
+    event->parent_id = nearest_shown(selection, event);
+    return !too_deep(selection, event->runtime, event->depth);
+}

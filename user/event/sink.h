@@ -1,0 +1,44 @@
+/* Where selected events go: an output format or an analysis.
+ *
+ * The calls are begin(), any number of event() and flush(), end(), then free(); never two at once.
+ * flush() comes at least every 50 ms of a live trace. */
+#pragma once
+
+#include "base/error.h"
+#include "event/selection.h"
+
+struct trace_origin {
+    uint64_t monotonic_ns, wall_ns; /* one moment on both clocks */
+    const char *host;
+    const char *command; /* the tracer's command line */
+};
+
+enum flow {
+    FLOW_OPEN,
+    FLOW_ENDED,  /* nobody wants more, as when a pipe closes */
+    FLOW_FAILED, /* end() will say why */
+};
+
+struct sink {
+    void (*begin)(struct sink *sink, const struct trace_origin *origin);
+    /* Optional: a runtime was found, such as "onednn", "3.13.4", in a file. */
+    void (*found)(struct sink *sink, const char *runtime, const char *version, const char *path);
+    void (*event)(struct sink *sink, const struct event *event);
+    enum flow (*flush)(struct sink *sink);
+    bool (*end)(struct sink *sink, GError **error);
+    void (*free)(struct sink *sink);
+};
+
+/* The last stage before a sink: it selects, counts, and stops at --count. */
+struct delivery {
+    const struct selection *selection;
+    struct sink *sink;
+    uint64_t limit; /* 0 for none */
+    uint64_t shown, lost;
+};
+
+void delivery_offer(struct delivery *delivery, struct event *event);
+bool delivery_is_complete(const struct delivery *delivery);
+
+/* The last line of a run. */
+void delivery_print_totals(const struct delivery *delivery);

@@ -1,0 +1,241 @@
+#include "event/timeline.h"
+
+/* Far above what the header and the adapters can nest; only a forged stream gets here. */
+#define MAX_OPEN_SPANS (8 * TT_MAX_DEPTH)
+
+struct span {
+    struct event *event;
+    uint64_t stack, token;
+    uint32_t level;
+    enum span_promise promise;
+};
+
+struct thread {
+    uint32_t pid, tid;
+    GArray *spans; /* by start time */
+};
+
+struct timeline {
+    struct delivery *delivery;
+    GHashTable *threads;   /* by tid; idle ones are dropped when it grows */
+    struct thread *recent; /* records come in runs from one thread */
+    unsigned sweep_at;
+    GPtrArray *spare_events;
+    struct event *draft, *loss;
+    uint64_t last_id;
+};
+
+static struct span *span_at(const struct thread *thread, unsigned index)
+{
+    return &g_array_index(thread->spans, struct span, index);
+}
+
+static void thread_free(void *pointer)
+{
+    struct thread *thread = pointer;
+
+    for (unsigned i = 0; i < thread->spans->len; i++)
+        event_free(span_at(thread, i)->event);
+    g_array_unref(thread->spans);
+    g_free(thread);
+}
+
+struct timeline *timeline_new(struct delivery *delivery)
+{
+    struct timeline *timeline = g_new0(struct timeline, 1);
+
+    timeline->delivery = delivery;
+    timeline->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+    timeline->spare_events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
+    timeline->draft = event_new();
+    timeline->loss = event_new();
+    return timeline;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    g_hash_table_unref(timeline->threads);
+    g_ptr_array_unref(timeline->spare_events);
+    event_free(timeline->draft);
+    event_free(timeline->loss);
+    g_free(timeline);
+}
+
+static gboolean is_idle(G_GNUC_UNUSED void *tid, void *thread, G_GNUC_UNUSED void *unused)
+{
+    return ((struct thread *)thread)->spans->len == 0;
+}
+
+static struct thread *thread_of(struct timeline *timeline, uint32_t pid, uint32_t tid)
+{
+    struct thread *thread = timeline->recent;
+
+    if (!thread || thread->tid != tid)
+        thread = g_hash_table_lookup(timeline->threads, GUINT_TO_POINTER(tid));
+    if (!thread || thread->pid != pid) {
+        if (g_hash_table_size(timeline->threads) >= timeline->sweep_at) {
+            g_hash_table_foreach_remove(timeline->threads, is_idle, NULL);
+            timeline->sweep_at = 2 * g_hash_table_size(timeline->threads) + 1024;
+        }
+        thread = g_new(struct thread, 1);
+        *thread = (struct thread){pid, tid, g_array_new(false, false, sizeof(struct span))};
+        g_hash_table_insert(timeline->threads, GUINT_TO_POINTER(tid), thread);
+    }
+    return timeline->recent = thread;
+}
+
+static struct event *start_event(struct timeline *timeline, struct event *event, uint32_t pid,
+                                 uint32_t tid, uint64_t time_ns)
+{
+    event_reset(event);
+    event->id = ++timeline->last_id;
+    event->pid = pid;
+    event->tid = tid;
+    event->time_ns = time_ns;
+    return event;
+}
+
+static void drop_span(struct timeline *timeline, struct thread *thread, unsigned index)
+{
+    g_ptr_array_add(timeline->spare_events, span_at(thread, index)->event);
+    g_array_remove_index(thread->spans, index);
+}
+
+/* Chains the event to the first `count` spans of its thread, as far as they enclose it. */
+static void deliver_inside(struct timeline *timeline, const struct thread *thread, unsigned count,
+                           struct event *event, uint64_t stack)
+{
+    event->enclosing = NULL;
+    for (unsigned i = 0; i < count; i++) {
+        const struct span *span = span_at(thread, i);
+        if (span->stack != stack &&
+            (span->promise == SPAN_GLIMPSED || span->event->time_ns > event->time_ns))
+            continue;
+        span->event->enclosing = event->enclosing;
+        event->enclosing = span->event;
+    }
+    delivery_offer(timeline->delivery, event);
+}
+
+void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns, uint64_t count)
+{
+    struct event *event = start_event(timeline, timeline->loss, pid, 0, time_ns);
+
+    event->kind = KIND_LOST;
+    event_add_int(event, "count", (int64_t)count);
+    delivery_offer(timeline->delivery, event);
+}
+
+void timeline_truncate(struct timeline *timeline, const struct place *place)
+{
+    struct thread *thread = thread_of(timeline, place->pid, place->tid);
+
+    for (unsigned i = thread->spans->len; i-- > 0;) {
+        const struct span *span = span_at(thread, i);
+        if (span->stack != place->stack)
+            continue;
+        if (span->level < place->level)
+            break;
+        /* The kernel counts the header's losses, but leaves an adapter's lost end to us. */
+        if (span->stack == ADAPTER_STACK)
+            timeline_report_loss(timeline, place->pid, span->event->time_ns, 1);
+        drop_span(timeline, thread, i);
+    }
+}
+
+struct event *timeline_open(struct timeline *timeline, const struct place *place, uint64_t token,
+                            enum span_promise promise, uint64_t start_ns)
+{
+    GPtrArray *spare = timeline->spare_events;
+
+    timeline_truncate(timeline, place);
+    struct thread *thread = thread_of(timeline, place->pid, place->tid);
+    if (thread->spans->len == MAX_OPEN_SPANS)
+        drop_span(timeline, thread, 0);
+
+    struct span span = {spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1)
+                                   : event_new(),
+                        place->stack, token, place->level, promise};
+    unsigned index = thread->spans->len;
+    while (index && span_at(thread, index - 1)->stack != place->stack &&
+           span_at(thread, index - 1)->event->time_ns > start_ns)
+        index--;
+    g_array_insert_val(thread->spans, index, span);
+    start_event(timeline, span.event, place->pid, place->tid, start_ns)->timed = true;
+    return span.event;
+}
+
+static int index_of(const struct thread *thread, const struct place *place)
+{
+    int index = (int)thread->spans->len - 1;
+
+    while (index >= 0 && (span_at(thread, index)->stack != place->stack ||
+                          span_at(thread, index)->level != place->level))
+        index--;
+    return index;
+}
+
+struct event *timeline_find(struct timeline *timeline, const struct place *place, uint64_t *token)
+{
+    const struct thread *thread = thread_of(timeline, place->pid, place->tid);
+    const int index = index_of(thread, place);
+
+    if (index < 0)
+        return NULL;
+    *token = span_at(thread, index)->token;
+    return span_at(thread, index)->event;
+}
+
+void timeline_close(struct timeline *timeline, const struct place *place, bool deliver)
+{
+    struct place inside = *place;
+
+    inside.level++;
+    timeline_truncate(timeline, &inside);
+    struct thread *thread = thread_of(timeline, place->pid, place->tid);
+    const int index = index_of(thread, place);
+    g_assert(index >= 0);
+    if (deliver)
+        deliver_inside(timeline, thread, index, span_at(thread, index)->event, place->stack);
+    drop_span(timeline, thread, index);
+}
+
+struct event *timeline_draft(struct timeline *timeline, const struct place *place, uint64_t time_ns)
+{
+    return start_event(timeline, timeline->draft, place->pid, place->tid, time_ns);
+}
+
+void timeline_emit(struct timeline *timeline, struct event *event, uint64_t stack)
+{
+    const struct thread *thread = thread_of(timeline, event->pid, event->tid);
+
+    deliver_inside(timeline, thread, thread->spans->len, event, stack);
+}
+
+static void end_thread(struct timeline *timeline, struct thread *thread, uint64_t time_ns)
+{
+    const bool announced = timeline->delivery->selection->unfinished;
+
+    for (unsigned i = thread->spans->len; i-- > 0;) {
+        const struct span *span = span_at(thread, i);
+        if (span->event->time_ns > time_ns)
+            continue; /* it began after an exec */
+        if (span->stack == ADAPTER_STACK || (announced && span->promise == SPAN_AWAITED)) {
+            span->event->status = STATUS_UNFINISHED;
+            span->event->duration_ns = time_ns - span->event->time_ns;
+            deliver_inside(timeline, thread, i, span->event, span->stack);
+        }
+        drop_span(timeline, thread, i);
+    }
+}
+
+void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns)
+{
+    GHashTableIter threads;
+    struct thread *thread;
+
+    g_hash_table_iter_init(&threads, timeline->threads);
+    while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
+        if (!pid || thread->pid == pid)
+            end_thread(timeline, thread, time_ns);
+}

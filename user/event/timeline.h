@@ -1,0 +1,49 @@
+/* Nests events, by keeping the spans that are open in each thread.
+ *
+ * A thread has several stacks of spans that know nothing of each other: the one that adapters share
+ * in BPF, and one for each copy of the header's state. Here they interleave by start time.
+ *
+ * A span:    timeline_open(), fill in the event; later timeline_find(), add more, timeline_close().
+ * A moment:  timeline_draft(), fill in the event, timeline_emit(). */
+#pragma once
+
+#include "event/sink.h"
+
+#define ADAPTER_STACK 0
+
+/* A position in one of a thread's stacks. */
+struct place {
+    uint32_t pid, tid;
+    uint64_t stack;
+    uint32_t level;
+};
+
+enum span_promise {
+    SPAN_GLIMPSED, /* known through an event inside it; its end may pass unseen */
+    SPAN_AWAITED,  /* its end will be sent */
+};
+
+struct timeline *timeline_new(struct delivery *delivery);
+void timeline_free(struct timeline *timeline);
+
+/* Spans at this level or deeper have ended unseen. */
+void timeline_truncate(struct timeline *timeline, const struct place *place);
+
+/* `token` tells this span from others that take the same place. */
+struct event *timeline_open(struct timeline *timeline, const struct place *place, uint64_t token,
+                            enum span_promise promise, uint64_t start_ns);
+struct event *timeline_find(struct timeline *timeline, const struct place *place, uint64_t *token);
+
+/* Ends the span that timeline_find() gave, and delivers it if `deliver`. */
+void timeline_close(struct timeline *timeline, const struct place *place, bool deliver);
+
+/* The event is valid until the next draft. */
+struct event *timeline_draft(struct timeline *timeline, const struct place *place,
+                             uint64_t time_ns);
+void timeline_emit(struct timeline *timeline, struct event *event, uint64_t stack);
+
+void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns,
+                          uint64_t count);
+
+/* Reports a process's open spans as unfinished, innermost first. Pid 0 is every process. */
+void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns);

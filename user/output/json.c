@@ -1,0 +1,143 @@
+#include "output/json.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+static void append_key(GString *out, const char *key)
+{
+    if (out->str[out->len - 1] != '{')
+        g_string_append_c(out, ',');
+    text_append_json(out, key);
+    g_string_append_c(out, ':');
+}
+
+static void append_number(GString *out, const char *key, uint64_t number)
+{
+    append_key(out, key);
+    text_append_unsigned(out, number);
+}
+
+static void append_string(GString *out, const char *key, const char *text)
+{
+    append_key(out, key);
+    text_append_json(out, text);
+}
+
+static void append_dims(GString *out, const char *key, const int64_t *dims, int rank)
+{
+    append_key(out, key);
+    if (rank == UNKNOWN_RANK) {
+        g_string_append(out, "null");
+        return;
+    }
+    g_string_append_c(out, '[');
+    text_append_dims(out, dims, rank, ',');
+    g_string_append_c(out, ']');
+}
+
+/* JSON has no number for these three, so they are strings. */
+static void append_real(GString *out, double real)
+{
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+
+    if (isfinite(real))
+        g_string_append(out, g_ascii_dtostr(digits, sizeof digits, real));
+    else
+        text_append_json(out, isnan(real) ? "nan" : real > 0 ? "inf" : "-inf");
+}
+
+static void append_tensors(GString *out, const struct event *event)
+{
+    append_key(out, "tensors");
+    g_string_append_c(out, '[');
+    for (unsigned i = 0; i < event->tensor_count; i++) {
+        const struct tensor *tensor = &event->tensors[i];
+        g_string_append(out, i ? ",{" : "{");
+        append_string(out, "role", tensor->role == TENSOR_IN ? "in" : "out");
+        append_string(out, "dtype", tensor->dtype);
+        append_dims(out, "shape", tensor->shape, tensor->rank);
+        if (tensor->strided)
+            append_dims(out, "strides", tensor->strides, tensor->rank);
+        append_string(out, "device", tensor->device);
+        g_string_append_c(out, '}');
+    }
+    g_string_append_c(out, ']');
+}
+
+static void append_attributes(GString *out, const struct event *event)
+{
+    append_key(out, "attributes");
+    g_string_append_c(out, '{');
+    for (unsigned i = 0; i < event->attribute_count; i++) {
+        const struct attribute *attribute = &event->attributes[i];
+        append_key(out, attribute->key);
+        if (attribute->type == ATTRIBUTE_TEXT)
+            text_append_json(out, attribute->text);
+        else if (attribute->type == ATTRIBUTE_INT)
+            text_append_signed(out, attribute->integer);
+        else
+            append_real(out, attribute->real);
+    }
+    g_string_append_c(out, '}');
+}
+
+static void append_common(GString *out, const struct event *event, const char *kind,
+                          const char *level)
+{
+    g_string_append_c(out, '{');
+    append_number(out, "time_ns", event->time_ns);
+    append_number(out, "pid", event->pid);
+    append_number(out, "tid", event->tid);
+    append_string(out, "runtime", event->runtime);
+    append_string(out, "kind", kind);
+    append_string(out, "level", level);
+    append_string(out, "component", component_name(event->components));
+    append_string(out, "name", event->name);
+}
+
+void json_append_header(GString *out, const struct trace_origin *origin)
+{
+    const struct event start = {.time_ns = origin->monotonic_ns, .runtime = "", .name = ""};
+
+    append_common(out, &start, "header", "info");
+    append_number(out, "wall_time_ns", origin->wall_ns);
+    append_string(out, "host", origin->host);
+    append_string(out, "command", origin->command);
+    append_string(out, "version", VERSION);
+    g_string_append(out, "}\n");
+}
+
+void json_append_event(GString *out, const struct event *event)
+{
+    static const char *const statuses[] = {"ok", "failed", "unfinished"};
+    const struct attribute *count =
+        event->kind == KIND_LOST ? event_attribute(event, "count") : NULL;
+
+    append_common(out, event, kind_names(event->kind)->json, kind_names(event->kind)->level);
+    if (event->kind < KIND_GAP) {
+        append_number(out, "id", event->id);
+        if (event->parent_id)
+            append_number(out, "parent_id", event->parent_id);
+        append_number(out, "depth", event->depth);
+    }
+    if (count)
+        append_number(out, "count", count->integer);
+    if (*event->engine)
+        append_string(out, "engine", event->engine);
+    if (event->timed) {
+        append_number(out, "duration_ns", event->duration_ns);
+        append_string(out, "status", statuses[event->status]);
+    }
+    if (cache_state_name(event->cache_state))
+        append_string(out, "cache", cache_state_name(event->cache_state));
+    if (event->kind == TT_KIND_DEBUGINFO)
+        append_number(out, "debug_level", event->debug_level);
+    if (event->tensor_count || event->kind == TT_KIND_EXEC)
+        append_tensors(out, event);
+    if (event->attribute_count && !count)
+        append_attributes(out, event);
+    if (event->cut)
+        g_string_append(out, ",\"cut\":true");
+    g_string_append(out, "}\n");
+}

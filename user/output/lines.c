@@ -1,0 +1,103 @@
+#include "output/lines.h"
+
+#include "output/columns.h"
+#include "output/json.h"
+#include "output/verbose.h"
+#include "runtimes/runtime.h"
+
+struct lines {
+    struct sink sink;
+    struct stream *stream;
+    enum line_format format;
+    struct line_style style;
+    bool aligned, headed;
+    struct column_widths widths;
+    GHashTable *introduced; /* runtimes that have printed a native line */
+};
+
+static void write_heading(struct lines *lines)
+{
+    if (lines->aligned)
+        columns_append_heading(lines->stream->buffer, &lines->style, &lines->widths);
+    else
+        verbose_append_heading(lines->stream->buffer, &lines->style);
+    lines->headed = true;
+}
+
+static void begin(struct sink *sink, const struct trace_origin *origin)
+{
+    struct lines *lines = (struct lines *)sink;
+
+    lines->style.wall_offset_ns = origin->wall_ns - origin->monotonic_ns;
+    if (lines->format == LINES_JSON)
+        json_append_header(lines->stream->buffer, origin);
+    else if (lines->format == LINES_VERBOSE)
+        write_heading(lines);
+}
+
+static bool write_native(struct lines *lines, const struct event *event)
+{
+    const struct runtime *runtime = runtime_by_name(event->runtime);
+
+    if (!runtime || !runtime->native ||
+        !runtime->native(lines->stream->buffer, event, &lines->style,
+                         !g_hash_table_contains(lines->introduced, runtime)))
+        return false;
+    g_hash_table_add(lines->introduced, (void *)runtime);
+    return true;
+}
+
+static void write_verbose(struct lines *lines, const struct event *event)
+{
+    if (!lines->headed)
+        write_heading(lines);
+    if (lines->aligned)
+        columns_append_event(lines->stream->buffer, event, &lines->style, &lines->widths);
+    else
+        verbose_append_event(lines->stream->buffer, event, &lines->style);
+}
+
+static void write_event(struct sink *sink, const struct event *event)
+{
+    struct lines *lines = (struct lines *)sink;
+
+    if (lines->format == LINES_JSON)
+        json_append_event(lines->stream->buffer, event);
+    else if (lines->format == LINES_VERBOSE || !write_native(lines, event))
+        write_verbose(lines, event);
+    stream_appended(lines->stream);
+}
+
+static enum flow flush(struct sink *sink)
+{
+    return stream_flush(((struct lines *)sink)->stream);
+}
+
+static bool end(struct sink *sink, GError **error)
+{
+    return stream_close(((struct lines *)sink)->stream, error);
+}
+
+static void lines_free(struct sink *sink)
+{
+    struct lines *lines = (struct lines *)sink;
+
+    stream_free(lines->stream);
+    g_hash_table_unref(lines->introduced);
+    g_free(lines);
+}
+
+struct sink *lines_new(struct stream *stream, enum line_format format, bool timestamp)
+{
+    struct lines *lines = g_new(struct lines, 1);
+
+    *lines = (struct lines){
+        .sink =
+            {.begin = begin, .event = write_event, .flush = flush, .end = end, .free = lines_free},
+        .stream = stream,
+        .format = format,
+        .style = {.timestamp = timestamp, .colour = stream_wants_colour(stream)},
+        .aligned = format == LINES_VERBOSE && stream_is_terminal(stream),
+        .introduced = g_hash_table_new(NULL, NULL)};
+    return &lines->sink;
+}

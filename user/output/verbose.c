@@ -1,0 +1,134 @@
+#include "output/verbose.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+void verbose_append_heading(GString *out, const struct line_style *style)
+{
+    g_string_append(out, style->timestamp ? "tensortrace,timestamp," : "tensortrace,");
+    g_string_append(
+        out,
+        "pid,tid,depth,runtime,operation,engine,component,name,tensors,attributes,exec_time\n");
+}
+
+void verbose_append_operation(GString *out, const struct event *event)
+{
+    const char *outcome = event->status == STATUS_FAILED ? "failed"
+                          : event->status == STATUS_UNFINISHED
+                              ? "unfinished"
+                              : cache_state_name(event->cache_state);
+
+    g_string_append(out, kind_names(event->kind)->operation);
+    if (outcome) {
+        g_string_append_c(out, ':');
+        g_string_append(out, outcome);
+    }
+}
+
+static void append_tensor(GString *out, const struct tensor *tensor)
+{
+    g_string_append(out, tensor->role == TENSOR_IN ? "in:" : "out:");
+    text_append_escaped(out, tensor->dtype);
+    g_string_append_c(out, ':');
+    if (tensor->rank > 0)
+        text_append_dims(out, tensor->shape, tensor->rank, 'x');
+    else
+        g_string_append(out, tensor->rank == 0 ? "scalar" : "?");
+    if (tensor->strided) {
+        g_string_append_c(out, '/');
+        text_append_dims(out, tensor->strides, tensor->rank, 'x');
+    }
+    if (strcmp(tensor->device, "cpu") != 0) {
+        g_string_append_c(out, '@');
+        text_append_escaped(out, tensor->device);
+    }
+}
+
+void verbose_append_tensors(GString *out, const struct event *event)
+{
+    for (unsigned i = 0; i < event->tensor_count; i++) {
+        if (i)
+            g_string_append_c(out, ' ');
+        append_tensor(out, &event->tensors[i]);
+    }
+}
+
+static void append_attribute(GString *out, size_t start, const struct attribute *attribute)
+{
+    if (out->len > start)
+        g_string_append_c(out, ' ');
+    text_append_escaped(out, attribute->key);
+    g_string_append_c(out, ':');
+    if (attribute->type == ATTRIBUTE_TEXT)
+        text_append_escaped(out, attribute->text);
+    else if (attribute->type == ATTRIBUTE_INT)
+        text_append_signed(out, attribute->integer);
+    else
+        g_string_append_printf(out, "%g", attribute->real);
+}
+
+void verbose_append_attributes(GString *out, const struct event *event)
+{
+    const size_t start = out->len;
+
+    if (event->kind == TT_KIND_DEBUGINFO)
+        append_attribute(
+            out, start, &(struct attribute){"level", ATTRIBUTE_INT, .integer = event->debug_level});
+    for (unsigned i = 0; i < event->attribute_count; i++)
+        if (!event->attributes[i].lengthy)
+            append_attribute(out, start, &event->attributes[i]);
+    if (event->cut)
+        g_string_append(out, out->len > start ? " cut" : "cut");
+}
+
+static void append_number_field(GString *out, uint64_t number)
+{
+    text_append_unsigned(out, number);
+    g_string_append_c(out, ',');
+}
+
+static void end_field(GString *out, size_t start)
+{
+    text_finish_csv_field(out, start);
+    g_string_append_c(out, ',');
+}
+
+static void append_text_field(GString *out, const char *text)
+{
+    const size_t start = out->len;
+
+    text_append_escaped(out, text);
+    end_field(out, start);
+}
+
+static void append_field(GString *out, const struct event *event,
+                         void (*append)(GString *, const struct event *))
+{
+    const size_t start = out->len;
+
+    append(out, event);
+    end_field(out, start);
+}
+
+void verbose_append_event(GString *out, const struct event *event, const struct line_style *style)
+{
+    g_string_append(out, "tensortrace,");
+    if (style->timestamp) {
+        text_append_timestamp(out, event->time_ns + style->wall_offset_ns);
+        g_string_append_c(out, ',');
+    }
+    append_number_field(out, event->pid);
+    append_number_field(out, event->tid);
+    append_number_field(out, event->depth);
+    append_text_field(out, event->runtime);
+    append_field(out, event, verbose_append_operation);
+    append_text_field(out, event->engine);
+    append_text_field(out, component_name(event->components));
+    append_text_field(out, event->name);
+    append_field(out, event, verbose_append_tensors);
+    append_field(out, event, verbose_append_attributes);
+    if (event->timed)
+        text_append_ms(out, event->duration_ns);
+    g_string_append_c(out, '\n');
+}

@@ -1,0 +1,296 @@
+#include "probe/attacher.h"
+
+#include "probe/links.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+struct attachment {
+    struct source *source;
+    bool done[SITE_GROUP_COUNT];
+};
+
+struct traced {
+    pid_t pid;
+    int pidfd;
+    GHashTable *files; /* the mappings already examined */
+    GArray *attachments;
+    GArray *links;
+};
+
+struct attacher {
+    struct programs *programs;
+    struct catalog *catalog;
+    struct reader *reader;
+    const struct selection *selection;
+    GHashTable *processes; /* by pid */
+    GHashTable *readiness; /* by source: whether it could be planned and its program loaded */
+    GThreadPool *remover;
+    int exits;
+    struct findings findings;
+};
+
+struct attacher *attacher_new(struct programs *programs, struct catalog *catalog,
+                              struct reader *reader, const struct selection *selection)
+{
+    struct attacher *attacher = g_new(struct attacher, 1);
+
+    *attacher = (struct attacher){.programs = programs,
+                                  .catalog = catalog,
+                                  .reader = reader,
+                                  .selection = selection,
+                                  .processes = g_hash_table_new(NULL, NULL),
+                                  .readiness = g_hash_table_new(NULL, NULL),
+                                  .remover = link_remover_new(),
+                                  .exits = epoll_create1(EPOLL_CLOEXEC),
+                                  .findings = {g_ptr_array_new_with_free_func(g_free),
+                                               g_ptr_array_new_with_free_func(g_free), 0}};
+    return attacher;
+}
+
+static void drop(struct attacher *attacher, struct traced *process)
+{
+    g_hash_table_remove(attacher->processes, GINT_TO_POINTER(process->pid));
+    links_remove(attacher->remover, process->links);
+    epoll_ctl(attacher->exits, EPOLL_CTL_DEL, process->pidfd, NULL);
+    close(process->pidfd);
+    g_hash_table_unref(process->files);
+    g_array_unref(process->attachments);
+    g_array_unref(process->links);
+    g_free(process);
+}
+
+void attacher_free(struct attacher *attacher)
+{
+    g_autoptr(GList) processes = g_hash_table_get_values(attacher->processes);
+
+    for (const GList *each = processes; each; each = each->next)
+        drop(attacher, each->data);
+    link_remover_free(attacher->remover);
+    close(attacher->exits);
+    g_hash_table_unref(attacher->processes);
+    g_hash_table_unref(attacher->readiness);
+    g_ptr_array_unref(attacher->findings.selected);
+    g_ptr_array_unref(attacher->findings.passed_over);
+    g_free(attacher);
+}
+
+bool attacher_has(const struct attacher *attacher, pid_t pid)
+{
+    return g_hash_table_contains(attacher->processes, GINT_TO_POINTER(pid));
+}
+
+bool attacher_add(struct attacher *attacher, pid_t pid, GError **error)
+{
+    attacher_drop_ended(attacher); /* the pid may be one of theirs, reused */
+    if (attacher_has(attacher, pid))
+        return true;
+    const int pidfd = process_open(pid, error);
+    if (pidfd < 0)
+        return false;
+
+    struct traced *process = g_new(struct traced, 1);
+    *process =
+        (struct traced){pid, pidfd, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                        g_array_new(false, false, sizeof(struct attachment)),
+                        g_array_new(false, false, sizeof(int))};
+    epoll_ctl(attacher->exits, EPOLL_CTL_ADD, pidfd,
+              &(struct epoll_event){.events = EPOLLIN, .data.ptr = process});
+    g_hash_table_insert(attacher->processes, GINT_TO_POINTER(pid), process);
+    return true;
+}
+
+static void add_once(GPtrArray *texts, char *text)
+{
+    if (g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL))
+        g_free(text);
+    else
+        g_ptr_array_add(texts, text);
+}
+
+static void record_finding(struct attacher *attacher, const struct source *source)
+{
+    struct findings *findings = &attacher->findings;
+    const char *version = source->runtime->role == ROLE_ADAPTER ? source->version : NULL;
+
+    for (unsigned i = 0; i < source->names->len; i++) {
+        const char *name = source->names->pdata[i];
+        if (selection_has_runtime(attacher->selection, name))
+            add_once(findings->selected, g_strjoin(" ", name, version, NULL));
+        else
+            add_once(findings->passed_over, g_strdup(name));
+    }
+    if (source_is_selected(source, attacher->selection)) {
+        findings->kinds |= source->kinds;
+        reader_post(attacher->reader, (struct news){NEWS_FOUND, .source = source});
+    }
+}
+
+static bool make_ready(struct attacher *attacher, struct source *source, GError **error)
+{
+    const struct runtime *runtime = source->runtime;
+
+    if (runtime->role == ROLE_ADAPTER && !source_is_selected(source, attacher->selection))
+        return true;
+    if (!runtime->plan(source, attacher->selection, error))
+        return false;
+    if (!runtime->prepare || !source->plan.sites[SITES_ALWAYS]->len)
+        return true;
+    struct bpf_object *program = programs_load(attacher->programs, runtime, error);
+    return program && runtime->prepare(source, program, error);
+}
+
+static bool is_ready(struct attacher *attacher, struct source *source)
+{
+    g_autoptr(GError) error = NULL;
+    void *ready;
+
+    if (g_hash_table_lookup_extended(attacher->readiness, source, NULL, &ready))
+        return ready;
+    if (!make_ready(attacher, source, &error))
+        notice("%s: %s is not traced: %s", source->file->path, source->runtime->name,
+               error->message);
+    else if (source->runtime->role != ROLE_SUPPORT)
+        record_finding(attacher, source);
+    g_hash_table_insert(attacher->readiness, source, GINT_TO_POINTER(!error));
+    return !error;
+}
+
+static bool has_source(const struct traced *process, const struct source *source)
+{
+    for (unsigned i = 0; i < process->attachments->len; i++)
+        if (g_array_index(process->attachments, struct attachment, i).source == source)
+            return true;
+    return false;
+}
+
+static void examine(struct attacher *attacher, struct traced *process,
+                    const struct mapping *mapping)
+{
+    /* With the address in the key, a file that was unloaded and rebuilt is looked at again. */
+    if (!g_hash_table_add(process->files, g_strdup_printf("%lx:%lx:%lx", mapping->device,
+                                                          mapping->inode, mapping->start)))
+        return;
+    const GPtrArray *sources = catalog_examine_mapping(attacher->catalog, process->pid, mapping);
+    for (unsigned i = 0; i < sources->len; i++) {
+        const struct attachment attachment = {.source = sources->pdata[i]};
+        if (!has_source(process, attachment.source) && is_ready(attacher, attachment.source))
+            g_array_append_val(process->attachments, attachment);
+    }
+}
+
+static bool gives_events(const struct attacher *attacher, const struct source *source)
+{
+    return source_is_selected(source, attacher->selection) && source->plan.sites[SITES_ALWAYS]->len;
+}
+
+static bool is_group_needed(const struct attacher *attacher, const struct traced *process,
+                            enum site_group group)
+{
+    const enum runtime_role role = group == SITES_BESIDE_PROBES ? ROLE_PROBES : ROLE_ADAPTER;
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < process->attachments->len; i++) {
+        const struct source *source =
+            g_array_index(process->attachments, struct attachment, i).source;
+        count += source->runtime->role == role && gives_events(attacher, source);
+    }
+    return group == SITES_ALWAYS || count > (role == ROLE_PROBES);
+}
+
+static bool has_ended(const struct traced *process)
+{
+    return poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0;
+}
+
+static bool attach_group(struct attacher *attacher, struct traced *process,
+                         const struct source *source, enum site_group group, GError **error)
+{
+    const GArray *sites = source->plan.sites[group];
+
+    /* While the process lives, its pid cannot be another's. */
+    if (!sites->len || has_ended(process))
+        return true;
+    const struct bpf_object *object = programs_load(attacher->programs, source->runtime, error);
+    if (!object)
+        return false;
+    const int status =
+        links_attach(process->links, bpf_program__fd(bpf_object__next_program(object, NULL)),
+                     source->file, sites, source->id, process->pid);
+    if (status == -E2BIG)
+        return fail(error,
+                    "%s needs %u probes, and without uprobe_multi (Linux 6.10) the limit is "
+                    "%u; select fewer with -c or -n",
+                    source->file->path, sites->len, MAX_SINGLE_LINKS);
+    return !status || status == -ESRCH ||
+           fail(error, "cannot attach %u probes to %s in pid %d: %s", sites->len,
+                source->file->path, process->pid, g_strerror(-status));
+}
+
+bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error)
+{
+    struct traced *process = g_hash_table_lookup(attacher->processes, GINT_TO_POINTER(pid));
+
+    if (!process)
+        return true;
+    g_autoptr(GArray) mappings = process_mappings(pid, error);
+    if (!mappings)
+        return has_ended(process) && (g_clear_error(error), true);
+    for (unsigned i = 0; i < mappings->len; i++)
+        examine(attacher, process, &g_array_index(mappings, struct mapping, i));
+
+    /* SITES_ALWAYS comes last, as it starts the events that the others support. */
+    for (int group = SITE_GROUP_COUNT - 1; group >= 0; group--) {
+        if (!is_group_needed(attacher, process, group))
+            continue;
+        for (unsigned i = 0; i < process->attachments->len; i++) {
+            struct attachment *each = &g_array_index(process->attachments, struct attachment, i);
+            if (each->done[group])
+                continue;
+            each->done[group] = true;
+            if (!attach_group(attacher, process, each->source, group, error))
+                return false;
+            if (since_ns && group == SITES_ALWAYS && gives_events(attacher, each->source))
+                reader_post(attacher->reader,
+                            (struct news){NEWS_GAP, .pid = pid, .since_ns = since_ns,
+                                          .source = each->source});
+        }
+    }
+    return true;
+}
+
+int attacher_exit_fd(const struct attacher *attacher)
+{
+    return attacher->exits;
+}
+
+void attacher_drop_ended(struct attacher *attacher)
+{
+    struct epoll_event exit;
+
+    while (epoll_wait(attacher->exits, &exit, 1, 0) > 0) {
+        struct traced *process = exit.data.ptr;
+        reader_post(attacher->reader, (struct news){NEWS_IMAGE_ENDED, .pid = process->pid});
+        drop(attacher, process);
+    }
+}
+
+GArray *attacher_pids(const struct attacher *attacher)
+{
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
+    GHashTableIter processes;
+    struct traced *process;
+
+    g_hash_table_iter_init(&processes, attacher->processes);
+    while (g_hash_table_iter_next(&processes, NULL, (void **)&process))
+        g_array_append_val(pids, process->pid);
+    return pids;
+}
+
+const struct findings *attacher_findings(const struct attacher *attacher)
+{
+    return &attacher->findings;
+}

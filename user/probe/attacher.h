@@ -1,0 +1,33 @@
+/* Keeps the probes of each traced process in step with the files that it maps. */
+#pragma once
+
+#include "probe/reader.h"
+
+struct attacher *attacher_new(struct programs *programs, struct catalog *catalog,
+                              struct reader *reader, const struct selection *selection);
+
+/* Returns when every probe is gone. */
+void attacher_free(struct attacher *attacher);
+
+/* Starts to follow a process. Its pidfd joins attacher_exit_fd(). */
+bool attacher_add(struct attacher *attacher, pid_t pid, GError **error);
+bool attacher_has(const struct attacher *attacher, pid_t pid);
+
+/* Attaches to whatever is new in a process that was added. If the process has been running its new
+ * code since `since_ns`, which is otherwise 0, that time is reported as a gap. */
+bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error);
+
+/* Readable when a process has ended; then call attacher_drop_ended(). */
+int attacher_exit_fd(const struct attacher *attacher);
+void attacher_drop_ended(struct attacher *attacher);
+
+/* An array of pid_t. */
+GArray *attacher_pids(const struct attacher *attacher);
+
+struct findings {
+    GPtrArray *selected;    /* of text, such as "onednn 3.13.4" */
+    GPtrArray *passed_over; /* the names that -r excluded */
+    uint64_t kinds;         /* that the selected ones can give */
+};
+
+const struct findings *attacher_findings(const struct attacher *attacher);

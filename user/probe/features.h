@@ -1,0 +1,21 @@
+/* What this kernel and these rights allow. Features are tried, never inferred from a version. */
+#pragma once
+
+#include "base/error.h"
+
+struct feature {
+    const char *name;
+    const char *remedy;
+    bool (*present)(void);
+    bool essential;
+    bool needs_rights; /* the answer means nothing without them */
+};
+
+/* Ends with a NULL name. The first is the rights. */
+extern const struct feature features[];
+
+/* Fails with the first essential feature that is missing. */
+bool features_require(GError **error);
+
+/* One link for all the sites of a file, with a pid filter that covers every thread. */
+bool feature_uprobe_multi(void);

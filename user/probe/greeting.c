@@ -1,0 +1,80 @@
+#include "probe/greeting.h"
+
+static char *join(const GPtrArray *texts)
+{
+    GString *list = g_string_new(NULL);
+
+    for (unsigned i = 0; i < texts->len; i++)
+        g_string_append_printf(list, "%s%s", i ? ", " : "", (const char *)texts->pdata[i]);
+    return g_string_free(list, false);
+}
+
+static char *name_targets(const struct targets *targets)
+{
+    if (targets->command)
+        return g_strdup(targets->command[0]);
+
+    GString *list = g_string_new(targets->pids->len > 1 ? "pids" : "pid");
+    for (unsigned i = 0; i < targets->pids->len; i++)
+        g_string_append_printf(list, "%s %d", i ? "," : "", g_array_index(targets->pids, pid_t, i));
+    return g_string_free(list, false);
+}
+
+static void warn_of_missing_kinds(const struct findings *findings,
+                                  const struct selection *selection)
+{
+    const uint64_t missing = selection->named_kinds & selection->filter.kinds & ~findings->kinds;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autofree char *found = join(findings->selected);
+
+    for (unsigned kind = 0; kind < KIND_FINDING; kind++)
+        if (missing & KIND_BIT(kind))
+            g_ptr_array_add(names, (void *)kind_names(kind)->json);
+    g_autofree char *kinds = join(names);
+    if (missing)
+        notice("warning: no %s events can come from %s", kinds, found);
+}
+
+void greet(const struct session_options *options, const struct findings *findings,
+           const struct selection *selection, const struct child *child)
+{
+    g_autofree char *targets = name_targets(&options->targets), *found = join(findings->selected);
+
+    if (child) {
+        notice("tracing %s, pid %d", targets, child->pid);
+    } else if (findings->selected->len) {
+        if (!options->wait)
+            warn_of_missing_kinds(findings, selection);
+        notice("tracing %s: %s", targets, found);
+    } else {
+        notice("tracing %s: waiting for a runtime", targets);
+    }
+}
+
+bool require_findings(const struct session_options *options, const struct findings *findings,
+                      const struct catalog *catalog, GError **error)
+{
+    g_autofree char *targets = name_targets(&options->targets), *sought = runtimes_looked_for();
+    g_autofree char *passed_over = join(findings->passed_over);
+    const bool may_come = !options->targets.command && !options->wait;
+
+    if (findings->selected->len)
+        return true;
+    if (findings->passed_over->len)
+        return fail(error, "-r names no runtime of %s, which has %s", targets, passed_over);
+    if (catalog_has_refusals(catalog))
+        return fail(error, "nothing else in %s can be traced", targets);
+    return fail(error, "found nothing to trace in %s; looked for %s%s", targets, sought,
+                may_come ? "; use --wait if one is loaded later, or -F if a child has it" : "");
+}
+
+void warn_of_absences(const struct session_options *options, const struct findings *findings,
+                      const struct catalog *catalog, const struct selection *selection)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (require_findings(options, findings, catalog, &error))
+        warn_of_missing_kinds(findings, selection);
+    else
+        notice("warning: %s", error->message);
+}

@@ -1,0 +1,16 @@
+/* What the user is told about the runtimes that were found, and those that were not. */
+#pragma once
+
+#include "probe/session.h"
+
+/* The line that says that the probes are live. `child` may be NULL. */
+void greet(const struct session_options *options, const struct findings *findings,
+           const struct selection *selection, const struct child *child);
+
+/* Fails if there is nothing to trace. */
+bool require_findings(const struct session_options *options, const struct findings *findings,
+                      const struct catalog *catalog, GError **error);
+
+/* For runs whose runtimes are known only at the end. */
+void warn_of_absences(const struct session_options *options, const struct findings *findings,
+                      const struct catalog *catalog, const struct selection *selection);

@@ -1,0 +1,119 @@
+#include "probe/links.h"
+
+#include "probe/features.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define REMOVER_THREADS 32
+#define SEMAPHORE_SHIFT 32 /* ref_ctr_offset in the format of the uprobe PMU */
+
+int link_create_multi(int program, const struct multi_link *link)
+{
+    /* The link_create.uprobe_multi member of union bpf_attr, which libbpf wraps only from 1.3. */
+    const struct {
+        uint32_t program, target, attach_type, link_flags;
+        const void *path, *offsets, *semaphores, *cookies;
+        uint32_t count, flags, pid, padding;
+    } attr = {.program = program,
+              .attach_type = ATTACH_UPROBE_MULTI,
+              .path = link->path,
+              .offsets = link->offsets,
+              .semaphores = link->semaphores,
+              .cookies = link->cookies,
+              .count = link->count,
+              .pid = link->pid};
+    const int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof attr);
+
+    return fd < 0 ? -errno : fd;
+}
+
+static int keep_link(GArray *links, int fd)
+{
+    if (fd >= 0)
+        g_array_append_val(links, fd);
+    return MIN(fd, 0);
+}
+
+static int open_uprobe_event(const struct multi_link *sites, uint32_t index)
+{
+    g_autofree char *type = NULL;
+
+    if (!g_file_get_contents(UPROBE_PMU_TYPE, &type, NULL, NULL))
+        return -EOPNOTSUPP;
+    const struct perf_event_attr attr = {.type = strtoul(type, NULL, 10),
+                                         .size = sizeof attr,
+                                         .config = sites->semaphores[index] << SEMAPHORE_SHIFT,
+                                         .uprobe_path = (uintptr_t)sites->path,
+                                         .probe_offset = sites->offsets[index]};
+    const int fd =
+        (int)syscall(SYS_perf_event_open, &attr, sites->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+/* libbpf's own links cannot be held as a bare descriptor. The kernel's holds its perf event. */
+static int attach_singly(GArray *links, int program, const struct multi_link *sites)
+{
+    int status = sites->count > MAX_SINGLE_LINKS ? -E2BIG : 0;
+
+    for (uint32_t i = 0; i < sites->count && !status; i++) {
+        LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = sites->cookies[i]);
+        const int event = open_uprobe_event(sites, i);
+        if (event < 0)
+            return event;
+        status = keep_link(links, bpf_link_create(program, event, BPF_PERF_EVENT, &options));
+        close(event);
+    }
+    return status;
+}
+
+int links_attach(GArray *links, int program, const struct elf_file *file, const GArray *sites,
+                 uint16_t source, pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file->fd);
+    g_autofree uint64_t *offsets = g_new(uint64_t, 3 * (size_t)sites->len);
+    uint64_t *semaphores = offsets + sites->len, *cookies = semaphores + sites->len;
+    struct multi_link link = {path, offsets, semaphores, cookies, 0, pid};
+
+    g_assert(pid > 0);
+    /* Exits first: a call that was seen to begin must be seen to end. */
+    for (int exits = 1; exits >= 0; exits--) {
+        for (unsigned i = 0; i < sites->len; i++) {
+            struct site site = g_array_index(sites, struct site, i);
+            if ((site.cookie.role == SITE_EXIT) != exits)
+                continue;
+            site.cookie.source = source;
+            offsets[link.count] = site.offset;
+            semaphores[link.count] = site.semaphore;
+            cookies[link.count++] = site.cookie.bits;
+        }
+    }
+    if (!feature_uprobe_multi())
+        return attach_singly(links, program, &link);
+    return keep_link(links, link_create_multi(program, &link));
+}
+
+static void remove_link(void *fd_plus_one, G_GNUC_UNUSED void *unused)
+{
+    close(GPOINTER_TO_INT(fd_plus_one) - 1);
+}
+
+GThreadPool *link_remover_new(void)
+{
+    return g_thread_pool_new(remove_link, NULL, REMOVER_THREADS, false, NULL);
+}
+
+void links_remove(GThreadPool *remover, GArray *links)
+{
+    for (unsigned i = 0; i < links->len; i++)
+        g_thread_pool_push(remover, GINT_TO_POINTER(g_array_index(links, int, i) + 1), NULL);
+    g_array_set_size(links, 0);
+}
+
+void link_remover_free(GThreadPool *remover)
+{
+    g_thread_pool_free(remover, false, true);
+}

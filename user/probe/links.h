@@ -1,0 +1,34 @@
+/* Attaching a program to sites of a file, for one process. A link is a file descriptor: however the
+ * tracer ends, the kernel removes the breakpoints and lowers the semaphores. */
+#pragma once
+
+#include "runtimes/plan.h"
+
+#include <sys/types.h>
+
+#define ATTACH_UPROBE_MULTI 48 /* BPF_TRACE_UPROBE_MULTI, which Debian 12's headers lack */
+#define UPROBE_PMU_TYPE "/sys/bus/event_source/devices/uprobe/type"
+
+/* Without uprobe_multi each site is a link, and each link takes about 100 ms to remove. */
+#define MAX_SINGLE_LINKS 256
+
+struct multi_link {
+    const char *path;
+    const uint64_t *offsets, *semaphores, *cookies;
+    uint32_t count;
+    pid_t pid;
+};
+
+/* The descriptor, or a negative errno. */
+int link_create_multi(int program, const struct multi_link *link);
+
+/* Appends descriptors to `links`. Returns 0 or a negative errno. */
+int links_attach(GArray *links, int program, const struct elf_file *file, const GArray *sites,
+                 uint16_t source, pid_t pid);
+
+/* Removing a link waits for a grace period, so many are removed at once, in the background. */
+GThreadPool *link_remover_new(void);
+void links_remove(GThreadPool *remover, GArray *links);
+
+/* Returns when all are gone. */
+void link_remover_free(GThreadPool *remover);

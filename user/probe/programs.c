@@ -1,0 +1,136 @@
+#include "probe/programs.h"
+
+#include "base/clock.h"
+#include "probe/features.h"
+#include "probe/links.h"
+#include "target/process.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+struct programs {
+    GHashTable *objects; /* by runtime */
+    GHashTable *maps;    /* the first of each name */
+    struct tt_control *control;
+    uint32_t ring_bytes;
+};
+
+/* libbpf's messages, with the verifier's log, are for those who work on the programs. */
+static int print_for_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level != LIBBPF_DEBUG && g_getenv("TENSORTRACE_DEBUG")
+               ? vfprintf(stderr, format, arguments)
+               : 0;
+}
+
+static int configure(const struct programs *programs, struct bpf_object *object)
+{
+    struct bpf_map *map;
+    int status = 0;
+
+    if (feature_uprobe_multi())
+        status = bpf_program__set_expected_attach_type(bpf_object__next_program(object, NULL),
+                                                       ATTACH_UPROBE_MULTI);
+    bpf_object__for_each_map (map, object) {
+        const struct bpf_map *shared = g_hash_table_lookup(programs->maps, bpf_map__name(map));
+        if (!status && shared)
+            status = bpf_map__reuse_fd(map, bpf_map__fd(shared));
+        else if (!status && strcmp(bpf_map__name(map), "tt_events") == 0)
+            status = bpf_map__set_max_entries(map, programs->ring_bytes);
+    }
+    return status;
+}
+
+static void share_maps(struct programs *programs, const struct bpf_object *object)
+{
+    struct bpf_map *map;
+
+    bpf_object__for_each_map (map, object) {
+        if (!bpf_map__is_internal(map) &&
+            !g_hash_table_contains(programs->maps, bpf_map__name(map)))
+            g_hash_table_insert(programs->maps, (void *)bpf_map__name(map), map);
+    }
+}
+
+struct bpf_object *programs_load(struct programs *programs, const struct runtime *runtime,
+                                 GError **error)
+{
+    struct bpf_object *object = g_hash_table_lookup(programs->objects, runtime);
+    g_autofree char *name = g_strconcat("tt_", runtime->name, NULL);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name);
+    size_t size;
+
+    if (object)
+        return object;
+    const void *bytecode = runtime->bytecode(&size);
+    object = bpf_object__open_mem(bytecode, size, &options);
+    int status = object ? configure(programs, object) : -errno;
+    if (!status)
+        status = bpf_object__load(object);
+    if (status) {
+        error_set(error, "cannot load the BPF program %s: %s; %s", name, g_strerror(-status),
+                  status == -ENOMEM ? "try a smaller --buffer"
+                                    : "run `tensortrace doctor`, or set TENSORTRACE_DEBUG=1 for "
+                                      "the kernel's reason");
+        bpf_object__close(object);
+        return NULL;
+    }
+    share_maps(programs, object);
+    g_hash_table_insert(programs->objects, (void *)runtime, object);
+    return object;
+}
+
+static bool map_control(struct programs *programs, const struct tt_filter *filter, GError **error)
+{
+    void *memory = mmap(NULL, sizeof *programs->control, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        programs_map_fd(programs, "tt_control"), 0);
+
+    if (memory == MAP_FAILED)
+        return fail(error, "cannot map the control block: %s", g_strerror(errno));
+    programs->control = memory;
+    *programs->control =
+        (struct tt_control){.filter = *filter,
+                            .since_ns = monotonic_ns(),
+                            .wake_bytes = programs->ring_bytes / 8,
+                            .crowded_bytes = programs->ring_bytes / 8 * UINT64_C(7),
+                            .pid_namespace = own_pid_namespace()};
+    return true;
+}
+
+struct programs *programs_new(const struct tt_filter *filter, uint32_t ring_bytes, GError **error)
+{
+    struct programs *programs = g_new(struct programs, 1);
+
+    libbpf_set_print(print_for_debugging);
+    *programs = (struct programs){
+        .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
+        .maps = g_hash_table_new(g_str_hash, g_str_equal),
+        .ring_bytes = ring_bytes};
+    /* The linker's program is the smallest that has the rings and the control block. */
+    if (features_require(error) && programs_load(programs, runtime_by_name("linker"), error) &&
+        map_control(programs, filter, error))
+        return programs;
+    programs_free(programs);
+    return NULL;
+}
+
+void programs_free(struct programs *programs)
+{
+    if (programs->control)
+        munmap(programs->control, sizeof *programs->control);
+    g_hash_table_unref(programs->maps);
+    g_hash_table_unref(programs->objects);
+    g_free(programs);
+}
+
+int programs_map_fd(const struct programs *programs, const char *name)
+{
+    return bpf_map__fd(g_hash_table_lookup(programs->maps, name));
+}
+
+struct tt_control *programs_control(const struct programs *programs)
+{
+    return programs->control;
+}

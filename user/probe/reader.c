@@ -1,0 +1,203 @@
+#include "probe/reader.h"
+
+#include "base/clock.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define TICK_MS 20
+
+/* A program that passed its test of `enabled`, or reserved a record, is done within this time. */
+#define SETTLE_MS 5
+
+struct reader {
+    struct ring_buffer *ring;
+    int wakeups;
+    const volatile struct tt_control *control;
+    struct catalog *catalog;
+    struct delivery *delivery;
+    struct timeline *timeline;
+    pid_t only_pid;
+    uint64_t losses_reported;
+    uint64_t flush_due_ns;
+    unsigned records_read;
+    GAsyncQueue *inbox;
+    GQueue pending; /* news that the ring has not caught up with */
+    uint64_t finished_ns;
+    int finishing;
+};
+
+static void report_losses(struct reader *reader, uint64_t counter, uint64_t time_ns)
+{
+    if (counter <= reader->losses_reported)
+        return;
+    timeline_report_loss(reader->timeline, reader->only_pid, time_ns,
+                         counter - reader->losses_reported);
+    reader->losses_reported = counter;
+}
+
+static void report_gap(struct reader *reader, const struct news *news)
+{
+    const struct place place = {.pid = news->pid};
+    struct event *event = timeline_draft(reader->timeline, &place, news->since_ns);
+
+    event->kind = KIND_GAP;
+    event->runtime = news->source->names->pdata[0];
+    event->name = news->source->file->path;
+    event->timed = true;
+    event->duration_ns = news->time_ns - news->since_ns;
+    delivery_offer(reader->delivery, event);
+}
+
+static void report_found(struct sink *sink, const struct source *source)
+{
+    for (unsigned i = 0; sink->found && i < source->names->len; i++)
+        sink->found(sink, source->names->pdata[i], source->version ? source->version : "",
+                    source->file->path);
+}
+
+static void apply_news_before(struct reader *reader, uint64_t time_ns)
+{
+    while (reader->pending.head && ((struct news *)reader->pending.head->data)->time_ns < time_ns) {
+        g_autofree struct news *news = g_queue_pop_head(&reader->pending);
+        if (news->type == NEWS_FOUND)
+            report_found(reader->delivery->sink, news->source);
+        else if (news->type == NEWS_GAP)
+            report_gap(reader, news);
+        else
+            timeline_end_process(reader->timeline, news->pid, news->time_ns);
+    }
+}
+
+static void end_span(struct reader *reader, struct source *source, const struct envelope *envelope,
+                     const struct place *place)
+{
+    uint64_t token;
+    struct event *event = timeline_find(reader->timeline, place, &token);
+
+    if (!event || token != envelope->source)
+        return;
+    event->time_ns = envelope->call.start_ns;
+    event->duration_ns = envelope->time_ns - envelope->call.start_ns;
+    if (envelope->type == RECORD_THROWN)
+        event->status = STATUS_FAILED;
+    else
+        source->runtime->decode(source, envelope, envelope + 1, event);
+    timeline_close(reader->timeline, place, true);
+}
+
+static void decode(struct reader *reader, struct source *source, const struct envelope *envelope)
+{
+    const struct place place = {envelope->pid, envelope->tid, ADAPTER_STACK, envelope->level};
+
+    if (envelope->type != RECORD_OPEN && envelope->type != RECORD_POINT) {
+        end_span(reader, source, envelope, &place);
+        return;
+    }
+    struct event *event = envelope->type == RECORD_OPEN
+                              ? timeline_open(reader->timeline, &place, envelope->source,
+                                              SPAN_AWAITED, envelope->time_ns)
+                              : timeline_draft(reader->timeline, &place, envelope->time_ns);
+    event->runtime = source->runtime->name;
+    source->runtime->decode(source, envelope, envelope + 1, event);
+    if (envelope->type == RECORD_POINT)
+        timeline_emit(reader->timeline, event, ADAPTER_STACK);
+}
+
+static int read_record(void *context, void *bytes, size_t size)
+{
+    struct reader *reader = context;
+    const struct envelope *envelope = bytes;
+    struct source *source = catalog_source(reader->catalog, envelope->source);
+
+    g_assert(size >= sizeof *envelope + envelope->size && source);
+    apply_news_before(reader, envelope->time_ns);
+    report_losses(reader, envelope->lost, envelope->time_ns);
+    if (source->runtime->receive)
+        source->runtime->receive(source, envelope, envelope + 1, reader->timeline);
+    else if (source->runtime->decode)
+        decode(reader, source, envelope);
+    /* A busy target never lets the ring run empty. */
+    return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
+}
+
+/* False if records remain. */
+static bool drain(struct reader *reader)
+{
+    const uint64_t start_ns = monotonic_ns(), lost = reader->control->lost;
+
+    for (struct news *news; (news = g_async_queue_try_pop(reader->inbox));)
+        g_queue_push_tail(&reader->pending, news);
+    reader->flush_due_ns = start_ns + TICK_MS * NS_PER_MS;
+    if (ring_buffer__consume(reader->ring) < 0)
+        return false;
+    report_losses(reader, lost, start_ns);
+    apply_news_before(reader, start_ns - SETTLE_MS * NS_PER_MS);
+    return true;
+}
+
+void reader_run(struct reader *reader)
+{
+    struct sink *sink = reader->delivery->sink;
+    struct epoll_event wakeup;
+
+    for (;;) {
+        const bool last = g_atomic_int_get(&reader->finishing), drained = drain(reader);
+        if (sink->flush(sink) != FLOW_OPEN || delivery_is_complete(reader->delivery))
+            return;
+        if (last && drained)
+            break;
+        if (drained)
+            epoll_wait(reader->wakeups, &wakeup, 1, TICK_MS);
+    }
+    apply_news_before(reader, UINT64_MAX);
+    timeline_end_process(reader->timeline, 0, reader->finished_ns);
+}
+
+struct reader *reader_new(struct programs *programs, struct catalog *catalog,
+                          struct delivery *delivery, pid_t only_pid, GError **error)
+{
+    const int ring_fd = programs_map_fd(programs, "tt_events");
+    struct reader *reader = g_new(struct reader, 1);
+
+    *reader = (struct reader){.ring = ring_buffer__new(ring_fd, read_record, reader, NULL),
+                              .wakeups = epoll_create1(EPOLL_CLOEXEC),
+                              .control = programs_control(programs),
+                              .catalog = catalog,
+                              .delivery = delivery,
+                              .timeline = timeline_new(delivery),
+                              .only_pid = only_pid,
+                              .inbox = g_async_queue_new_full(g_free)};
+    /* Edge-triggered, or any unread record would end the wait at once. */
+    if (reader->ring && epoll_ctl(reader->wakeups, EPOLL_CTL_ADD, ring_fd,
+                                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0)
+        return reader;
+    error_set(error, "cannot map the ring buffer: %s; try a smaller --buffer", g_strerror(errno));
+    reader_free(reader);
+    return NULL;
+}
+
+void reader_free(struct reader *reader)
+{
+    ring_buffer__free(reader->ring);
+    close(reader->wakeups);
+    timeline_free(reader->timeline);
+    g_queue_clear_full(&reader->pending, g_free);
+    g_async_queue_unref(reader->inbox);
+    g_free(reader);
+}
+
+void reader_post(struct reader *reader, struct news news)
+{
+    news.time_ns = monotonic_ns();
+    g_async_queue_push(reader->inbox, g_memdup2(&news, sizeof news));
+}
+
+void reader_finish(struct reader *reader)
+{
+    g_usleep(SETTLE_MS * G_TIME_SPAN_MILLISECOND);
+    reader->finished_ns = monotonic_ns();
+    g_atomic_int_set(&reader->finishing, true);
+}

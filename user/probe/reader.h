@@ -1,0 +1,27 @@
+/* Drains the ring into a sink. It has a thread to itself, so a blocked output never holds up a
+ * target. */
+#pragma once
+
+#include "probe/programs.h"
+#include "runtimes/catalog.h"
+
+/* What the attaching thread knows and the event stream must show, in its place in time. */
+struct news {
+    enum { NEWS_FOUND, NEWS_IMAGE_ENDED, NEWS_GAP } type;
+    uint64_t time_ns;
+    pid_t pid;
+    uint64_t since_ns;           /* when a gap began */
+    const struct source *source; /* that was found, or attached late */
+};
+
+/* Losses are counted for all targets together, so they carry a pid only if `only_pid` is set. */
+struct reader *reader_new(struct programs *programs, struct catalog *catalog,
+                          struct delivery *delivery, pid_t only_pid, GError **error);
+void reader_free(struct reader *reader);
+
+/* Returns after reader_finish(), or when the sink wants no more. */
+void reader_run(struct reader *reader);
+
+/* These are for other threads. Turn tracing off before finishing. */
+void reader_post(struct reader *reader, struct news news);
+void reader_finish(struct reader *reader);

@@ -1,0 +1,225 @@
+#include "probe/session.h"
+
+#include "base/clock.h"
+#include "probe/greeting.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define CHILD_CHECK_MS 20
+
+struct session {
+    const struct session_options *options;
+    struct delivery *delivery;
+    struct programs *programs;
+    struct catalog *catalog;
+    struct reader *reader;
+    struct attacher *attacher;
+    struct watcher *watcher;
+    GThread *reading; /* NULL until the probes are live */
+    int signals;
+    int live, stop; /* eventfds */
+    bool abandoned; /* the user wants the tracer gone, whatever its command does */
+    GError *failure;
+};
+
+static void *read_ring(void *context)
+{
+    struct session *session = context;
+
+    reader_run(session->reader);
+    eventfd_write(session->stop, 1);
+    return NULL;
+}
+
+static void go_live(struct session *session)
+{
+    const struct trace_origin origin = {monotonic_ns(), clock_ns(CLOCK_REALTIME), g_get_host_name(),
+                                        session->options->command_line};
+    struct sink *sink = session->delivery->sink;
+
+    greet(session->options, attacher_findings(session->attacher), session->delivery->selection,
+          watcher_child(session->watcher));
+    sink->begin(sink, &origin);
+    session->reading = g_thread_new("reader", read_ring, session);
+    eventfd_write(session->live, 1);
+}
+
+static void *watch_targets(void *context)
+{
+    struct session *session = context;
+    const struct session_options *options = session->options;
+
+    programs_control(session->programs)->enabled = true;
+    if (watcher_start(session->watcher, &session->failure) &&
+        (options->targets.command || options->wait ||
+         require_findings(options, attacher_findings(session->attacher), session->catalog,
+                          &session->failure))) {
+        go_live(session);
+        watcher_run(session->watcher, session->stop, &session->failure);
+    }
+    programs_control(session->programs)->enabled = false;
+    eventfd_write(session->stop, 1);
+    return NULL;
+}
+
+/* Blocks the signals for every thread to come. The command starts with none blocked. */
+static int take_over_signals(void)
+{
+    sigset_t ending, blocked;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    blocked = ending;
+    sigaddset(&blocked, SIGCHLD);
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+/* The terminal sends Ctrl-C to the command too, which decides for itself whether to end. */
+static bool signal_ends_tracing(struct session *session)
+{
+    struct signalfd_siginfo signal;
+
+    if (read(session->signals, &signal, sizeof signal) != sizeof signal ||
+        (session->options->targets.command && signal.ssi_signo == SIGINT &&
+         signal.ssi_code == SI_KERNEL))
+        return false;
+    return session->abandoned = true;
+}
+
+static void wait_for_the_end(struct session *session)
+{
+    struct pollfd sources[] = {
+        {session->stop, POLLIN, 0}, {session->signals, POLLIN, 0}, {session->live, POLLIN, 0}};
+    uint64_t deadline_ns = 0;
+
+    for (;;) {
+        const uint64_t now_ns = monotonic_ns(), left_ns = deadline_ns - now_ns;
+        const struct timespec left = {(time_t)(left_ns / NS_PER_SECOND),
+                                      (long)(left_ns % NS_PER_SECOND)};
+        if (deadline_ns && now_ns >= deadline_ns)
+            return;
+        ppoll(sources, G_N_ELEMENTS(sources), deadline_ns ? &left : NULL, NULL);
+        if (sources[0].revents || (sources[1].revents && signal_ends_tracing(session)))
+            return;
+        if (sources[2].revents && session->options->duration_ns)
+            deadline_ns = monotonic_ns() + session->options->duration_ns;
+        if (sources[2].revents)
+            sources[2].fd = -1;
+    }
+}
+
+static void wait_for_command(struct session *session, struct child *child)
+{
+    struct pollfd signals = {session->signals, POLLIN, 0};
+
+    for (child_check(child); !child->ended && !session->abandoned; child_check(child))
+        if (poll(&signals, 1, CHILD_CHECK_MS) > 0)
+            signal_ends_tracing(session);
+    if (!child->ended)
+        notice("pid %d runs on, untraced", child->pid);
+}
+
+/* From here a signal has its usual effect, which is the way out of an output that blocks. */
+static void release_signals(void)
+{
+    sigset_t ending;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &ending, NULL);
+}
+
+static int trace(struct session *session)
+{
+    GThread *watching = g_thread_new("watcher", watch_targets, session);
+    struct sink *sink = session->delivery->sink;
+
+    wait_for_the_end(session);
+    eventfd_write(session->stop, 1);
+    g_thread_join(watching);
+    if (!session->reading)
+        return report_failure(session->failure);
+
+    struct child *child = watcher_child(session->watcher);
+    reader_finish(session->reader);
+    if (child || session->options->wait)
+        warn_of_absences(session->options, attacher_findings(session->attacher), session->catalog,
+                         session->delivery->selection);
+    g_clear_pointer(&session->attacher, attacher_free);
+    if (child)
+        wait_for_command(session, child);
+    if (session->abandoned)
+        release_signals();
+    g_thread_join(session->reading);
+    sink->end(sink, session->failure ? NULL : &session->failure);
+
+    const int status = session->failure ? report_failure(session->failure)
+                       : child          ? child->status
+                                        : EXIT_OK;
+    delivery_print_totals(session->delivery);
+    return status;
+}
+
+static bool check_pids(const GArray *pids, GError **error)
+{
+    for (unsigned i = 0; i < pids->len; i++) {
+        const int pidfd = process_open(g_array_index(pids, pid_t, i), error);
+        if (pidfd < 0)
+            return false;
+        close(pidfd);
+    }
+    return true;
+}
+
+static bool set_up(struct session *session, GError **error)
+{
+    const struct session_options *options = session->options;
+    const struct targets *targets = &options->targets;
+    const struct selection *selection = session->delivery->selection;
+    const pid_t only_pid =
+        targets->pids->len == 1 && !targets->follow ? g_array_index(targets->pids, pid_t, 0) : 0;
+
+    if (!check_pids(targets->pids, error) ||
+        !(session->programs = programs_new(&selection->filter, options->ring_bytes, error)) ||
+        !(session->reader =
+              reader_new(session->programs, session->catalog, session->delivery, only_pid, error)))
+        return false;
+    session->attacher =
+        attacher_new(session->programs, session->catalog, session->reader, selection);
+    session->watcher =
+        watcher_new(session->programs, session->attacher, session->reader, targets, error);
+    return session->watcher;
+}
+
+int session_run(const struct session_options *options, struct delivery *delivery)
+{
+    struct session session = {.options = options,
+                              .delivery = delivery,
+                              .catalog = catalog_new(),
+                              .signals = take_over_signals(),
+                              .live = eventfd(0, EFD_CLOEXEC),
+                              .stop = eventfd(0, EFD_CLOEXEC)};
+    const int status =
+        set_up(&session, &session.failure) ? trace(&session) : report_failure(session.failure);
+
+    g_clear_pointer(&session.watcher, watcher_free);
+    g_clear_pointer(&session.attacher, attacher_free);
+    g_clear_pointer(&session.reader, reader_free);
+    g_clear_pointer(&session.programs, programs_free);
+    g_clear_error(&session.failure);
+    catalog_free(session.catalog);
+    close(session.signals);
+    close(session.live);
+    close(session.stop);
+    return status;
+}

@@ -1,0 +1,25 @@
+/* Finds the start of C++ catch blocks, where the adapters' spans that threw are closed. */
+#include "runtimes/runtime.h"
+
+#include "catch.skel.h"
+
+static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
+{
+    source->state = symbol_find(source->file, SYMBOLS_ALL, "__cxa_begin_catch");
+    return source->state;
+}
+
+static bool plan(struct source *source, G_GNUC_UNUSED const struct selection *selection,
+                 GError **error)
+{
+    return plan_add_point(&source->plan, SITES_BESIDE_ADAPTERS, source->state, 0, error);
+}
+
+const struct runtime catch_runtime = {
+    .name = "catch",
+    .role = ROLE_SUPPORT,
+    .bytecode = catch_bpf__elf_bytes,
+    .recognise = recognise,
+    .plan = plan,
+    .free_state = g_free,
+};

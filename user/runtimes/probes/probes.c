@@ -1,0 +1,148 @@
+/* Files built with tensortrace.h. Events leave through the `records` probe; the selection reaches
+ * the target through gates, the semaphores of probes that never run. */
+#include "runtimes/probes/packet.h"
+#include "runtimes/runtime.h"
+#include "target/notes.h"
+
+#include "probes.skel.h"
+
+#include <string.h>
+
+#define NOP 0x90
+#define MAX_RUNTIME_NAMES 256
+
+struct probes {
+    struct usdt_probe records, gates;
+    uint32_t newest_wire;
+};
+
+static void note_runtime(uint32_t wire_version, const char *body, size_t size, void *context)
+{
+    struct source *source = context;
+    struct probes *probes = source->state;
+    g_autofree char *name = g_strndup(body, size);
+
+    probes->newest_wire = MAX(probes->newest_wire, wire_version);
+    if (source->names->len < MAX_RUNTIME_NAMES &&
+        !g_ptr_array_find_with_equal_func(source->names, name, g_str_equal, NULL))
+        g_ptr_array_add(source->names, g_steal_pointer(&name));
+}
+
+/* A breakpoint in the middle of an instruction would corrupt the target. */
+static bool has_nops(const struct elf_file *file, uint64_t address, size_t count)
+{
+    uint8_t code[TT_GATE_COUNT];
+
+    if (!address || !elf_read(file, address, code, count))
+        return false;
+    while (count && code[count - 1] == NOP)
+        count--;
+    return count == 0;
+}
+
+static bool recognise(struct source *source, GError **error)
+{
+    g_autoptr(GArray) found = usdt_probes(source->file, "tensortrace");
+    g_autoptr(GString) summary = g_string_new("probes");
+
+    if (!found->len)
+        return false;
+    struct probes *probes = source->state = g_new0(struct probes, 1);
+    notes_visit(source->file, ".note.tensortrace", "tensortrace", note_runtime, source);
+    if (probes->newest_wire > TT_WIRE_VERSION)
+        return fail(error,
+                    "built with a newer tensortrace.h (wire version %u) than this tracer reads "
+                    "(%u); upgrade tensortrace",
+                    probes->newest_wire, TT_WIRE_VERSION);
+    for (unsigned i = 0; i < found->len; i++) {
+        const struct usdt_probe *probe = &g_array_index(found, struct usdt_probe, i);
+        g_string_append_printf(summary, " tensortrace:%s", probe->name);
+        if (strcmp(probe->name, "records") == 0)
+            probes->records = *probe;
+        else if (strcmp(probe->name, "gates") == 0)
+            probes->gates = *probe;
+    }
+    if (!has_nops(source->file, probes->records.address, 1) ||
+        !has_nops(source->file, probes->gates.address, TT_GATE_COUNT))
+        return fail(error, "its tensortrace notes do not match its code; rebuild it");
+    source->summary = g_strdup(summary->str);
+    source->version = g_strdup_printf("wire %u", probes->newest_wire);
+    source->kinds = TARGET_KINDS;
+    return true;
+}
+
+static bool open_gate(struct source *source, enum site_group group, unsigned gate, GError **error)
+{
+    const struct probes *probes = source->state;
+
+    return plan_add(&source->plan, group, probes->gates.address + gate,
+                    probes->records.semaphore + sizeof(uint16_t) * gate, (union cookie){0}, error);
+}
+
+static bool open_gates(struct source *source, unsigned first, uint64_t bits, GError **error)
+{
+    for (; bits; bits &= bits - 1)
+        if (!open_gate(source, SITES_ALWAYS, first + __builtin_ctzll(bits), error))
+            return false;
+    return true;
+}
+
+static bool open_components(struct source *source, unsigned any, unsigned first, uint64_t bits,
+                            GError **error)
+{
+    return bits == ALL_COMPONENTS ? open_gate(source, SITES_ALWAYS, any, error)
+                                  : open_gates(source, first, bits, error);
+}
+
+/* To nest with spans that the header cannot see, its own must be known as they begin. */
+static bool plan_announcements(struct source *source, bool always, GError **error)
+{
+    const enum site_group group = always ? SITES_ALWAYS : SITES_BESIDE_ADAPTERS;
+
+    return open_gate(source, group, TT_GATE_ANNOUNCE, error) &&
+           open_gate(source, group, TT_GATE_UNBATCH, error) &&
+           (always || open_gate(source, SITES_BESIDE_PROBES, TT_GATE_ANNOUNCE, error));
+}
+
+static bool plan_gates(struct source *source, const struct selection *selection, GError **error)
+{
+    const struct tt_filter *filter = &selection->filter;
+    const uint64_t messages = filter->components & ~filter->excluded;
+    const uint64_t operations =
+        filter->components == ALL_COMPONENTS ? filter->matched & ~filter->excluded : messages;
+    const uint64_t levels = (UINT64_C(2) << MIN(filter->debug_level, TT_GATE_TOP_DEBUG_LEVEL)) - 2;
+
+    return plan_announcements(source, selection->unfinished, error) &&
+           open_components(source, TT_GATE_ANY_OPERATION, TT_GATE_OPERATIONS, operations, error) &&
+           open_components(source, TT_GATE_ANY_MESSAGE, TT_GATE_MESSAGES, messages, error) &&
+           open_gates(source, TT_GATE_DEBUG_LEVELS, levels, error) &&
+           open_gates(source, TT_GATE_KINDS, filter->kinds & TARGET_KINDS, error);
+}
+
+static bool plan(struct source *source, const struct selection *selection, GError **error)
+{
+    const struct probes *probes = source->state;
+
+    /* Even a file with nothing selected needs `records`: it may flush another file's batch. That
+     * probe goes last, since its semaphore is what the target tests first. */
+    return (!source_is_selected(source, selection) || plan_gates(source, selection, error)) &&
+           plan_add(&source->plan, SITES_ALWAYS, probes->records.address, probes->records.semaphore,
+                    (union cookie){0}, error);
+}
+
+static void receive(G_GNUC_UNUSED struct source *source, const struct envelope *envelope,
+                    const void *payload, struct timeline *timeline)
+{
+    packet_receive(envelope, payload, timeline);
+}
+
+const struct runtime probes_runtime = {
+    .name = "probes",
+    .role = ROLE_PROBES,
+    .looks_for = "the probes of tensortrace.h",
+    .bytecode = probes_bpf__elf_bytes,
+    .recognise = recognise,
+    .plan = plan,
+    .receive = receive,
+    .free_state = g_free,
+};

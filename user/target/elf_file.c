@@ -1,0 +1,190 @@
+#include "target/elf_file.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_HEADERS 65536
+#define PIECE_BYTES (24 << 14)
+
+static bool read_headers(struct elf_file *file)
+{
+    size_t segments, sections;
+    GElf_Ehdr header;
+
+    if (!gelf_getehdr(file->elf, &header) || header.e_machine != EM_X86_64 ||
+        gelf_getclass(file->elf) != ELFCLASS64 ||
+        (header.e_type != ET_EXEC && header.e_type != ET_DYN) ||
+        elf_getphdrnum(file->elf, &segments) || elf_getshdrnum(file->elf, &sections) ||
+        segments > MAX_HEADERS || sections > MAX_HEADERS)
+        return false;
+    g_array_set_size(file->segments, segments);
+    g_array_set_size(file->sections, sections);
+    for (size_t i = 0; i < segments; i++)
+        gelf_getphdr(file->elf, (int)i, &g_array_index(file->segments, GElf_Phdr, i));
+    for (size_t i = 0; i < sections; i++)
+        gelf_getshdr(elf_getscn(file->elf, i), &g_array_index(file->sections, GElf_Shdr, i));
+    return true;
+}
+
+struct elf_file *elf_file_open(int fd, const char *path, GError **error)
+{
+    g_autoptr(ElfFile) file = g_new(struct elf_file, 1);
+
+    elf_version(EV_CURRENT);
+    *file = (struct elf_file){.path = g_strdup(path),
+                              .fd = fd,
+                              .elf = elf_begin(fd, ELF_C_READ, NULL),
+                              .segments = g_array_new(false, true, sizeof(GElf_Phdr)),
+                              .sections = g_array_new(false, true, sizeof(GElf_Shdr))};
+    if (!read_headers(file)) {
+        error_set(error, "%s is not an x86-64 executable or shared library", path);
+        return NULL;
+    }
+    return g_steal_pointer(&file);
+}
+
+void elf_file_free(struct elf_file *file)
+{
+    elf_end(file->elf);
+    close(file->fd);
+    g_array_unref(file->segments);
+    g_array_unref(file->sections);
+    g_free(file->path);
+    g_free(file);
+}
+
+const GElf_Phdr *elf_segment_of_type(const struct elf_file *file, uint32_t type)
+{
+    for (unsigned i = 0; i < file->segments->len; i++)
+        if (g_array_index(file->segments, GElf_Phdr, i).p_type == type)
+            return &g_array_index(file->segments, GElf_Phdr, i);
+    return NULL;
+}
+
+const GElf_Shdr *elf_section_at(const struct elf_file *file, size_t index)
+{
+    return index < file->sections->len ? &g_array_index(file->sections, GElf_Shdr, index) : NULL;
+}
+
+const GElf_Shdr *elf_section_named(const struct elf_file *file, const char *name)
+{
+    size_t names;
+
+    if (elf_getshdrstrndx(file->elf, &names))
+        return NULL;
+    for (unsigned i = 0; i < file->sections->len; i++)
+        if (g_strcmp0(elf_strptr(file->elf, names, elf_section_at(file, i)->sh_name), name) == 0)
+            return elf_section_at(file, i);
+    return NULL;
+}
+
+static const GElf_Phdr *segment_holding(const struct elf_file *file, uint64_t address,
+                                        uint32_t flags)
+{
+    for (unsigned i = 0; i < file->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
+        if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
+            address >= segment->p_vaddr && address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    }
+    return NULL;
+}
+
+uint64_t elf_offset_of(const struct elf_file *file, uint64_t address, uint32_t flags)
+{
+    const GElf_Phdr *segment = segment_holding(file, address, flags);
+
+    return segment ? address - segment->p_vaddr + segment->p_offset : 0;
+}
+
+static ssize_t read_some(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
+{
+    const GElf_Phdr *segment = segment_holding(file, address, 0);
+
+    if (!segment)
+        return -1;
+    const uint64_t within = address - segment->p_vaddr;
+    return pread(file->fd, bytes, MIN(size, segment->p_filesz - within),
+                 (off_t)(segment->p_offset + within));
+}
+
+bool elf_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
+{
+    return read_some(file, address, bytes, size) == (ssize_t)size;
+}
+
+char *elf_read_string(const struct elf_file *file, uint64_t address, size_t limit)
+{
+    g_autofree char *bytes = g_malloc(limit);
+    const ssize_t size = read_some(file, address, bytes, limit);
+
+    return size > 0 && memchr(bytes, 0, size) ? g_strdup(bytes) : NULL;
+}
+
+void elf_scan_section(const struct elf_file *file, const GElf_Shdr *section, size_t overlap,
+                      piece_visitor *visit, void *context)
+{
+    g_autofree char *piece = g_malloc(PIECE_BYTES + overlap);
+
+    for (uint64_t offset = 0; offset < section->sh_size; offset += PIECE_BYTES) {
+        const ssize_t size =
+            pread(file->fd, piece, MIN(PIECE_BYTES + overlap, section->sh_size - offset),
+                  (off_t)(section->sh_offset + offset));
+        if (size <= 0)
+            return;
+        visit(piece, size, offset, context);
+    }
+}
+
+/* .eh_frame_hdr, in the one encoding that linkers write: a sorted table of 32-bit offsets. */
+struct frame_index {
+    uint8_t version, pointer_encoding, count_encoding, table_encoding;
+    int32_t eh_frame;
+    uint32_t count;
+};
+
+struct frame_index_entry {
+    int32_t function, description;
+};
+
+struct frame_description {
+    uint32_t length, common;
+    int32_t function;
+    uint32_t size;
+};
+
+#define ENCODING_UDATA4 0x03
+#define ENCODING_DATAREL_SDATA4 0x3b
+
+bool elf_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
+                         uint64_t *size)
+{
+    const GElf_Phdr *segment = elf_segment_of_type(file, PT_GNU_EH_FRAME);
+    struct frame_index_entry entry, found = {0};
+    struct frame_description description;
+    struct frame_index index;
+
+    if (!segment || !elf_read(file, segment->p_vaddr, &index, sizeof index) ||
+        index.count_encoding != ENCODING_UDATA4 || index.table_encoding != ENCODING_DATAREL_SDATA4)
+        return false;
+    for (uint64_t low = 0, high = index.count; low < high;) {
+        const uint64_t middle = (low + high) / 2;
+        if (!elf_read(file, segment->p_vaddr + sizeof index + middle * sizeof entry, &entry,
+                      sizeof entry))
+            return false;
+        if (segment->p_vaddr + entry.function <= address) {
+            found = entry;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    const uint64_t described_at = segment->p_vaddr + found.description;
+    if (!found.description || !elf_read(file, described_at, &description, sizeof description))
+        return false;
+    *start = segment->p_vaddr + found.function;
+    *size = description.size;
+    return described_at + offsetof(struct frame_description, function) + description.function ==
+               *start &&
+           address - *start < *size;
+}

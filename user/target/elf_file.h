@@ -1,0 +1,45 @@
+/* An executable or library of a target. It may be hostile, or shrink while it is open, so it is
+ * read in bounded pieces and never mapped. Addresses are the file's own, before loading. */
+#pragma once
+
+#include "base/error.h"
+
+#include <gelf.h>
+
+struct elf_file {
+    char *path; /* as the target sees it; for messages only */
+    int fd;
+    Elf *elf;
+    GArray *segments; /* of GElf_Phdr */
+    GArray *sections; /* of GElf_Shdr */
+};
+
+/* Takes the descriptor. Fails for anything but an x86-64 executable or shared object. */
+struct elf_file *elf_file_open(int fd, const char *path, GError **error);
+void elf_file_free(struct elf_file *file);
+typedef struct elf_file ElfFile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
+
+const GElf_Phdr *elf_segment_of_type(const struct elf_file *file, uint32_t type);
+const GElf_Shdr *elf_section_at(const struct elf_file *file, size_t index);
+const GElf_Shdr *elf_section_named(const struct elf_file *file, const char *name);
+
+/* The file offset of an address in a segment that has all of `flags`, such as PF_X; 0 if none. */
+uint64_t elf_offset_of(const struct elf_file *file, uint64_t address, uint32_t flags);
+
+/* The bytes as stored, before relocation. False unless all of them are in the file. */
+bool elf_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
+
+/* NULL unless a string of less than `limit` bytes is there. */
+char *elf_read_string(const struct elf_file *file, uint64_t address, size_t limit);
+
+/* Shows a section in pieces that each repeat the last `overlap` bytes of the one before. `offset`
+ * counts from the section's start. Pieces start at multiples of 24, the size of a symbol and of a
+ * relocation, when `overlap` is 0. */
+typedef void piece_visitor(const char *bytes, size_t size, uint64_t offset, void *context);
+void elf_scan_section(const struct elf_file *file, const GElf_Shdr *section, size_t overlap,
+                      piece_visitor *visit, void *context);
+
+/* The function around an address, from the unwind tables, which stripping leaves. */
+bool elf_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
+                         uint64_t *size);

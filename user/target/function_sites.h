@@ -1,0 +1,29 @@
+/* Where to probe a function's way in and ways out.
+ *
+ * The kernel emulates push, jmp, jcc and call, but single-steps all else at five times the cost. A
+ * return probe is cheap too, but aborts a C++ program that throws. So an exit is probed on the last
+ * jumps before a `ret` wherever every path to it has one, and on the `ret` itself otherwise. */
+#pragma once
+
+#include "target/elf_file.h"
+
+struct exit_site {
+    uint64_t address;
+    uint8_t condition; /* as in a cookie */
+    uint8_t result;    /* likewise */
+};
+
+struct function_sites {
+    uint64_t entry;  /* the arguments and the stack pointer are still as at the call */
+    GArray *exits;   /* of struct exit_site */
+    bool tail_calls; /* it also leaves by jumping to other functions, which `exits` omits */
+};
+
+enum result_need { RESULT_UNUSED, RESULT_NEEDED };
+
+/* `size` may be 0 for unknown. False if the code cannot be decoded. */
+bool function_sites_find(const struct elf_file *file, uint64_t start, uint64_t size,
+                         enum result_need need, struct function_sites *sites);
+void function_sites_clear(struct function_sites *sites);
+typedef struct function_sites FunctionSites;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionSites, function_sites_clear)

@@ -102,7 +102,46 @@ enum tt_dtype {
     TT_U8,
     TT_BOOL,
     TT_C64,
-    TT_C128
+    TT_C128,
+    TT_POINTER
+};
+
+/* The bytes in one element; 0 for an unknown type. */
+static inline unsigned tt_dtype_size(int dtype)
+{
+    static const unsigned char sizes[] = {0, 8, 4, 2, 2, 1, 1, 8, 4, 2, 1, 8, 4, 2, 1, 1, 8, 16, 8};
+    return dtype > 0 && dtype <= TT_POINTER ? sizes[dtype] : 0;
+}
+
+/* The steps of a pipeline, with Halide's names and numbers. */
+enum tt_step_code {
+    TT_STEP_LOAD,
+    TT_STEP_STORE,
+    TT_STEP_BEGIN_REALIZATION,
+    TT_STEP_END_REALIZATION,
+    TT_STEP_PRODUCE,
+    TT_STEP_END_PRODUCE,
+    TT_STEP_CONSUME,
+    TT_STEP_END_CONSUME,
+    TT_STEP_BEGIN_PIPELINE,
+    TT_STEP_END_PIPELINE,
+    TT_STEP_TAG
+};
+
+#define TT_STEP_KIND(code) \
+    ((code) == TT_STEP_LOAD    ? TT_KIND_LOAD \
+     : (code) == TT_STEP_STORE ? TT_KIND_STORE \
+                               : TT_KIND_REALIZATION)
+
+/* Ids are unique in a process and never 0. A step's parent is one that begins something, on any
+ * thread; that of an end is its own beginning. */
+struct tt_step {
+    int32_t code, id, parent;
+    int32_t dtype, lanes, value_index; /* of `value`; the index is its place in a tuple */
+    int32_t coordinate_count;
+    const int32_t *coordinates; /* by dimension, then lane; (min, extent) pairs for a region */
+    const void *value;          /* of a load or store */
+    const char *tag;
 };
 
 /* Where a create span found what it was asked to build. */

@@ -4,7 +4,9 @@
 #include "cli/verbose_spec.h"
 #include "cli/words.h"
 
-enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED };
+#include <string.h>
+
+enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED, KEY_VAR };
 
 static const struct argp_option options[] = {
     {"verbose", 'v', "SPEC", 0,
@@ -18,6 +20,7 @@ static const struct argp_option options[] = {
     {"depth", KEY_DEPTH, "N", 0, "Only N levels of nesting in each runtime, or all", 0},
     {"unfinished", KEY_UNFINISHED, NULL, 0,
      "Report the spans of tensortrace.h that never end, for one more trap each", 0},
+    {"var", KEY_VAR, "N|*", 0, "Stores to one variable of a VM, or to all, with their values", 0},
     {0},
 };
 
@@ -46,6 +49,19 @@ static void parse_depth(struct selection *selection, const char *text, GError **
         selection->levels = levels;
 }
 
+static void parse_var(struct selection *selection, const char *text, GError **error)
+{
+    g_autofree char *typed = g_strstrip(g_strdup(text));
+    uint64_t index;
+
+    if (strcmp(typed, "*") == 0)
+        selection->watched_var = EVERY_VAR;
+    else if (parse_count(text, 0, INT64_MAX, &index, NULL))
+        selection->watched_var = (int64_t)index;
+    else
+        error_set(error, "'%s' is not a variable's index; give a number, or '*' in quotes", text);
+}
+
 static void apply_environment(struct selection *selection)
 {
     g_autofree char *spec = g_strdup(g_getenv("TENSORTRACE_VERBOSE"));
@@ -56,6 +72,21 @@ static void apply_environment(struct selection *selection)
     verbose_spec_reset(selection);
     if (!verbose_spec_apply(selection, spec, &error))
         usage_error("TENSORTRACE_VERBOSE: %s", error->message);
+}
+
+/* Without -v, --var shows nothing else. */
+static void finish(struct selection *selection, const struct progress *progress)
+{
+    const bool watching = selection->watched_var != NO_VAR;
+
+    if (!progress->verbose && watching)
+        verbose_spec_reset(selection);
+    if (!progress->verbose)
+        apply_environment(selection);
+    if (watching) {
+        selection->filter.kinds |= KIND_BIT(TT_KIND_VAR);
+        selection->named_kinds |= KIND_BIT(TT_KIND_VAR);
+    }
 }
 
 static error_t parse(int key, char *text, struct argp_state *state)
@@ -92,9 +123,11 @@ static error_t parse(int key, char *text, struct argp_state *state)
     case KEY_UNFINISHED:
         selection->unfinished = true;
         break;
+    case KEY_VAR:
+        parse_var(selection, text, &error);
+        break;
     case ARGP_KEY_END:
-        if (!progress->verbose)
-            apply_environment(selection);
+        finish(selection, progress);
         break;
     case ARGP_KEY_FINI:
         g_free(progress);

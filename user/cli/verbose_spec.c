@@ -8,7 +8,16 @@
 #define KIND(name) KIND_BIT(TT_KIND_##name)
 #define MAX_DEBUG_LEVEL 255
 
-enum action { ADD_LEVEL, ADD_NAMED, CLEAR, ADD_ALL, SET_DEBUG_LEVEL, SET_FILTER };
+enum action {
+    ADD_LEVEL,
+    ADD_NAMED,
+    ADD_VARS,
+    ADD_INDEX,
+    CLEAR,
+    ADD_ALL,
+    SET_DEBUG_LEVEL,
+    SET_FILTER
+};
 
 static const struct word {
     const char *name;
@@ -44,8 +53,8 @@ static const struct word {
     {"trace_stores", ADD_NAMED, KIND(STORE) | KIND(REALIZATION)},
     {"realization", ADD_NAMED, KIND(REALIZATION)},
     {"trace_realizations", ADD_NAMED, KIND(REALIZATION)},
-    {"vars", ADD_NAMED, KIND(VAR)},
-    {"index", ADD_NAMED, KIND(VAR)},
+    {"vars", ADD_VARS, KIND(VAR)},
+    {"index", ADD_INDEX, KIND(VAR)},
     {"call", ADD_NAMED, KIND(CALL)},
     {"stack", ADD_NAMED, KIND(CALL)},
     {"tensor", ADD_NAMED, KIND(TENSOR)},
@@ -108,15 +117,20 @@ static bool apply_word(struct selection *selection, char *text, GError **error)
     filter->kinds |= word->kinds;
     switch (word->action) {
     case CLEAR:
-        filter->kinds = filter->debug_level = selection->named_kinds = 0;
+        filter->kinds = filter->debug_level = selection->named_kinds = selection->var_forms = 0;
         return true;
     case ADD_ALL:
         filter->debug_level = MAX_DEBUG_LEVEL;
+        selection->var_forms |= VAR_FORM_INDEX;
         return true;
     case ADD_LEVEL:
         return true;
     case SET_FILTER:
         return set_filter(filter, g_strstrip(value), error);
+    case ADD_VARS:
+    case ADD_INDEX:
+        selection->var_forms |= word->action == ADD_VARS ? VAR_FORM_VARS : VAR_FORM_INDEX;
+        G_GNUC_FALLTHROUGH;
     default:
         selection->named_kinds |= word->kinds;
         return !value || parse_count(value, 0, MAX_DEBUG_LEVEL, &filter->debug_level, error);

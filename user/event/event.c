@@ -38,9 +38,31 @@ void event_reset(struct event *event)
                             .memory = event->memory};
 }
 
+struct event *event_outline(const struct event *event)
+{
+    struct event *outline = event_new();
+    const struct event_memory memory = outline->memory;
+
+    *outline = *event;
+    outline->memory = memory;
+    outline->tensors = NULL;
+    outline->attributes = NULL;
+    outline->tensor_count = outline->attribute_count = 0;
+    outline->enclosing = NULL;
+    outline->runtime = event_keep(outline, event->runtime, strlen(event->runtime));
+    outline->name = event_keep(outline, event->name, strlen(event->name));
+    outline->engine = event_keep(outline, event->engine, strlen(event->engine));
+    return outline;
+}
+
 char *event_keep(struct event *event, const void *bytes, size_t size)
 {
     return obstack_copy0(event->memory.bytes, bytes, (int)size);
+}
+
+void *event_allocate(struct event *event, size_t size)
+{
+    return obstack_alloc(event->memory.bytes, (int)size);
 }
 
 struct tensor *event_add_tensor(struct event *event, enum tensor_role role, const char *dtype)
@@ -82,6 +104,25 @@ struct attribute *event_add_float(struct event *event, const char *key, double v
     return add_attribute(event, (struct attribute){key, ATTRIBUTE_FLOAT, .real = value});
 }
 
+int64_t *event_add_ints(struct event *event, const char *key, unsigned count)
+{
+    int64_t *integers = event_allocate(event, count * sizeof *integers);
+
+    add_attribute(event,
+                  (struct attribute){key, ATTRIBUTE_INTS, .integers = integers, .count = count});
+    return integers;
+}
+
+void event_remove_attribute(struct event *event, const char *key)
+{
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < event->attribute_count; i++)
+        if (strcmp(event->attributes[i].key, key) != 0)
+            event->attributes[kept++] = event->attributes[i];
+    event->attribute_count = kept;
+}
+
 const struct attribute *event_attribute(const struct event *event, const char *key)
 {
     for (unsigned i = 0; i < event->attribute_count; i++)
@@ -95,6 +136,13 @@ const char *event_text(const struct event *event, const char *key)
     const struct attribute *attribute = event_attribute(event, key);
 
     return attribute && attribute->type == ATTRIBUTE_TEXT ? attribute->text : NULL;
+}
+
+int64_t event_int(const struct event *event, const char *key, int64_t otherwise)
+{
+    const struct attribute *attribute = event_attribute(event, key);
+
+    return attribute && attribute->type == ATTRIBUTE_INT ? attribute->integer : otherwise;
 }
 
 void tensor_set_strides(struct tensor *tensor, const int64_t *strides)

@@ -1,7 +1,19 @@
 /* The one event that every way in yields and every output takes.
  *
  * Events are reused: event_reset() keeps their memory. A string in one is either constant for the
- * whole run or copied in by event_keep(). It may hold any bytes, so outputs escape it. */
+ * whole run or copied in by event_keep(). It may hold any bytes, so outputs escape it.
+ *
+ * What is particular to a kind of event is in its attributes, under the same keys for every
+ * runtime:
+ *
+ *   step     load, store or realization, named after its Func: see step.h
+ *   var      named `load` or `store`: var, pc; its tensor if it holds one; value (text) of a store
+ *   call     named after the builtin: pc, argc, stack_len, top (text)
+ *   memory   named `alloc`, `free` or `copy`: bytes, address; call (the function); from and to
+ *            (text) of a copy; live_bytes. The engine says whose memory it is.
+ *   compile  source and log (text)
+ *   launch   an exec of component kernel: grid, block (lists), shared, stream; launch_id if device
+ *            time is to follow; device_ns and device_start_ns (monotonic) once it has */
 #pragma once
 
 #include "event/vocabulary.h"
@@ -13,6 +25,25 @@
 
 enum tensor_role { TENSOR_IN, TENSOR_OUT };
 
+enum contents_state {
+    CONTENTS_NONE, /* not asked for, or not offered */
+    CONTENTS_COPIED,
+    CONTENTS_ON_DEVICE,
+    CONTENTS_UNKNOWN_TYPE,
+    CONTENTS_BAD_SHAPE,  /* an unknown rank, a negative dimension, or a size that overflows */
+    CONTENTS_UNREADABLE, /* the target has no memory there */
+    CONTENTS_LOST,       /* the ring had no room */
+};
+
+/* Elements end to end, the last dimension running fastest, whatever the tensor's strides. Of a
+ * dimension longer than `edge`, only the first (edge + 1) / 2 and the last edge / 2 are here. */
+struct contents {
+    enum contents_state state;
+    uint32_t edge;
+    uint32_t size; /* in bytes */
+    const void *bytes;
+};
+
 struct tensor {
     enum tensor_role role;
     const char *dtype;
@@ -21,9 +52,11 @@ struct tensor {
     bool strided;
     int64_t shape[TT_MAX_RANK];   /* from the outermost dimension */
     int64_t strides[TT_MAX_RANK]; /* in elements, if `strided` */
+    struct contents contents;
+    uint32_t slot; /* while decoding: the number under which BPF sent the contents, or 0 */
 };
 
-enum attribute_type { ATTRIBUTE_TEXT, ATTRIBUTE_INT, ATTRIBUTE_FLOAT };
+enum attribute_type { ATTRIBUTE_TEXT, ATTRIBUTE_INT, ATTRIBUTE_FLOAT, ATTRIBUTE_INTS };
 
 struct attribute {
     const char *key;
@@ -33,6 +66,10 @@ struct attribute {
         const char *text;
         int64_t integer;
         double real;
+        struct {
+            const int64_t *integers;
+            unsigned count;
+        };
     };
 };
 
@@ -56,12 +93,14 @@ struct event {
     struct attribute *attributes;
     unsigned tensor_count, attribute_count;
 
-    /* The nearest span open around this one, selected or not. It has no duration yet. */
+    /* The nearest span open around this one, selected or not. It has no duration yet. For a step it
+     * may be a moment of another thread, and for a launch a span that has been delivered since. */
     struct event *enclosing;
 
     /* Set by selection_admit(). */
     uint64_t parent_id;
     uint32_t depth;
+    uint8_t var_forms; /* the selection's */
     enum { MATCH_UNKNOWN, MATCH_YES, MATCH_NO } match;
 
     struct event_memory {
@@ -75,8 +114,14 @@ struct event *event_new(void);
 void event_free(struct event *event);
 void event_reset(struct event *event);
 
+/* A new event with what those inside a span need of it: no tensors, attributes or enclosing. */
+struct event *event_outline(const struct event *event);
+
 /* A copy, with a NUL after it, that lasts until the event is reset. It is aligned for any type. */
 char *event_keep(struct event *event, const void *bytes, size_t size);
+
+/* The same, for the caller to fill. */
+void *event_allocate(struct event *event, size_t size);
 
 /* These return a pointer that lasts until the next addition. A new tensor is in host memory, with
  * an unknown rank. */
@@ -85,10 +130,18 @@ struct attribute *event_add_text(struct event *event, const char *key, const cha
 struct attribute *event_add_int(struct event *event, const char *key, int64_t value);
 struct attribute *event_add_float(struct event *event, const char *key, double value);
 
+/* Gives the list for the caller to fill. */
+int64_t *event_add_ints(struct event *event, const char *key, unsigned count);
+
+void event_remove_attribute(struct event *event, const char *key);
+
 const struct attribute *event_attribute(const struct event *event, const char *key);
 
 /* NULL unless the attribute exists and is text. */
 const char *event_text(const struct event *event, const char *key);
+
+/* `otherwise` unless the attribute exists and is an integer. */
+int64_t event_int(const struct event *event, const char *key, int64_t otherwise);
 
 /* Keeps the strides only where they differ from those of a contiguous tensor. */
 void tensor_set_strides(struct tensor *tensor, const int64_t *strides);

@@ -7,6 +7,7 @@ void selection_init(struct selection *selection)
 {
     *selection = (struct selection){
         .filter = {.kinds = DEFAULT_KINDS, .components = ALL_COMPONENTS, .matched = ALL_COMPONENTS},
+        .watched_var = NO_VAR,
         .runtimes = g_ptr_array_new_with_free_func(g_free),
         .globs = g_ptr_array_new_with_free_func(g_free)};
 }
@@ -72,13 +73,27 @@ static uint64_t nearest_shown(const struct selection *selection, const struct ev
     return 0;
 }
 
+static bool admit_variable(const struct selection *selection, struct event *event)
+{
+    const bool has_only_value = !event->tensor_count && event_attribute(event, "value");
+
+    event->var_forms = selection->var_forms;
+    if (selection->watched_var != NO_VAR && strcmp(event->name, "store") == 0 &&
+        (selection->watched_var == EVERY_VAR ||
+         selection->watched_var == event_int(event, "var", NO_VAR)))
+        return true;
+    event_remove_attribute(event, "value");
+    return selection->var_forms && !has_only_value;
+}
+
 bool selection_admit(const struct selection *selection, struct event *event)
 {
     if (event->kind >= KIND_FINDING)
         return true;
     if (!filter_accepts(&selection->filter, event->kind, event->components, event->debug_level,
                         event->duration_ns) ||
-        !matches(selection, event))
+        !matches(selection, event) ||
+        (event->kind == TT_KIND_VAR && !admit_variable(selection, event)))
         return false;
     event->depth = depth_of(selection, event);
     event->parent_id = nearest_shown(selection, event);

@@ -4,10 +4,16 @@
 
 #include "event/event.h"
 
-/* `-v 1`. */
+/* `-v 1`. A pipeline's span is an exec of component pipeline, beside the steps that mark its ends.
+ */
 #define DEFAULT_KINDS \
     (KIND_BIT(TT_KIND_ERROR) | KIND_BIT(TT_KIND_WARN) | KIND_BIT(TT_KIND_EXEC) | \
      KIND_BIT(TT_KIND_CALL) | KIND_BIT(TT_KIND_TENSOR))
+
+/* The words of -v that ask for a VM's variables. They differ in their native lines. */
+enum { VAR_FORM_VARS = 1, VAR_FORM_INDEX = 2 };
+
+enum { NO_VAR = -1, EVERY_VAR = -2 };
 
 struct selection {
     struct tt_filter filter;
@@ -17,6 +23,8 @@ struct selection {
     uint32_t levels;             /* of nesting; 0 for all */
     const char *shallow_runtime; /* shows only its outermost level, unless `levels` is set */
     bool unfinished;             /* probes announce their spans, so that open ones are known */
+    uint8_t var_forms;           /* 0 if variables are selected by `watched_var` alone */
+    int64_t watched_var;         /* whose stores are shown with their values */
 };
 
 void selection_init(struct selection *selection);
@@ -27,5 +35,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 bool selection_has_runtime(const struct selection *selection, const char *runtime);
 bool selection_has_name(const struct selection *selection, const char *name);
 
-/* Whether the event is shown. If so, sets its depth and parent among the selected events. */
+/* Whether the event is shown. If so, sets its depth and parent among the selected events, and
+ * takes out the values that were not asked for. */
 bool selection_admit(const struct selection *selection, struct event *event);

@@ -1,5 +1,8 @@
 #include "event/timeline.h"
 
+#include "event/scopes.h"
+#include "event/step.h"
+
 /* Far above what the header and the adapters can nest; only a forged stream gets here. */
 #define MAX_OPEN_SPANS (8 * TT_MAX_DEPTH)
 
@@ -23,6 +26,7 @@ struct timeline {
     GPtrArray *spare_events;
     struct event *draft, *loss;
     uint64_t last_id;
+    struct scopes *scopes;
 };
 
 static struct span *span_at(const struct thread *thread, unsigned index)
@@ -49,6 +53,7 @@ struct timeline *timeline_new(struct delivery *delivery)
     timeline->spare_events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
     timeline->draft = event_new();
     timeline->loss = event_new();
+    timeline->scopes = scopes_new();
     return timeline;
 }
 
@@ -58,6 +63,7 @@ void timeline_free(struct timeline *timeline)
     g_ptr_array_unref(timeline->spare_events);
     event_free(timeline->draft);
     event_free(timeline->loss);
+    scopes_free(timeline->scopes);
     g_free(timeline);
 }
 
@@ -102,8 +108,8 @@ static void drop_span(struct timeline *timeline, struct thread *thread, unsigned
 }
 
 /* Chains the event to the first `count` spans of its thread, as far as they enclose it. */
-static void deliver_inside(struct timeline *timeline, const struct thread *thread, unsigned count,
-                           struct event *event, uint64_t stack)
+static void enclose(const struct thread *thread, unsigned count, struct event *event,
+                    uint64_t stack)
 {
     event->enclosing = NULL;
     for (unsigned i = 0; i < count; i++) {
@@ -114,6 +120,12 @@ static void deliver_inside(struct timeline *timeline, const struct thread *threa
         span->event->enclosing = event->enclosing;
         event->enclosing = span->event;
     }
+}
+
+static void deliver_inside(struct timeline *timeline, const struct thread *thread, unsigned count,
+                           struct event *event, uint64_t stack)
+{
+    enclose(thread, count, event, stack);
     delivery_offer(timeline->delivery, event);
 }
 
@@ -212,6 +224,21 @@ void timeline_emit(struct timeline *timeline, struct event *event, uint64_t stac
     deliver_inside(timeline, thread, thread->spans->len, event, stack);
 }
 
+void timeline_emit_step(struct timeline *timeline, struct event *event, uint64_t stack,
+                        const struct tt_step *step)
+{
+    step_describe(event, step);
+
+    struct event *outermost = scopes_enclose(timeline->scopes, event, step->parent);
+    const struct thread *thread = thread_of(timeline, outermost->pid, outermost->tid);
+    unsigned count = thread->spans->len;
+    while (count && span_at(thread, count - 1)->event->time_ns > outermost->time_ns)
+        count--;
+    enclose(thread, count, outermost, stack);
+    delivery_offer(timeline->delivery, event);
+    scopes_follow(timeline->scopes, event, step);
+}
+
 static void end_thread(struct timeline *timeline, struct thread *thread, uint64_t time_ns)
 {
     const bool announced = timeline->delivery->selection->unfinished;
@@ -238,4 +265,5 @@ void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time
     while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
         if (!pid || thread->pid == pid)
             end_thread(timeline, thread, time_ns);
+    scopes_end_process(timeline->scopes, pid, time_ns);
 }

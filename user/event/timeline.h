@@ -42,6 +42,10 @@ struct event *timeline_draft(struct timeline *timeline, const struct place *plac
                              uint64_t time_ns);
 void timeline_emit(struct timeline *timeline, struct event *event, uint64_t stack);
 
+/* In place of timeline_emit(), for a draft that has its runtime and name: see step.h. */
+void timeline_emit_step(struct timeline *timeline, struct event *event, uint64_t stack,
+                        const struct tt_step *step);
+
 void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns,
                           uint64_t count);
 

@@ -38,7 +38,7 @@ static const char *const components_by_bit[] = {
 
 static const char *const dtypes[] = {
     "?", "f64", "f32", "f16", "bf16", "f8_e5m2", "f8_e4m3", "i64", "i32", "i16", "i8",
-    "u64", "u32", "u16", "u8", "bool", "c64", "c128",
+    "u64", "u32", "u16", "u8", "bool", "c64", "c128", "ptr",
 };
 /* clang-format on */
 
@@ -91,6 +91,14 @@ uint64_t components_with_primitives(uint64_t components)
 const char *dtype_name(unsigned dtype)
 {
     return dtypes[dtype < G_N_ELEMENTS(dtypes) ? dtype : TT_DTYPE_UNKNOWN];
+}
+
+enum tt_dtype dtype_by_name(const char *name)
+{
+    for (unsigned dtype = 0; dtype < G_N_ELEMENTS(dtypes); dtype++)
+        if (g_str_equal(dtypes[dtype], name))
+            return dtype;
+    return TT_DTYPE_UNKNOWN;
 }
 
 const char *cache_state_name(unsigned state)

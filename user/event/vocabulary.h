@@ -33,6 +33,7 @@ uint64_t component_by_name(const char *name);
 uint64_t components_with_primitives(uint64_t components);
 
 const char *dtype_name(unsigned dtype);
+enum tt_dtype dtype_by_name(const char *name);
 
 /* NULL where the state is unknown. */
 const char *cache_state_name(unsigned state);

@@ -24,16 +24,20 @@ static void append_string(GString *out, const char *key, const char *text)
     text_append_json(out, text);
 }
 
+static void append_list(GString *out, const int64_t *integers, int count)
+{
+    g_string_append_c(out, '[');
+    text_append_dims(out, integers, count, ',');
+    g_string_append_c(out, ']');
+}
+
 static void append_dims(GString *out, const char *key, const int64_t *dims, int rank)
 {
     append_key(out, key);
-    if (rank == UNKNOWN_RANK) {
+    if (rank == UNKNOWN_RANK)
         g_string_append(out, "null");
-        return;
-    }
-    g_string_append_c(out, '[');
-    text_append_dims(out, dims, rank, ',');
-    g_string_append_c(out, ']');
+    else
+        append_list(out, dims, rank);
 }
 
 /* JSON has no number for these three, so they are strings. */
@@ -76,6 +80,8 @@ static void append_attributes(GString *out, const struct event *event)
             text_append_json(out, attribute->text);
         else if (attribute->type == ATTRIBUTE_INT)
             text_append_signed(out, attribute->integer);
+        else if (attribute->type == ATTRIBUTE_INTS)
+            append_list(out, attribute->integers, (int)attribute->count);
         else
             append_real(out, attribute->real);
     }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 void verbose_append_heading(GString *out, const struct line_style *style)
@@ -62,8 +63,12 @@ static void append_attribute(GString *out, size_t start, const struct attribute 
     g_string_append_c(out, ':');
     if (attribute->type == ATTRIBUTE_TEXT)
         text_append_escaped(out, attribute->text);
+    else if (attribute->type == ATTRIBUTE_INT && strcmp(attribute->key, "address") == 0)
+        g_string_append_printf(out, "%#" PRIx64, attribute->integer);
     else if (attribute->type == ATTRIBUTE_INT)
         text_append_signed(out, attribute->integer);
+    else if (attribute->type == ATTRIBUTE_INTS)
+        text_append_dims(out, attribute->integers, (int)attribute->count, 'x');
     else
         g_string_append_printf(out, "%g", attribute->real);
 }

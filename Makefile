@@ -20,10 +20,10 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 JOBS := -j$(shell nproc)
 
 WARNINGS := -Wall -Wextra -Werror
-PACKAGES := libbpf libelf glib-2.0
+PACKAGES := libbpf libelf glib-2.0 libzstd ncursesw libmicrohttpd
 USER_FLAGS = -std=gnu11 $(WARNINGS) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuser -Ibpf -Iheaders \
 	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
-USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -lm
+USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -ffreestanding $(WARNINGS) -D__x86_64__ -Iheaders \
 	-fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 

@@ -7,6 +7,9 @@
 #define ARG2(regs) ((regs)->rsi)
 #define ARG3(regs) ((regs)->rdx)
 #define ARG4(regs) ((regs)->rcx)
+#define ARG5(regs) ((regs)->r8)
+#define ARG6(regs) ((regs)->r9)
+#define STACK_ARGS(regs) ((regs)->rsp + 8) /* at a function's entry */
 #define STACK_POINTER(regs) ((regs)->rsp)
 #define PROBE_ADDRESS(regs) ((regs)->rip)
 

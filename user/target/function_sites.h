@@ -14,9 +14,10 @@ struct exit_site {
 };
 
 struct function_sites {
-    uint64_t entry;  /* the arguments and the stack pointer are still as at the call */
-    GArray *exits;   /* of struct exit_site */
-    bool tail_calls; /* it also leaves by jumping to other functions, which `exits` omits */
+    uint64_t entry;     /* the arguments and the stack pointer are still as at the call */
+    GArray *exits;      /* of struct exit_site */
+    bool tail_calls;    /* it also leaves by jumping to other functions, which `exits` omits */
+    GArray *tail_exits; /* those jumps, as sites that have no result */
 };
 
 enum result_need { RESULT_UNUSED, RESULT_NEEDED };

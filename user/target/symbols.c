@@ -1,89 +1,247 @@
 #include "target/symbols.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#define MAX_SYMBOLS (8 << 20)
 #define MAX_NAME 4096
-#define MAX_NAME_BYTES (64 << 20)
+#define MAX_NAME_BYTES (64 << 20) /* read by one search */
+#define BLOCK_BYTES (256 << 10)
 
-struct search {
-    const char *const *prefixes;
-    GHashTable *names; /* by offset in the string table */
-    size_t name_bytes;
-    struct symbols *found;
+/* Both ends of a name, padded with zeros. */
+struct ends {
+    uint64_t head[2], tail;
 };
 
-/* A name can start anywhere, since linkers store it as the tail of a longer one. */
-static void collect_names(const char *bytes, size_t size, uint64_t offset, void *context)
-{
-    struct search *search = context;
-    const char *end = bytes + size;
+struct note {
+    struct ends ends;
+    uint32_t symbol;
+    uint16_t length;
+};
 
-    for (const char *const *prefix = search->prefixes; *prefix; prefix++) {
-        const size_t length = strlen(*prefix);
-        for (const char *hit = memmem(bytes, size, *prefix, length);
-             hit && search->name_bytes < MAX_NAME_BYTES;
-             hit = memmem(hit + 1, end - hit - 1, *prefix, length)) {
-            const char *name_end = memchr(hit, 0, MIN(end - hit, MAX_NAME));
-            search->name_bytes += name_end ? name_end - hit : MAX_NAME;
-            if (name_end)
-                g_hash_table_insert(search->names, GSIZE_TO_POINTER(offset + (hit - bytes)),
-                                    g_strdup(hit));
-        }
-    }
+struct index {
+    struct stat file;
+    GArray *notes[SYMBOLS_ALL + 1]; /* of the table that each scope adds; NULL until needed */
+};
+
+struct table {
+    int fd;
+    const GElf_Shdr *symbols, *strings;
+};
+
+struct pattern {
+    const char *text;
+    bool at_end;
+    struct ends ends, mask;
+};
+
+static struct ends ends_of(const char *name, size_t length)
+{
+    struct ends ends = {0};
+    const size_t tail = MIN(length, sizeof ends.tail);
+
+    memcpy(ends.head, name, MIN(length, sizeof ends.head));
+    memcpy((char *)(&ends.tail + 1) - tail, name + length - tail, tail);
+    return ends;
 }
 
-static void collect_symbols(const char *bytes, size_t size, G_GNUC_UNUSED uint64_t offset,
-                            void *context)
-{
-    struct search *search = context;
-    const Elf64_Sym *entries = (const Elf64_Sym *)bytes;
-
-    for (size_t i = 0; i < size / sizeof *entries; i++) {
-        const Elf64_Sym *entry = &entries[i];
-        const char *name = g_hash_table_lookup(search->names, GSIZE_TO_POINTER(entry->st_name));
-        if (!name || entry->st_shndx == SHN_UNDEF || symbols_get(search->found, name))
-            continue;
-
-        const size_t name_size = strlen(name) + 1;
-        struct symbol *symbol = g_malloc(sizeof *symbol + name_size);
-        symbol->address = entry->st_value;
-        symbol->size = entry->st_size;
-        symbol->is_function = ELF64_ST_TYPE(entry->st_info) == STT_FUNC;
-        memcpy(symbol->name, name, name_size);
-        g_ptr_array_add(search->found->all, symbol);
-        g_hash_table_insert(search->found->by_name, symbol->name, symbol);
-    }
-}
-
-static void search_table(const struct elf_file *file, uint32_t type, struct search *search)
+static bool find_table(const struct elf_file *file, enum symbol_scope scope, struct table *table)
 {
     for (unsigned i = 0; i < file->sections->len; i++) {
-        const GElf_Shdr *table = elf_section_at(file, i);
-        const GElf_Shdr *strings = elf_section_at(file, table->sh_link);
-        if (table->sh_type != type || !strings)
-            continue;
-
-        g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        search->names = names;
-        elf_scan_section(file, strings, MAX_NAME, collect_names, search);
-        if (g_hash_table_size(names))
-            elf_scan_section(file, table, 0, collect_symbols, search);
-        search->names = NULL;
-        return; /* a file has at most one of each type */
+        const GElf_Shdr *section = elf_section_at(file, i);
+        if (section->sh_type == (scope == SYMBOLS_ALL ? SHT_SYMTAB : SHT_DYNSYM)) {
+            *table = (struct table){file->fd, section, elf_section_at(file, section->sh_link)};
+            return table->strings;
+        }
     }
+    return false;
+}
+
+static size_t read_section(int fd, const GElf_Shdr *section, uint64_t offset, void *bytes,
+                           size_t size)
+{
+    if (offset >= section->sh_size)
+        return 0;
+    const ssize_t count = pread(fd, bytes, MIN(size, section->sh_size - offset),
+                                (off_t)(section->sh_offset + offset));
+    return MAX(count, 0);
+}
+
+struct name_place {
+    uint32_t symbol, offset;
+};
+
+static void places_free(void *places)
+{
+    if (places)
+        g_array_unref(places);
+}
+
+/* For each block of the string table, the defined symbols whose names start in it; or NULL. */
+static GPtrArray *sort_into_blocks(const struct table *table)
+{
+    GPtrArray *blocks = g_ptr_array_new_with_free_func(places_free);
+    Elf64_Sym symbols[1024];
+    size_t count = G_N_ELEMENTS(symbols);
+
+    for (uint32_t first = 0; first < MAX_SYMBOLS && count == G_N_ELEMENTS(symbols);
+         first += count) {
+        count = read_section(table->fd, table->symbols, first * sizeof *symbols, symbols,
+                             sizeof symbols) /
+                sizeof *symbols;
+        for (uint32_t i = 0; i < count; i++) {
+            const uint32_t block = symbols[i].st_name / BLOCK_BYTES;
+            const struct name_place place = {first + i, symbols[i].st_name % BLOCK_BYTES};
+            if (symbols[i].st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbols[i].st_info) == STT_FILE)
+                continue;
+            if (block >= blocks->len)
+                g_ptr_array_set_size(blocks, (int)block + 1);
+            if (!blocks->pdata[block])
+                blocks->pdata[block] = g_array_new(false, false, sizeof place);
+            g_array_append_val(blocks->pdata[block], place);
+        }
+    }
+    return blocks;
+}
+
+static GArray *take_notes(const struct table *table)
+{
+    g_autoptr(GPtrArray) blocks = sort_into_blocks(table);
+    g_autofree char *text = g_malloc(BLOCK_BYTES + MAX_NAME);
+    GArray *notes = g_array_new(false, false, sizeof(struct note));
+
+    for (uint64_t block = 0; block < blocks->len; block++) {
+        const GArray *places = blocks->pdata[block];
+        if (!places)
+            continue;
+        const size_t size = read_section(table->fd, table->strings, block * BLOCK_BYTES, text,
+                                         BLOCK_BYTES + MAX_NAME);
+        for (unsigned i = 0; i < places->len; i++) {
+            const struct name_place place = g_array_index(places, struct name_place, i);
+            const size_t room = place.offset < size ? MIN(size - place.offset, MAX_NAME) : 0;
+            const size_t length = strnlen(text + place.offset, room);
+            const struct note note = {ends_of(text + place.offset, length), place.symbol, length};
+            if (length && length < room)
+                g_array_append_val(notes, note);
+        }
+    }
+    return notes;
+}
+
+static void index_free(void *pointer)
+{
+    struct index *index = pointer;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(index->notes); i++)
+        g_clear_pointer(&index->notes[i], g_array_unref);
+    g_free(index);
+}
+
+static const GArray *notes_of(const struct table *table, enum symbol_scope scope)
+{
+    static GPrivate latest = G_PRIVATE_INIT(index_free);
+    struct index *index = g_private_get(&latest);
+    struct stat file = {0};
+
+    fstat(table->fd, &file);
+    if (!index || index->file.st_dev != file.st_dev || index->file.st_ino != file.st_ino ||
+        memcmp(&index->file.st_ctim, &file.st_ctim, sizeof file.st_ctim) != 0) {
+        index = g_memdup2(&(struct index){.file = file}, sizeof *index);
+        g_private_replace(&latest, index);
+    }
+    if (!index->notes[scope])
+        index->notes[scope] = take_notes(table);
+    return index->notes[scope];
+}
+
+static struct pattern pattern_of(const char *text, bool at_end)
+{
+    const size_t length = strlen(text);
+    struct pattern pattern = {text, at_end, .ends = ends_of(text, length)};
+    char ones[sizeof pattern.ends.head];
+
+    memset(ones, 0xff, sizeof ones);
+    pattern.mask = ends_of(ones, MIN(length, sizeof ones));
+    if (at_end)
+        pattern.mask.head[0] = pattern.mask.head[1] = 0;
+    else
+        pattern.mask.tail = 0;
+    return pattern;
+}
+
+static bool may_match(const struct pattern *pattern, const struct ends *ends)
+{
+    return !(((ends->head[0] ^ pattern->ends.head[0]) & pattern->mask.head[0]) |
+             ((ends->head[1] ^ pattern->ends.head[1]) & pattern->mask.head[1]) |
+             ((ends->tail ^ pattern->ends.tail) & pattern->mask.tail));
+}
+
+/* NULL if it cannot be read. */
+static struct symbol *read_symbol(const struct table *table, uint64_t number, size_t name_limit)
+{
+    Elf64_Sym entry;
+
+    if (read_section(table->fd, table->symbols, number * sizeof entry, &entry, sizeof entry) !=
+        sizeof entry)
+        return NULL;
+    struct symbol *symbol = g_malloc0(sizeof *symbol + name_limit + 1);
+    symbol->address = entry.st_value;
+    symbol->size = entry.st_size;
+    symbol->is_function = ELF64_ST_TYPE(entry.st_info) == STT_FUNC;
+    read_section(table->fd, table->strings, entry.st_name, symbol->name, name_limit);
+    return symbol;
+}
+
+static void collect(struct symbols *found, const struct table *table, const GArray *notes,
+                    const struct pattern *pattern)
+{
+    size_t name_bytes = 0;
+
+    for (unsigned i = 0; i < notes->len && name_bytes < MAX_NAME_BYTES; i++) {
+        const struct note *note = &g_array_index(notes, struct note, i);
+        if (!may_match(pattern, &note->ends))
+            continue;
+        g_autofree struct symbol *symbol = read_symbol(table, note->symbol, note->length);
+        name_bytes += note->length;
+        if (!symbol || symbols_get(found, symbol->name) ||
+            !(pattern->at_end ? g_str_has_suffix : g_str_has_prefix)(symbol->name, pattern->text))
+            continue;
+        g_hash_table_insert(found->by_name, symbol->name, symbol);
+        g_ptr_array_add(found->all, g_steal_pointer(&symbol));
+    }
+}
+
+static struct symbols *search(const struct elf_file *file, enum symbol_scope widest,
+                              const char *const *texts, bool at_end)
+{
+    struct symbols *found = g_new(struct symbols, 1);
+    struct table table;
+
+    found->all = g_ptr_array_new_with_free_func(g_free);
+    found->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (enum symbol_scope scope = SYMBOLS_EXPORTED; scope <= widest; scope++) {
+        if (!find_table(file, scope, &table))
+            continue;
+        const GArray *notes = notes_of(&table, scope);
+        for (const char *const *text = texts; *text; text++) {
+            const struct pattern pattern = pattern_of(*text, at_end);
+            collect(found, &table, notes, &pattern);
+        }
+    }
+    return found;
 }
 
 struct symbols *symbols_find(const struct elf_file *file, enum symbol_scope scope,
                              const char *const *prefixes)
 {
-    struct search search = {.prefixes = prefixes, .found = g_new(struct symbols, 1)};
+    return search(file, scope, prefixes, false);
+}
 
-    search.found->all = g_ptr_array_new_with_free_func(g_free);
-    search.found->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    search_table(file, SHT_DYNSYM, &search);
-    if (scope == SYMBOLS_ALL)
-        search_table(file, SHT_SYMTAB, &search);
-    return search.found;
+struct symbols *symbols_find_ending(const struct elf_file *file, enum symbol_scope scope,
+                                    const char *ending)
+{
+    return search(file, scope, (const char *[]){ending, NULL}, true);
 }
 
 void symbols_free(struct symbols *symbols)
@@ -100,13 +258,26 @@ const struct symbol *symbols_get(const struct symbols *symbols, const char *name
 
 struct symbol *symbol_find(const struct elf_file *file, enum symbol_scope scope, const char *name)
 {
-    g_autoptr(Symbols) symbols = symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){name, NULL});
-
-    if (!symbols_get(symbols, name) && scope == SYMBOLS_ALL) {
-        symbols_free(symbols);
-        symbols = symbols_find(file, scope, (const char *[]){name, NULL});
-    }
+    g_autoptr(Symbols) symbols = symbols_find(file, scope, (const char *[]){name, NULL});
     const struct symbol *symbol = symbols_get(symbols, name);
+
     return symbol && symbol->is_function ? g_memdup2(symbol, sizeof *symbol + strlen(name) + 1)
                                          : NULL;
+}
+
+char *symbol_of_plt_slot(const struct elf_file *file, uint64_t slot)
+{
+    const GElf_Shdr *relocations = elf_section_named(file, ".rela.plt");
+    Elf64_Rela first, entry;
+    struct table table;
+
+    /* The slots follow each other in the order of their relocations. */
+    if (!relocations || !find_table(file, SYMBOLS_EXPORTED, &table) ||
+        read_section(file->fd, relocations, 0, &first, sizeof first) != sizeof first ||
+        read_section(file->fd, relocations, (slot - first.r_offset) / sizeof slot * sizeof entry,
+                     &entry, sizeof entry) != sizeof entry ||
+        entry.r_offset != slot)
+        return NULL;
+    g_autofree struct symbol *symbol = read_symbol(&table, ELF64_R_SYM(entry.r_info), MAX_NAME);
+    return symbol ? g_strdup(symbol->name) : NULL;
 }

@@ -1,7 +1,8 @@
-/* Finds the symbols that a file defines, by the start of their (mangled) names.
+/* Finds the symbols that a file defines, by the start or the end of their (mangled) names.
  *
- * A search reads each string table once for every prefix and keeps only what matches, since
- * libtorch's tables are tens of megabytes. Ask for everything in one search. */
+ * libtorch's string tables are tens of megabytes, and every runtime searches every file. So the
+ * first search of a file reads its tables once and notes both ends of each name. Later searches
+ * read only the names that may match. Each thread keeps the notes of the last file that it saw. */
 #pragma once
 
 #include "target/elf_file.h"
@@ -22,6 +23,8 @@ enum symbol_scope { SYMBOLS_EXPORTED, SYMBOLS_ALL };
 /* `prefixes` ends with NULL. */
 struct symbols *symbols_find(const struct elf_file *file, enum symbol_scope scope,
                              const char *const *prefixes);
+struct symbols *symbols_find_ending(const struct elf_file *file, enum symbol_scope scope,
+                                    const char *ending);
 void symbols_free(struct symbols *symbols);
 typedef struct symbols Symbols;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
@@ -30,3 +33,9 @@ const struct symbol *symbols_get(const struct symbols *symbols, const char *name
 
 /* Shorthand for a search for one function. The caller frees the result. */
 struct symbol *symbol_find(const struct elf_file *file, enum symbol_scope scope, const char *name);
+
+/* The name of the function that a slot of the PLT's offset table is bound to, or NULL. */
+char *symbol_of_plt_slot(const struct elf_file *file, uint64_t slot);
+
+/* A C++ name as in the source. NULL if it is not a mangled one, or would be unreasonably long. */
+char *symbol_demangle(const char *name);

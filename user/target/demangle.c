@@ -1,0 +1,32 @@
+#include "target/symbols.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+#define MAX_DEMANGLED (16 << 10)
+
+struct output {
+    GString *text;
+    jmp_buf overflow;
+};
+
+/* A name can refer to its own parts, and so double with every few bytes. This form of the demangler
+ * allocates nothing, so it is safe to leave. */
+static void append(const char *bytes, size_t size, void *context)
+{
+    struct output *output = context;
+
+    if (output->text->len + size > MAX_DEMANGLED)
+        longjmp(output->overflow, 1);
+    g_string_append_len(output->text, bytes, (gssize)size);
+}
+
+char *symbol_demangle(const char *name)
+{
+    struct output output = {.text = g_string_new(NULL)};
+
+    if (setjmp(output.overflow))
+        return g_string_free(output.text, true);
+    const bool done = cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append, &output);
+    return g_string_free(output.text, !done);
+}

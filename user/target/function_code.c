@@ -1,0 +1,184 @@
+#include "target/function_code.h"
+
+#include <stdlib.h>
+
+#define MAX_FUNCTION_BYTES (1 << 20)
+#define MAX_EPILOGUE_STEPS 64
+
+#define STACK REGISTER_BIT(ZYDIS_REGISTER_RSP)
+#define CALLEE_SAVED \
+    (REGISTER_BIT(ZYDIS_REGISTER_RBX) | REGISTER_BIT(ZYDIS_REGISTER_RBP) | \
+     REGISTER_BIT(ZYDIS_REGISTER_R12) | REGISTER_BIT(ZYDIS_REGISTER_R13) | \
+     REGISTER_BIT(ZYDIS_REGISTER_R14) | REGISTER_BIT(ZYDIS_REGISTER_R15))
+
+static enum flow flow_of(const ZydisDecodedInstruction *is)
+{
+    switch (is->meta.category) {
+    case ZYDIS_CATEGORY_CALL:
+        return FLOW_CALL;
+    case ZYDIS_CATEGORY_COND_BR:
+        return FLOW_BRANCH;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return is->raw.imm[0].is_relative ? FLOW_JUMP : FLOW_INDIRECT;
+    case ZYDIS_CATEGORY_RET:
+        return FLOW_RETURN;
+    default:
+        return is->mnemonic == ZYDIS_MNEMONIC_UD2 || is->mnemonic == ZYDIS_MNEMONIC_INT3
+                   ? FLOW_TRAP
+                   : FLOW_STRAIGHT;
+    }
+}
+
+static bool add_part(struct function_code *code, uint64_t start, uint64_t size)
+{
+    struct instruction instruction;
+    const ZydisDecodedInstruction *is = &instruction.is;
+    ZydisDecoder decoder;
+
+    if (code->part_count == MAX_PARTS || !size || size > MAX_FUNCTION_BYTES ||
+        !elf_offset_of(code->file, start, PF_X))
+        return false;
+    uint8_t *bytes = g_malloc(size);
+    code->parts[code->part_count++] = (typeof(code->parts[0])){start, size, bytes};
+    if (!elf_read(code->file, start, bytes, size))
+        return false;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    for (uint64_t at = 0; at < size; at += is->length) {
+        if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at,
+                                                      &instruction.is)))
+            return false;
+        struct code_step step = {start + at, .flow = flow_of(is),
+                                 .condition = (int8_t)instruction_condition(&instruction)};
+        if (is->raw.imm[0].is_relative)
+            step.target = step.address + is->length + is->raw.imm[0].value.u;
+        g_array_append_val(code->steps, step);
+    }
+    return true;
+}
+
+static int part_holding(const struct function_code *code, uint64_t address)
+{
+    int part = (int)code->part_count - 1;
+
+    while (part >= 0 && address - code->parts[part].start >= code->parts[part].size)
+        part--;
+    return part;
+}
+
+void function_code_decode(const struct function_code *code, const struct code_step *step,
+                          struct instruction *instruction)
+{
+    const typeof(code->parts[0]) *part = &code->parts[part_holding(code, step->address)];
+    const uint64_t at = step->address - part->start;
+
+    instruction_decode(part->bytes + at, part->size - at, step->address, instruction);
+}
+
+static int compare_with_step(const void *address, const void *step)
+{
+    const uint64_t left = *(const uint64_t *)address;
+    const uint64_t right = ((const struct code_step *)step)->address;
+
+    return (left > right) - (left < right);
+}
+
+/* Follows every path from the entry until it moves the stack pointer. Only the main part has been
+ * read. Tells whether a path begins its frame by saving a register. */
+static bool mark_frameless(struct function_code *code)
+{
+    struct code_step *first = step_in(code->steps, 0), *end = first + code->steps->len;
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    struct instruction instruction;
+    bool saves_registers = false;
+
+    g_ptr_array_add(pending, first);
+    while (pending->len) {
+        struct code_step *step = g_ptr_array_steal_index(pending, pending->len - 1);
+        if (!step || step == end || step->frameless)
+            continue;
+        step->frameless = true;
+        function_code_decode(code, step, &instruction);
+        saves_registers |= instruction.is.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+                           instruction.operands[0].reg.value != ZYDIS_REGISTER_RAX;
+        if (instruction_writes(&instruction) & STACK)
+            continue;
+        if (step->target)
+            g_ptr_array_add(pending, bsearch(&step->target, first, code->steps->len, sizeof *step,
+                                             compare_with_step));
+        if (step->flow == FLOW_STRAIGHT || step->flow == FLOW_BRANCH)
+            g_ptr_array_add(pending, step + 1);
+    }
+    return saves_registers;
+}
+
+/* Whether the straight code before a jump takes the frame down. Dropping the arguments of a call
+ * looks alike, but restores no register. */
+static bool follows_epilogue(const struct function_code *code, unsigned jump, bool saves_registers)
+{
+    struct instruction instruction;
+
+    for (unsigned i = jump; i-- && jump - i < MAX_EPILOGUE_STEPS;) {
+        if (step_in(code->steps, i)->flow != FLOW_STRAIGHT)
+            break;
+        function_code_decode(code, step_in(code->steps, i), &instruction);
+        const uint32_t writes = instruction_writes(&instruction);
+        const ZydisMnemonic mnemonic = instruction.is.mnemonic;
+        const int64_t amount = instruction.is.raw.imm[0].value.s;
+        if (!(writes & STACK))
+            continue;
+        if (saves_registers)
+            return writes & CALLEE_SAVED;
+        return mnemonic == ZYDIS_MNEMONIC_POP || (mnemonic == ZYDIS_MNEMONIC_ADD && amount > 0) ||
+               (mnemonic == ZYDIS_MNEMONIC_SUB && amount < 0);
+    }
+    return false;
+}
+
+/* Sorts out the jumps, and follows those that lead to cold parts. */
+static bool follow_jumps(struct function_code *code)
+{
+    const bool saves_registers = mark_frameless(code);
+
+    for (unsigned i = 0; i < code->steps->len; i++) {
+        const struct code_step step = *step_in(code->steps, i);
+        const bool direct = step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH;
+        uint64_t start, size;
+
+        if (!direct && step.flow != FLOW_INDIRECT)
+            continue;
+        const bool inside = direct && part_holding(code, step.target) >= 0;
+        if (!inside && (step.frameless || follows_epilogue(code, i, saves_registers)))
+            g_array_append_val(code->tail_calls, step);
+        else if (!direct)
+            code->has_jump_table = true;
+        else if (inside || (elf_function_bounds(code->file, step.target, &start, &size) &&
+                            add_part(code, start, size)))
+            g_array_append_val(code->jumps, step);
+        else
+            return false;
+    }
+    return true;
+}
+
+bool function_code_read(struct function_code *code, const struct elf_file *file, uint64_t start,
+                        uint64_t size)
+{
+    uint64_t unwound_start = start;
+
+    *code =
+        (struct function_code){file, g_array_new(false, false, sizeof(struct code_step)),
+                               g_array_new(false, false, sizeof(struct code_step)),
+                               .tail_calls = g_array_new(false, false, sizeof(struct code_step))};
+    if (!size && !elf_function_bounds(file, start, &unwound_start, &size))
+        return false;
+    return unwound_start == start && add_part(code, start, size) && follow_jumps(code);
+}
+
+void function_code_clear(struct function_code *code)
+{
+    for (unsigned i = 0; i < code->part_count; i++)
+        g_free(code->parts[i].bytes);
+    g_array_unref(code->steps);
+    g_array_unref(code->jumps);
+    g_array_unref(code->tail_calls);
+}

@@ -1,0 +1,56 @@
+/* The control flow of one function, with the parts of it that the compiler moved away as cold.
+ *
+ * Attaching to PyTorch reads a million instructions, so a step holds only what can be had without
+ * decoding operands. */
+#pragma once
+
+#include "target/instruction.h"
+
+#define MAX_PARTS 4
+
+enum flow {
+    FLOW_STRAIGHT,
+    FLOW_CALL,
+    FLOW_BRANCH,
+    FLOW_JUMP,
+    FLOW_INDIRECT,
+    FLOW_RETURN,
+    FLOW_TRAP,
+};
+
+struct code_step {
+    uint64_t address;
+    uint64_t target; /* of a direct jump, branch or call */
+    uint8_t flow;
+    int8_t condition; /* as instruction_condition() gives it */
+    bool frameless;   /* it can be reached before anything was put on the stack */
+};
+
+struct function_code {
+    const struct elf_file *file;
+    GArray *steps;      /* the main part first, then the cold ones */
+    GArray *jumps;      /* copies of the steps that have a target inside the function */
+    GArray *tail_calls; /* and of those that leave for another */
+    bool has_jump_table;
+    unsigned part_count;
+    struct {
+        uint64_t start, size;
+        uint8_t *bytes;
+    } parts[MAX_PARTS];
+};
+
+/* `size` may be 0 for unknown. The result must be cleared even on failure. */
+bool function_code_read(struct function_code *code, const struct elf_file *file, uint64_t start,
+                        uint64_t size);
+void function_code_clear(struct function_code *code);
+typedef struct function_code FunctionCode;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionCode, function_code_clear)
+
+static inline struct code_step *step_in(const GArray *steps, unsigned index)
+{
+    return &g_array_index(steps, struct code_step, index);
+}
+
+/* The instruction of a step, with its operands. */
+void function_code_decode(const struct function_code *code, const struct code_step *step,
+                          struct instruction *instruction);

@@ -1,0 +1,156 @@
+/* The BLAS adapter: gemm and gemv in whatever file defines them, a library or a static copy. */
+#include "runtimes/blas/call.h"
+#include "runtimes/blas/native.h"
+#include "runtimes/blas/spills.h"
+#include "runtimes/runtime.h"
+
+#include "blas.skel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+
+#define MAX_ENTRY_POINTS 1024
+#define MAX_TRAMPOLINE_BYTES 256
+
+struct entry_point {
+    struct routine routine;
+    uint64_t address, size;
+};
+
+static struct entry_point *entry_point_at(const struct source *source, unsigned index)
+{
+    return &g_array_index((GArray *)source->state, struct entry_point, index);
+}
+
+/* ILP64 builds that keep the plain symbols say so only in the name of the file. */
+static bool has_wide_integers(const struct elf_file *file)
+{
+    return g_regex_match_simple("(blas64|ilp64)[^/]*$", file->path, G_REGEX_RAW, 0);
+}
+
+/* This library only loads another, whose integers may have either size, and calls that. */
+static bool is_dispatcher(const struct elf_file *file)
+{
+    return g_regex_match_simple("libmkl_rt[^/]*$", file->path, G_REGEX_RAW, 0);
+}
+
+static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(Symbols) symbols = symbols_find(source->file, SYMBOLS_ALL, routine_prefixes);
+    g_autoptr(GHashTable) addresses = g_hash_table_new(g_int64_hash, g_int64_equal);
+    GArray *found = source->state = g_array_new(false, false, sizeof(struct entry_point));
+    const bool wide = symbols->all->len && has_wide_integers(source->file);
+
+    for (unsigned i = 0; i < symbols->all->len && found->len < MAX_ENTRY_POINTS; i++) {
+        struct symbol *symbol = symbols->all->pdata[i];
+        struct entry_point entry = {.address = symbol->address, .size = symbol->size};
+        if (symbol->is_function && routine_parse(&entry.routine, symbol->name, wide) &&
+            g_hash_table_add(addresses, &symbol->address))
+            g_array_append_val(found, entry);
+    }
+    source->summary = g_strdup_printf("%u gemm and gemv routines", found->len);
+    source->kinds = KIND_BIT(TT_KIND_EXEC);
+    return found->len;
+}
+
+/* A Fortran routine may run inside its CBLAS twin, whose probe must then be there to hide it. */
+static bool is_needed(const struct selection *selection, const struct routine *routine)
+{
+    return selection_has_name(selection, routine->name) ||
+           (routine->interface == INTERFACE_CBLAS &&
+            selection_has_name(selection, routine->name + strlen("cblas_")));
+}
+
+static bool plan_entry_point(struct source *source, uint16_t index, GError **error)
+{
+    struct entry_point *entry = entry_point_at(source, index);
+    const bool is_dnnl = entry->routine.interface == INTERFACE_DNNL;
+    g_auto(FunctionSites) sites = {0};
+
+    if (!function_sites_find(source->file, entry->address, entry->size,
+                             is_dnnl ? RESULT_NEEDED : RESULT_UNUSED, &sites)) {
+        notice("%s: %s is not traced: cannot decode its machine code", source->file->path,
+               entry->routine.name);
+        return true;
+    }
+    /* A trampoline, as in SciPy's modules: the routine that it jumps to has its own probes. */
+    if (!sites.exits->len && entry->size < MAX_TRAMPOLINE_BYTES)
+        return true;
+    if (is_dnnl &&
+        !spills_find(source->file, entry->address, entry->routine.signature.scalar_depths))
+        notice("%s: %s is shown without alpha and beta: cannot find where it keeps them",
+               source->file->path, entry->routine.name);
+    /* These routines make tail calls only to report an error or to free memory. */
+    g_array_append_vals(sites.exits, sites.tail_exits->data, sites.tail_exits->len);
+    return !sites.exits->len ||
+           (plan_add_exits(&source->plan, &sites, index, error) &&
+            plan_add(&source->plan, SITES_ALWAYS, sites.entry, 0,
+                     (union cookie){.function = index, .role = SITE_ENTRY}, error));
+}
+
+static bool plan(struct source *source, const struct selection *selection, GError **error)
+{
+    const GArray *entries = source->state;
+
+    if (is_dispatcher(source->file) ||
+        !filter_admits(&selection->filter, TT_KIND_EXEC, BLAS_COMPONENTS))
+        return true;
+    for (unsigned i = 0; i < entries->len; i++)
+        if (is_needed(selection, &entry_point_at(source, i)->routine) &&
+            !plan_entry_point(source, i, error))
+            return false;
+    return true;
+}
+
+static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+{
+    const int map = bpf_object__find_map_fd_by_name(program, "tt_blas_routines");
+    const GArray *entries = source->state;
+
+    for (unsigned i = 0; i < entries->len; i++) {
+        const uint32_t key = blas_signature_key(source->id, i);
+        if (bpf_map_update_elem(map, &key, &entry_point_at(source, i)->routine.signature, BPF_ANY))
+            return fail(error, "cannot describe its routines to the kernel: %s", g_strerror(errno));
+    }
+    return true;
+}
+
+static void add_outcome(struct event *event, const struct envelope *envelope, const float *scalars)
+{
+    if ((uint32_t)envelope->call.result)
+        event->status = STATUS_FAILED;
+    if (envelope->size == 2 * sizeof *scalars) {
+        event_add_float(event, "alpha", scalars[0])->lengthy = scalars[0] == 1;
+        event_add_float(event, "beta", scalars[1])->lengthy = scalars[1] == 0;
+    }
+}
+
+static void decode(struct source *source, const struct envelope *envelope, const void *payload,
+                   struct event *event)
+{
+    const struct routine *routine = &entry_point_at(source, envelope->function)->routine;
+
+    if (envelope->type == RECORD_OPEN) {
+        event->kind = TT_KIND_EXEC;
+        event->components = BLAS_COMPONENTS;
+        event->engine = "cpu";
+        event->name = routine->name;
+        call_describe(event, routine, payload, envelope->size / sizeof(struct blas_problem));
+    } else if (routine->interface == INTERFACE_DNNL) {
+        add_outcome(event, envelope, payload);
+    }
+}
+
+const struct runtime blas_runtime = {
+    .name = "blas",
+    .role = ROLE_ADAPTER,
+    .looks_for = "BLAS (gemm, gemv)",
+    .bytecode = blas_bpf__elf_bytes,
+    .recognise = recognise,
+    .plan = plan,
+    .prepare = prepare,
+    .decode = decode,
+    .native = blas_native,
+    .free_state = (GDestroyNotify)g_array_unref,
+};

@@ -160,8 +160,9 @@ static __always_inline void add_arguments(struct description *description,
     description->args = ARG4(regs);
     primitive->cut = count > ONEDNN_MAX_ARGS;
     primitive->arg_count = count < 0 ? 0 : primitive->cut ? ONEDNN_MAX_ARGS : count;
-    primitive->md_size =
-        may_vary && has_runtime_dims(description) ? ONEDNN_MD_WHOLE : ONEDNN_MD_HEAD;
+    primitive->md_size = may_vary && (!primitive->info_size || has_runtime_dims(description))
+                             ? ONEDNN_MD_WHOLE
+                             : ONEDNN_MD_HEAD;
 }
 
 /* dnnl_primitive_execute(primitive, stream, count, args), dnnl_primitive_create(&primitive, desc).

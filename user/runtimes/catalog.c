@@ -79,7 +79,8 @@ static void try_runtime(struct catalog *catalog, struct entry *entry, const stru
     if (!source->names->len)
         g_ptr_array_add(source->names, g_strdup(runtime->name));
     g_ptr_array_add(entry->sources, source);
-    g_atomic_pointer_set(&catalog->by_id[catalog->source_count++], source);
+    g_atomic_pointer_set(&catalog->by_id[source->id], source);
+    catalog->source_count++;
 }
 
 /* Takes the descriptor. The modification time tells a file from a later one with the same inode. */

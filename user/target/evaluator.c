@@ -128,6 +128,17 @@ static void shift(struct machine *machine)
             .sign = get_signed(machine, 0) < 0};
 }
 
+/* `rep stosq`, with which compilers clear a large local. */
+static void fill(struct machine *machine)
+{
+    uint64_t *count = machine_register(machine, ZYDIS_REGISTER_RCX);
+    uint64_t *address = machine_register(machine, ZYDIS_REGISTER_RDI);
+
+    machine->failed |= !(machine->instruction.is.attributes & ZYDIS_ATTRIB_HAS_REP);
+    for (; *count && !machine->failed; --*count, *address += 8)
+        machine_store(machine, *address, 8, *machine_register(machine, ZYDIS_REGISTER_RAX));
+}
+
 static uint64_t destination(struct machine *machine)
 {
     const uint64_t target = instruction_target(&machine->instruction);
@@ -189,6 +200,9 @@ static void execute(struct machine *machine)
     case IS(BT):
         machine->flags.carry = machine_get(machine, 0) >>
             (machine_get(machine, 1) & (machine->instruction.operands[0].size - 1)) & 1;
+        break;
+    case IS(STOSQ):
+        fill(machine);
         break;
     case IS(PUSH):
         push(machine, machine_get(machine, 0));

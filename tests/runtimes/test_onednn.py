@@ -1,0 +1,186 @@
+"""Stock oneDNN with verbose off, against what a second run prints under ONEDNN_VERBOSE."""
+
+import re
+from pathlib import Path
+
+import installs
+import pytest
+from harness import Target, Trace, build, run, trace
+
+PROGRAMS = Path(__file__).parent / "programs"
+NATIVE = ("-v", "profile", "-f", "native", "-r", "onednn")
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("onednn")
+    installs.apt("libdnnl-dev")
+    prefixes = {
+        "2.6": None,
+        "3.11": installs.conda("onednn-3.11", "onednn=3.11.1=omp*"),
+        "3.13": installs.conda("onednn", "onednn=3.13.*=omp*"),
+    }
+
+    def flags(prefix):
+        own = [f"-isystem{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
+        return ["-O0", *(own if prefix else []), "-ldnnl"]
+
+    source = PROGRAMS / "onednn_primitives.cpp"
+    return {name: build(source, folder / name, *flags(prefix)) for name, prefix in prefixes.items()}
+
+
+def timeless(lines):
+    """Exec and create lines, without their last field."""
+    event = re.compile(r"onednn_verbose,(v1,primitive,)?(exec|create:\w*cache_\w+),")
+    return [line.rsplit(",", 1)[0] for line in lines if event.match(line)]
+
+
+def printed(command, *requests, verbose="2"):
+    with Target(*command, env={"ONEDNN_VERBOSE": verbose}) as target:
+        return [timeless(target.ask(request)) for request in requests]
+
+
+def traced(command, *requests, options=NATIVE):
+    with Target(*command) as target:
+        results = [trace(target, request, *options) for request in requests]
+    assert not any(result.answer for result in results), "verbose must be off in the target"
+    return results
+
+
+def assert_same_but_for_unknown_implementations(ours, theirs):
+    """A name that oneDNN builds at run time is `?`, and at most a few are."""
+    assert len(ours) == len(theirs)
+    for our, their in zip(ours, theirs):
+        assert re.fullmatch(re.escape(our).replace(r",\?,", ",[^,]+,"), their), (our, their)
+    assert sum(",?," in line for line in ours) < len(ours) / 4
+
+
+def test_lines_are_exact_from_3_12(programs):
+    requests = ("common", "rare", "common")
+    expected = printed([programs["3.13"]], *requests)
+    results = traced([programs["3.13"]], *requests)
+    assert [timeless(result.lines) for result in results] == expected
+    assert [result.shown for result in results] == [len(lines) for lines in expected]
+    assert {line.split(",")[3] for line in expected[0]} >= {"create:cache_miss", "create:cache_hit"}
+
+
+@pytest.mark.parametrize("version", ["2.6", "3.11"])
+def test_objects_are_decoded_where_there_is_no_line(programs, version):
+    (expected,) = printed([programs[version]], "common")
+    (result,) = traced([programs[version]], "common")
+    assert_same_but_for_unknown_implementations(timeless(result.lines), expected)
+    kinds = {line.split(",cpu,")[1].split(",")[0] for line in expected}
+    assert kinds >= {"convolution", "matmul", "reorder", "inner_product", "eltwise"}
+    assert any("leaves out scales" in message for message in result.messages)
+
+
+def test_objects_are_decoded_when_itt_is_off(programs):
+    (expected,) = printed([programs["3.13"]], "common")
+    with Target(programs["3.13"], env={"ONEDNN_ITT_TASK_LEVEL": "0"}) as target:
+        result = trace(target, "common", *NATIVE)
+    assert_same_but_for_unknown_implementations(timeless(result.lines), expected)
+
+
+def test_a_kind_that_is_not_decoded_keeps_its_shapes(programs):
+    (result,) = traced([programs["2.6"]], "rare", options=("-f", "native"))
+    (row,) = result.rows
+    assert (row["name"], row["tensors"]) == ("concat", 2 * "in:f32:2x16x4x4 " + "out:f32:2x32x4x4")
+
+
+def test_resnet_in_pytorch():
+    python = installs.conda("torch-conda", "pytorch-cpu=2.14.1", "numpy") / "bin/python"
+    command, requests = [python, PROGRAMS / "onednn_resnet.py"], ("infer", "infer", "train")
+    expected = printed(command, *requests)
+    assert [timeless(result.lines) for result in traced(command, *requests)] == expected
+    assert sum(",exec,cpu,convolution," in line for line in expected[0]) == 20
+
+
+@pytest.mark.parametrize("pattern", ["conv", "^matmul$", "norm|pool", "m", "sum|concat", "gemm"])
+def test_filter_selects_what_it_selects_in_onednn(programs, pattern):
+    spec, requests = f"profile_exec,filter={pattern}", ("common", "rare")
+    options = ("-v", spec, "-f", "native", "-r", "onednn")
+    ours = traced([programs["3.13"]], *requests, options=options)
+    expected = printed([programs["3.13"]], *requests, verbose=spec)
+    assert [timeless(result.lines) for result in ours] == expected
+    assert any(expected) == (pattern != "gemm")
+
+
+def test_each_component_bit_is_the_kind_of_that_number(programs):
+    header = (installs.CACHE / "onednn/include/oneapi/dnnl/dnnl_types.h").read_text()
+    kinds = re.search(r"dnnl_undefined_primitive,(.*?)dnnl_primitive_kind_max", header, re.S)[1]
+    names = ["primitive", *re.findall(r"^\s*dnnl_(\w+),", kinds, re.M)]
+    assert len(names) == 22
+    everything = [line for lines in printed([programs["3.13"]], "common", "rare") for line in lines]
+    executed = [line.split(",")[5] for line in everything if ",exec," in line]
+    with Target(programs["3.13"]) as target:
+        for bit, name in enumerate(names):
+            results = [
+                trace(target, each, "-c", hex(1 << bit), "-r", "onednn")
+                for each in ("common", "rare")
+            ]
+            shown = [row["component"] for result in results for row in result.rows]
+            assert shown == [kind for kind in executed if name in (kind, "primitive")]
+
+
+@pytest.mark.parametrize("version", ["2.6", "3.13"])
+def test_tensors_attributes_and_work(programs, version):
+    options = ("-f", "json", "-c", "convolution,matmul", "-r", "onednn")
+    (result,) = traced([programs[version]], "common", options=options)
+    forward, fused, to_data, to_weights, *_ = result.events
+
+    def shapes(event):
+        return [(tensor["role"], tensor["dtype"], tensor["shape"]) for tensor in event["tensors"]]
+
+    image, weights, output = [2, 3, 14, 12], [20, 3, 3, 5], [2, 20, 7, 12]
+    assert shapes(forward) == [("in", "f32", image), ("in", "f32", weights), ("out", "f32", output)]
+    assert shapes(to_data) == [("in", "f32", weights), ("in", "f32", output), ("out", "f32", image)]
+    assert shapes(to_weights)[-1] == ("out", "f32", weights)
+    assert fused["attributes"]["post-ops"] == "sum:0.5+eltwise_relu:0.25"
+    for event in forward, to_data, to_weights:
+        assert event["attributes"]["flops"] == 2 * (2 * 20 * 7 * 12) * (3 * 3 * 5)
+    (integer,) = (event for event in result.events if event["tensors"][0]["dtype"] == "u8")
+    assert [tensor["dtype"] for tensor in integer["tensors"]] == ["u8", "i8", "i32"]
+    assert integer["attributes"]["flops"] == 2 * 3 * 4 * 8 * 16
+    assert integer["attributes"]["bytes"] == 3 * 4 * 16 + 16 * 8 + 4 * 3 * 4 * 8
+
+
+@pytest.mark.parametrize("version", ["2.6", "3.13"])
+def test_a_failing_status_is_an_error_event(programs, version):
+    with Target(programs[version], env={"ONEDNN_VERBOSE": "0"}) as target:
+        result = trace(target, "fail", "-f", "json", "-r", "onednn")
+    assert result.answer == ["2", "2"]
+    describing, executing, execution = result.events
+    assert re.fullmatch(r"dnnl_matmul_\w+ returned invalid_arguments", describing["name"])
+    assert executing["name"] == "dnnl_primitive_execute returned invalid_arguments"
+    for error in describing, executing:
+        assert (error["kind"], error["level"], error["component"]) == (
+            "error",
+            "critical",
+            "matmul",
+        )
+    assert (execution["kind"], execution["status"]) == ("exec", "failed")
+
+
+@pytest.mark.parametrize("version", ["2.6", "3.13"])
+def test_an_exception_through_a_probed_function_is_harmless(programs, version):
+    with Target(programs[version]) as target:
+        result = trace(target, "throw 50", "-r", "onednn")
+        assert result.answer == target.ask("throw 50") == ["50"]
+    assert [(row["operation"], row["depth"]) for row in result.rows] == 50 * [
+        ("exec:failed", "0"),
+        ("exec", "0"),
+    ]
+
+
+def test_a_command_is_traced_from_its_first_primitive(programs):
+    (expected,) = printed([programs["3.13"]], "common")
+    result = Trace.of(run(*NATIVE, "-t", "--", programs["3.13"], input="common\n"))
+    stamp = re.compile(r"(?<=^onednn_verbose,v1,)\d{13}\.\d{6},")
+    assert timeless(stamp.sub("", line) for line in result.lines if stamp.search(line)) == expected
+
+
+def test_list_names_the_version(programs):
+    with Target(programs["2.6"]) as target:
+        assert re.search(
+            r"^onednn\n.*libdnnl.*\n  version 2\.6", run("list", "-p", target.pid).stdout, re.M
+        )

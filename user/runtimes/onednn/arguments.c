@@ -1,0 +1,122 @@
+#include "runtimes/onednn/arguments.h"
+
+#include <string.h>
+
+enum { ARG_MEAN = 49, ARG_VARIANCE, ARG_WORKSPACE = 64, ARG_SCRATCHPAD = 80 };
+enum { ARG_DIFF_SCALE = 255, ARG_DIFF_SHIFT };
+
+void arguments_read(const struct library *library, const struct onednn_primitive *primitive,
+                    const char *bytes, struct arguments *arguments)
+{
+    arguments->count = 0;
+    arguments->whole = primitive->md_size == ONEDNN_MD_WHOLE;
+    for (unsigned i = 0; i < primitive->arg_count; i++) {
+        const char *start = bytes + i * (sizeof(uint64_t) + primitive->md_size);
+        struct argument *argument = &arguments->each[arguments->count];
+        memcpy(&argument->number, start, sizeof argument->number);
+        arguments->count +=
+            argument->number != ARG_SCRATCHPAD &&
+            md_read(library, start + sizeof(uint64_t), primitive->md_size, &argument->md) &&
+            argument->md.rank;
+    }
+}
+
+const struct md *arguments_get(const struct arguments *arguments, int number)
+{
+    static const struct md absent;
+
+    for (unsigned i = 0; i < arguments->count; i++)
+        if (arguments->each[i].number == number)
+            return &arguments->each[i].md;
+    return &absent;
+}
+
+static bool is_output(int number, bool backward, bool computes_statistics)
+{
+    const int plain = number - (backward ? ARG_DIFF : 0);
+    const bool is_destination = plain >= ARG_DST && plain < ARG_WEIGHTS;
+
+    if (backward)
+        return number > ARG_DIFF && number <= ARG_DIFF_SHIFT && !is_destination;
+    return is_destination || number == ARG_WORKSPACE ||
+           (computes_statistics && (number == ARG_MEAN || number == ARG_VARIANCE));
+}
+
+static const char *dtype_of(struct library *library, const struct md *md)
+{
+    const char *name = library_name(library, NAME_DATA_TYPE, md->is.data_type);
+
+    return strcmp(name, "s8") == 0 ? "i8" : strcmp(name, "s32") == 0 ? "i32" : name;
+}
+
+static double elements_of(const struct md *md)
+{
+    double elements = md->rank > 0;
+
+    for (int d = 0; d < md->rank; d++)
+        elements *= (double)md->is.dims[d];
+    return elements;
+}
+
+/* A backward pass has the gradient in place of the tensor. */
+static const struct md *either(const struct arguments *arguments, int number)
+{
+    const struct md *md = arguments_get(arguments, number);
+
+    return md->rank ? md : arguments_get(arguments, ARG_DIFF + number);
+}
+
+static double count_flops(const struct arguments *arguments, uint64_t components)
+{
+    const struct md *source = either(arguments, ARG_SRC), *destination = either(arguments, ARG_DST);
+    const struct md *positions = components & TT_DECONVOLUTION ? source : destination;
+
+    if (components & TT_MATMUL && source->rank)
+        return 2 * elements_of(destination) * (double)source->is.dims[source->rank - 1];
+    if (components & (TT_CONVOLUTION | TT_DECONVOLUTION | TT_INNER_PRODUCT) && positions->rank > 1)
+        return 2 * elements_of(positions) / (double)positions->is.dims[1] *
+               elements_of(either(arguments, ARG_WEIGHTS));
+    return 0;
+}
+
+/* Each name has its width as its first number: f32, bf16, f8_e4m3, u4. */
+static double bytes_of(const char *dtype, const struct md *md)
+{
+    return elements_of(md) * (double)strtol(dtype + strcspn(dtype, "0123456789"), NULL, 10) / 8;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    const int a = (*(const struct argument *const *)left)->number;
+    const int b = (*(const struct argument *const *)right)->number;
+
+    return (a > b) - (a < b);
+}
+
+void arguments_describe(struct library *library, const struct arguments *arguments,
+                        struct event *event)
+{
+    const bool backward = arguments_get(arguments, ARG_DIFF + ARG_DST)->rank;
+    const char *flags = event_text(event, "flags");
+    const double flops = count_flops(arguments, event->components);
+    const struct argument *sorted[ONEDNN_MAX_ARGS];
+    double bytes = 0;
+
+    for (unsigned i = 0; i < arguments->count; i++)
+        sorted[i] = &arguments->each[i];
+    qsort(sorted, arguments->count, sizeof *sorted, by_number);
+    for (unsigned i = 0; i < arguments->count; i++) {
+        const struct md *md = &sorted[i]->md;
+        const bool output = is_output(sorted[i]->number, backward, flags && !strchr(flags, 'G'));
+        struct tensor *tensor =
+            event_add_tensor(event, output ? TENSOR_OUT : TENSOR_IN, dtype_of(library, md));
+        tensor->rank = md->rank;
+        tensor->device = g_str_has_prefix(event->engine, "gpu") ? event->engine : "cpu";
+        memcpy(tensor->shape, md->is.dims, sizeof md->is.dims);
+        bytes += bytes_of(tensor->dtype, md);
+    }
+    if (flops > 0 && flops < 0x1p62 && bytes > 0 && bytes < 0x1p62) {
+        event_add_int(event, "flops", (int64_t)flops);
+        event_add_int(event, "bytes", (int64_t)bytes);
+    }
+}

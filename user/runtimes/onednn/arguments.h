@@ -1,0 +1,33 @@
+/* The memory arguments of an execution. */
+#pragma once
+
+#include "event/event.h"
+#include "runtimes/onednn/memory_desc.h"
+
+/* DNNL_ARG_ numbers. */
+enum {
+    ARG_SRC = 1,
+    ARG_DST = 17,
+    ARG_WEIGHTS = 33,
+    ARG_BIAS = 41,
+    ARG_DIFF = 128, /* added to the four above */
+};
+
+struct arguments {
+    unsigned count;
+    bool whole; /* the descriptors have their layouts too */
+    struct argument {
+        int number;
+        struct md md;
+    } each[ONEDNN_MAX_ARGS];
+};
+
+void arguments_read(const struct library *library, const struct onednn_primitive *primitive,
+                    const char *bytes, struct arguments *arguments);
+
+/* A descriptor of rank 0 if there is no such argument. */
+const struct md *arguments_get(const struct arguments *arguments, int number);
+
+/* Adds the tensors, and the work that they imply. */
+void arguments_describe(struct library *library, const struct arguments *arguments,
+                        struct event *event);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "runtimes/onednn/snapshot.h"
+
+/* The attributes field of a verbose line. Scales and zero points live outside the snapshot, and are
+ * left out. */
+void attributes_append(GString *out, struct snapshot *snapshot);

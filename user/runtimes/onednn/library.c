@@ -1,0 +1,262 @@
+/* Offsets are learnt by evaluating an accessor on stand-in objects and noting what it reads. */
+#include "runtimes/onednn/library.h"
+
+#include "event/vocabulary.h"
+#include "runtimes/onednn/memory_desc.h"
+
+#include <string.h>
+
+#define STAND_IN_BYTES (UINT64_C(1) << 20)
+#define STAND_IN(object) (STAND_IN_DESCRIPTOR + (object)*STAND_IN_BYTES)
+#define MAX_NAMES 4096
+
+#define PRIMITIVE_PD "_ZNK14dnnl_primitive2pdEv"
+
+enum object { DESCRIPTOR, IMPL, DESCRIPTOR_VTABLE, IMPL_VTABLE, OBJECT_COUNT };
+
+/* What an accessor read. A descriptor's every field leads to the impl, whose fields are all 0. */
+struct trail {
+    struct library *library;
+    uint64_t vtables[2];
+    uint32_t last[OBJECT_COUNT];
+    uint32_t first_int, lowest; /* of the impl's fields */
+};
+
+static bool follow_trail(uint64_t address, void *bytes, size_t size, void *context)
+{
+    struct trail *trail = context;
+    const uint64_t object = (address - STAND_IN_DESCRIPTOR) / STAND_IN_BYTES;
+    const uint32_t offset = address % STAND_IN_BYTES;
+    uint64_t value = 0;
+
+    if (object >= OBJECT_COUNT || size > sizeof value)
+        return false;
+    if (object >= DESCRIPTOR_VTABLE) {
+        if (!pointers_read(evaluator_pointers(trail->library->evaluator),
+                           trail->vtables[object - DESCRIPTOR_VTABLE] + offset, &value))
+            return false;
+    } else if (offset == 0) {
+        value = STAND_IN(object + DESCRIPTOR_VTABLE);
+    } else if (object == DESCRIPTOR) {
+        value = STAND_IN(IMPL);
+    } else {
+        trail->first_int = trail->first_int || size != 4 ? trail->first_int : offset;
+        trail->lowest = trail->lowest ? MIN(trail->lowest, offset) : offset;
+    }
+    trail->last[object] = offset ? offset : trail->last[object];
+    memcpy(bytes, &value, size);
+    return true;
+}
+
+static void clear_trail(struct trail *trail)
+{
+    memset(trail->last, 0, sizeof trail->last);
+    trail->first_int = trail->lowest = 0;
+}
+
+/* Gives the function's first output. A failure gives 0 and leaves no trail. */
+static uint64_t try_accessor(struct trail *trail, const char *name, struct evaluation call)
+{
+    clear_trail(trail);
+    call.read = follow_trail;
+    call.context = trail;
+    if (evaluate(trail->library->evaluator, library_function(trail->library, name), &call))
+        return call.scratch[0];
+    clear_trail(trail);
+    return 0;
+}
+
+static uint64_t try_getter(struct trail *trail, const char *name, uint64_t object)
+{
+    return try_accessor(trail, name, (struct evaluation){.arguments = {object, SCRATCH(0)}});
+}
+
+static void try_query(struct trail *trail, enum query query)
+{
+    try_accessor(trail, "dnnl_primitive_desc_query",
+                 (struct evaluation){.arguments = {STAND_IN(DESCRIPTOR), query, 0, SCRATCH(0)}});
+}
+
+/* create_primitive_iface is the virtual method after query, and has no symbol in a stripped build.
+ */
+static void learn_look_ups(struct library *library, uint32_t query_slot)
+{
+    struct pointers *pointers = evaluator_pointers(library->evaluator);
+    const uint64_t vtables[] = {
+        library->descriptor_vtable,
+        pointers_find_vtable(pointers, "N4dnnl4impl30reorder_primitive_desc_iface_tE")};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(vtables); i++)
+        if (!vtables[i] ||
+            !pointers_read(pointers, vtables[i] + query_slot + sizeof(uint64_t),
+                           &library->look_ups[i]) ||
+            !elf_offset_of(library->file, library->look_ups[i], PF_X))
+            library->look_ups[i] = 0;
+}
+
+static bool learn_primitives(struct trail *trail)
+{
+    struct tt_onednn_layout *layout = &trail->library->layout;
+
+    try_getter(trail,
+               library_function(trail->library, PRIMITIVE_PD) ? PRIMITIVE_PD
+                                                              : "dnnl_primitive_get_primitive_desc",
+               STAND_IN(DESCRIPTOR));
+    layout->primitive_desc = trail->last[DESCRIPTOR];
+    try_query(trail, QUERY_KIND);
+    layout->desc_impl = trail->last[DESCRIPTOR];
+    layout->impl_kind = trail->first_int;
+    if (!layout->primitive_desc || !layout->desc_impl || !layout->impl_kind)
+        return false;
+    learn_look_ups(trail->library, trail->last[DESCRIPTOR_VTABLE]);
+    for (enum query query = QUERY_SRC; query < QUERY_WORKSPACE; query++) {
+        try_query(trail, query);
+        trail->library->md_slots[query - QUERY_SRC] = trail->last[IMPL_VTABLE];
+    }
+    return true;
+}
+
+/* libtorch keeps no accessor for the attributes. But the memory that a primitive consumes depends
+ * on the scratchpad mode, which is one of them. */
+static void learn_attributes(struct trail *trail)
+{
+    try_query(trail, QUERY_MEMORY_CONSUMPTION);
+    const uint32_t mode_in_impl = trail->first_int;
+    try_getter(trail, "dnnl_primitive_attr_get_scratchpad_mode", STAND_IN(IMPL));
+    if (!trail->first_int || mode_in_impl <= trail->first_int)
+        return;
+
+    const uint32_t attributes = mode_in_impl - trail->first_int;
+    const uint64_t post_ops =
+        try_getter(trail, "dnnl_primitive_attr_get_post_ops", STAND_IN(IMPL) + attributes);
+    try_getter(trail, "dnnl_post_ops_len", post_ops);
+    trail->library->layout.impl_post_ops = trail->lowest;
+    trail->library->impl_attributes = trail->lowest ? attributes : 0;
+}
+
+/* Each word of this memory descriptor holds its own offset, plus one. */
+static bool read_numbered(uint64_t address, void *bytes, size_t size, G_GNUC_UNUSED void *context)
+{
+    const uint64_t value = address - STAND_IN(IMPL) + 1;
+
+    return value <= STAND_IN_BYTES && size <= sizeof value && memcpy(bytes, &value, size);
+}
+
+static uint64_t query_md(struct library *library, enum query query)
+{
+    struct evaluation call = {.arguments = {STAND_IN(IMPL), query, SCRATCH(0)},
+                              .read = read_numbered};
+
+    evaluate(library->evaluator, library_function(library, "dnnl_memory_desc_query"), &call);
+    return call.scratch[0];
+}
+
+/* 2.x has the descriptor in its public header. 3.x hid it, and then moved the rank and extras. */
+static bool learn_memory(struct trail *trail)
+{
+    struct library *library = trail->library;
+    const uint64_t md = try_getter(trail, "dnnl_memory_get_memory_desc", STAND_IN(IMPL));
+
+    library->layout.memory_md = md - STAND_IN(IMPL) < STAND_IN_BYTES ? md - STAND_IN(IMPL) : 0;
+    library->md_extra = library->version.major == 2 || library->version.minor < 4 ? 616 : 640;
+    if (library->version.major == 2)
+        return true;
+    library->md_rank = query_md(library, QUERY_RANK) - 1;
+    return library->md_rank <= sizeof(uint32_t) &&
+           query_md(library, QUERY_DIMS) == STAND_IN(IMPL) + MD_DIMS &&
+           query_md(library, QUERY_DATA_TYPE) == MD_DATA_TYPE + 1;
+}
+
+uint64_t component_of_kind(const char *kind)
+{
+    g_autofree char *plain =
+        g_strndup(kind, strlen(kind) - (g_str_has_suffix(kind, "_v2") ? 3 : 0));
+
+    return strcmp(plain, "logsoftmax") == 0 ? TT_SOFTMAX
+                                            : component_by_name(plain) & PRIMITIVE_COMPONENTS;
+}
+
+static bool learn(struct library *library, GError **error)
+{
+    struct pointers *pointers = evaluator_pointers(library->evaluator);
+    struct evaluation version = {0};
+
+    if (!evaluate(library->evaluator, library_function(library, "dnnl_version"), &version) ||
+        !elf_read(library->file, version.result, &library->version, sizeof library->version))
+        return fail(error, "oneDNN is not traced: dnnl_version cannot be decoded");
+    if (library->version.major != 2 && library->version.major != 3)
+        return fail(error, "oneDNN %d.%d is not traced: only 2.x and 3.x are known",
+                    library->version.major, library->version.minor);
+
+    library->descriptor_vtable = pointers_find_vtable(pointers, "19dnnl_primitive_desc");
+    struct trail trail = {
+        library, .vtables = {library->descriptor_vtable,
+                             pointers_find_vtable(pointers, "N4dnnl4impl16primitive_desc_tE")}};
+    if (!trail.vtables[0] || !trail.vtables[1] || !learn_primitives(&trail) ||
+        !learn_memory(&trail))
+        return fail(error, "oneDNN %d.%d is not traced: the layout of its objects cannot be learnt",
+                    library->version.major, library->version.minor);
+    learn_attributes(&trail);
+    library->layout.has_info = library->version.major == 3 && library->version.minor >= 12;
+    for (unsigned kind = 1; kind < ONEDNN_MAX_KINDS; kind++)
+        library->layout.component_bits[kind] =
+            component_of_kind(library_name(library, NAME_KIND, kind));
+    return true;
+}
+
+struct library *library_learn(const struct elf_file *file, GError **error)
+{
+    g_autofree struct symbol *execute = symbol_find(file, SYMBOLS_ALL, "dnnl_primitive_execute");
+
+    if (!execute)
+        return NULL;
+    struct library *library = g_new(struct library, 1);
+    *library = (struct library){
+        .file = file,
+        .evaluator = evaluator_new(file),
+        .symbols = symbols_find(file, SYMBOLS_ALL, (const char *[]){"dnnl_", PRIMITIVE_PD, NULL}),
+        .names = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    if (!learn(library, error))
+        g_clear_pointer(&library, library_free);
+    return library;
+}
+
+void library_free(struct library *library)
+{
+    evaluator_free(library->evaluator);
+    symbols_free(library->symbols);
+    g_hash_table_unref(library->names);
+    g_free(library);
+}
+
+uint64_t library_function(const struct library *library, const char *name)
+{
+    const struct symbol *symbol = symbols_get(library->symbols, name);
+
+    return symbol && symbol->is_function ? symbol->address : 0;
+}
+
+const char *library_name(struct library *library, enum naming naming, uint32_t value)
+{
+    static const char *const functions[] = {
+        [NAME_KIND] = "dnnl_prim_kind2str",
+        [NAME_DATA_TYPE] = "dnnl_dt2str",
+        [NAME_FORMAT_KIND] = "dnnl_fmt_kind2str",
+        [NAME_PROPAGATION] = "dnnl_prop_kind2str",
+        [NAME_ALGORITHM] = "dnnl_alg_kind2str",
+        [NAME_STATUS] = "dnnl_status2str",
+        [NAME_SCRATCHPAD] = "dnnl_scratchpad_mode2str",
+        [NAME_FPMATH] = "dnnl_fpmath_mode2str",
+        [NAME_ACCUMULATION] = "dnnl_accumulation_mode2str",
+    };
+    void *key = GSIZE_TO_POINTER((uint64_t)naming << 32 | value);
+    const char *known = g_hash_table_lookup(library->names, key);
+
+    if (known || g_hash_table_size(library->names) >= MAX_NAMES)
+        return known ? known : "?";
+    g_autofree char *name =
+        evaluate_name(library->evaluator, library_function(library, functions[naming]), value);
+    char *kept = g_strdup(name && !g_str_has_prefix(name, "unknown") ? name : "?");
+    g_hash_table_insert(library->names, key, kept);
+    return kept;
+}

@@ -1,0 +1,243 @@
+/* Stock oneDNN, as a library of its own or linked into another. */
+#include "runtimes/onednn/descriptions.h"
+#include "runtimes/onednn/info.h"
+#include "runtimes/runtime.h"
+
+#include "onednn.skel.h"
+
+#include <string.h>
+
+#define EXECUTE "dnnl_primitive_execute"
+#define CREATE "dnnl_primitive_create"
+#define PAGE_BYTES UINT64_C(4096)
+#define FAILURE_KINDS (KIND_BIT(TT_KIND_ERROR) | KIND_BIT(TT_KIND_DISPATCH))
+
+struct onednn {
+    struct library *library;
+    GHashTable *descriptions;
+    const char *functions[ONEDNN_DESCRIPTORS + ONEDNN_MAX_DESCRIPTORS];
+    struct arguments arguments; /* of the record in hand */
+};
+
+static void free_state(void *state)
+{
+    struct onednn *onednn = state;
+
+    library_free(onednn->library);
+    g_hash_table_unref(onednn->descriptions);
+    g_free(onednn);
+}
+
+static bool recognise(struct source *source, GError **error)
+{
+    struct library *library = library_learn(source->file, error);
+
+    if (!library)
+        return false;
+    struct onednn *onednn = source->state = g_new0(struct onednn, 1);
+    onednn->library = library;
+    onednn->descriptions = descriptions_new();
+    onednn->functions[ONEDNN_EXECUTE] = EXECUTE;
+    onednn->functions[ONEDNN_CREATE] = CREATE;
+    source->version = g_strdup_printf("%d.%d.%d", library->version.major, library->version.minor,
+                                      library->version.patch);
+    source->summary = g_strconcat("uprobes on " EXECUTE " and " CREATE ", ",
+                                  library->layout.has_info ? "reading oneDNN's own lines"
+                                                           : "decoding oneDNN's objects",
+                                  NULL);
+    source->kinds = KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE) | FAILURE_KINDS;
+    return true;
+}
+
+static bool plan_span(struct source *source, enum onednn_function function, GError **error)
+{
+    const struct onednn *onednn = source->state;
+    const struct symbol *symbol =
+        symbols_get(onednn->library->symbols, onednn->functions[function]);
+
+    return symbol ? plan_add_span(&source->plan, symbol, function, RESULT_NEEDED, error)
+                  : fail(error, "it has no %s", onednn->functions[function]);
+}
+
+static void plan_look_ups(struct source *source)
+{
+    const struct library *library = ((const struct onednn *)source->state)->library;
+    g_autofree struct symbol *method = g_malloc0(sizeof *method + 1);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(library->look_ups); i++) {
+        method->address = library->look_ups[i];
+        if (!plan_add_span(&source->plan, method, ONEDNN_LOOK_UP, RESULT_UNUSED, NULL))
+            notice("%s: creates come without their cache state: cannot find where it is known",
+                   source->file->path);
+    }
+}
+
+/* dnnl_convolution_forward_primitive_desc_create; in 2.x, dnnl_convolution_forward_desc_init and
+ * then dnnl_primitive_desc_iterator_create. Gives the bit of its component, or -1. */
+static int descriptor_bit_of(const struct symbol *symbol)
+{
+    const char *name = symbol->name + strlen("dnnl_");
+
+    if (!symbol->is_function || strchr(name, '.') || g_str_has_prefix(name, "memory_") ||
+        !(strstr(name, "primitive_desc_create") || strstr(name, "_desc_init") ||
+          strstr(name, "iterator_create")))
+        return -1;
+    if (strstr(name, "lstm") || strstr(name, "gru") || strstr(name, "rnn"))
+        name = "rnn";
+    else if (strstr(name, "softmax"))
+        name = "softmax";
+    else if (g_str_has_prefix(name, "dilated_"))
+        name += strlen("dilated_");
+    for (int bit = 1; UINT64_C(1) << bit & PRIMITIVE_COMPONENTS; bit++)
+        if (g_str_has_prefix(name, component_bit_name(bit)))
+            return bit;
+    return 0;
+}
+
+/* Only the status matters, so only the exits are probed. */
+static bool plan_descriptors(struct source *source, const struct tt_filter *filter, GError **error)
+{
+    struct onednn *onednn = source->state;
+    const GPtrArray *symbols = onednn->library->symbols->all;
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < symbols->len && count < ONEDNN_MAX_DESCRIPTORS; i++) {
+        const struct symbol *symbol = symbols->pdata[i];
+        const int bit = descriptor_bit_of(symbol);
+        g_auto(FunctionSites) sites = {0};
+        if (bit < 0 || !(filter->components & UINT64_C(1) << bit) ||
+            !function_sites_find(source->file, symbol->address, symbol->size, RESULT_NEEDED,
+                                 &sites))
+            continue;
+        onednn->library->layout.descriptor_bit[count] = bit;
+        onednn->functions[ONEDNN_DESCRIPTORS + count] = symbol->name;
+        if (!plan_add_exits(&source->plan, &sites, ONEDNN_DESCRIPTORS + count++, error))
+            return false;
+    }
+    return true;
+}
+
+static bool plan(struct source *source, const struct selection *selection, GError **error)
+{
+    const struct library *library = ((const struct onednn *)source->state)->library;
+    const struct tt_filter *filter = &selection->filter;
+    const uint64_t errors = KIND_BIT(TT_KIND_ERROR);
+
+    if (!(filter->components & ~filter->excluded & PRIMITIVE_COMPONENTS))
+        return true;
+    if (!library->layout.has_info &&
+        filter->kinds & (KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE)))
+        notice("oneDNN %s is decoded from its objects, which leaves out scales and zero points",
+               source->version);
+    if (filter->kinds & KIND_BIT(TT_KIND_CREATE))
+        plan_look_ups(source);
+    return (!(filter->kinds & (KIND_BIT(TT_KIND_EXEC) | errors)) ||
+            plan_span(source, ONEDNN_EXECUTE, error)) &&
+           (!(filter->kinds & (KIND_BIT(TT_KIND_CREATE) | errors)) ||
+            plan_span(source, ONEDNN_CREATE, error)) &&
+           (!(filter->kinds & FAILURE_KINDS) || plan_descriptors(source, filter, error));
+}
+
+static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+{
+    const struct tt_onednn_layout *layout =
+        &((const struct onednn *)source->state)->library->layout;
+    const uint32_t id = source->id;
+    const int status =
+        bpf_map__update_elem(bpf_object__find_map_by_name(program, "tt_onednn_files"), &id,
+                             sizeof id, layout, sizeof *layout, BPF_ANY);
+
+    return !status || fail(error, "cannot store its layout: %s", g_strerror(-status));
+}
+
+static void decode_failure(struct onednn *onednn, const struct envelope *envelope,
+                           const void *payload, struct event *event)
+{
+    const uint32_t status = envelope->call.result;
+    g_autofree char *text = g_strdup_printf("%s returned %s", onednn->functions[envelope->function],
+                                            library_name(onednn->library, NAME_STATUS, status));
+
+    memcpy(&event->components, payload, sizeof event->components);
+    event->kind = onednn_failure_kind(envelope->function, status);
+    event->name = event_keep(event, text, strlen(text));
+    event_add_int(event, "status", status);
+}
+
+static const char *describe_copy(struct onednn *onednn, uint16_t function,
+                                 const struct onednn_primitive *primitive, const char *copy,
+                                 struct event *event)
+{
+    const uint64_t skipped = primitive->impl - ONEDNN_IMPL_COPY_START(primitive->impl);
+    /* The probe is within a page of its function's start, and files load at whole pages. */
+    const uint64_t start = library_function(onednn->library, onednn->functions[function]);
+    struct snapshot snapshot = {.library = onednn->library,
+                                .kind = event->name,
+                                .load_address = (primitive->probe_address - start) & -PAGE_BYTES,
+                                .impl = primitive->impl,
+                                .impl_bytes = copy + skipped,
+                                .impl_size = primitive->impl_size - skipped,
+                                .post_ops = primitive->post_ops,
+                                .post_ops_bytes = copy + primitive->impl_size,
+                                .post_ops_size = primitive->post_ops_size};
+    const char *info = descriptions_get(onednn->descriptions, &snapshot);
+    const char *engine = info ? NULL : snapshot_engine(&snapshot);
+
+    if (engine)
+        event->engine = engine;
+    return info;
+}
+
+static void decode_primitive(struct onednn *onednn, uint16_t function,
+                             const struct onednn_primitive *primitive, struct event *event)
+{
+    static const uint8_t cache_states[] = {
+        TT_CACHE_UNKNOWN,    TT_CACHE_MISS,           TT_CACHE_HIT,
+        TT_CACHE_KERNEL_HIT, TT_CACHE_PERSISTENT_HIT, TT_CACHE_NESTED_HIT};
+    struct library *library = onednn->library;
+    const char *info = (const char *)(primitive + 1);
+    const char *arguments = info + ((primitive->info_size + 7) & ~7U);
+    const char *copy = arguments + primitive->arg_count * (sizeof(uint64_t) + primitive->md_size);
+    size_t info_size = primitive->info_size;
+
+    event->kind = function == ONEDNN_EXECUTE ? TT_KIND_EXEC : TT_KIND_CREATE;
+    event->components = onednn_components(&library->layout, primitive->kind);
+    event->name = library_name(library, NAME_KIND, primitive->kind);
+    event->cut = primitive->cut;
+    if (primitive->cache_state < G_N_ELEMENTS(cache_states))
+        event->cache_state = cache_states[primitive->cache_state];
+    arguments_read(library, primitive, arguments, &onednn->arguments);
+    if (primitive->impl_size) {
+        info = describe_copy(onednn, function, primitive, copy, event);
+        info_size = info ? strlen(info) : 0;
+    }
+    if (info_size)
+        info_apply(library, info, info_size, &onednn->arguments, event);
+    arguments_describe(library, &onednn->arguments, event);
+}
+
+static void decode(struct source *source, const struct envelope *envelope, const void *payload,
+                   struct event *event)
+{
+    const uint32_t status = envelope->call.result;
+
+    if (envelope->type == RECORD_POINT) {
+        decode_failure(source->state, envelope, payload, event);
+    } else if (envelope->size) {
+        decode_primitive(source->state, envelope->function, payload, event);
+    } else if (status) {
+        event->status = STATUS_FAILED;
+        event_add_int(event, "status", status);
+    }
+}
+
+const struct runtime onednn_runtime = {
+    .name = "onednn",
+    .looks_for = "oneDNN (" EXECUTE ")",
+    .bytecode = onednn_bpf__elf_bytes,
+    .recognise = recognise,
+    .plan = plan,
+    .prepare = prepare,
+    .decode = decode,
+    .native = info_append_native,
+    .free_state = free_state,
+};

@@ -1,6 +1,6 @@
 /* The `records` probe of tensortrace.h: copies a packet into the ring if any event in it is
- * selected. The loader filters the rest of a batch. */
-#include "ring.bpf.h"
+ * selected, after what that event refers to. The loader filters the rest of a batch. */
+#include "contents.bpf.h"
 
 #define MAX_RECORDS (TT_WIRE_MAX_PACKET / sizeof(struct tt_wire_record))
 
@@ -11,6 +11,7 @@ struct walk {
     uint64_t next, found; /* offsets */
     uint64_t selected, enough;
     uint64_t awaited;
+    uint64_t refers, kind; /* of the event found */
 };
 
 static long visit_record(uint32_t index __attribute__((unused)), struct walk *walk)
@@ -26,13 +27,87 @@ static long visit_record(uint32_t index __attribute__((unused)), struct walk *wa
         return 0;
     if (record.flags & TT_WIRE_BATCHED && record.start_ns + record.duration_ns < walk->since_ns)
         return 0;
-    walk->awaited |= record.flags & TT_WIRE_ANNOUNCED;
+    walk->awaited |= record.flags & TT_WIRE_ANNOUNCED || record.kind == TT_WIRE_DEVICE_TIME;
     if (!filter_accepts(walk->filter, record.kind, record.components, record.detail,
-                        record.duration_ns))
+                        record.flags & TT_WIRE_AWAITS ? UINT64_MAX : record.duration_ns))
         return 0;
+    walk->refers = record.flags & TT_WIRE_REFERS;
+    walk->kind = record.kind;
     walk->found = offset;
     walk->selected++;
     return walk->selected >= walk->enough;
+}
+
+struct fields {
+    struct tt_view *view;
+    uint64_t packet, next, end; /* addresses */
+    uint64_t tensor_limit;
+    bool texts;
+};
+
+static __always_inline bool view_tensor(struct tt_view *view, const struct tt_wire_field *field,
+                                        uint64_t body)
+{
+    uint64_t bytes = field->rank * sizeof(int64_t);
+    char device;
+
+    barrier_var(bytes);
+    if (bytes > sizeof view->shape)
+        return false;
+    view->data = read_u64(body);
+    view->element_size = tt_dtype_size(field->dtype);
+    view->rank = field->rank;
+    view->strided = field->strided;
+    body += sizeof view->data;
+    read_target(view->shape, bytes, body);
+    if (view->strided)
+        read_target(view->strides, bytes, body += bytes);
+    return read_target(&device, 1, body + bytes) && !device && view->data;
+}
+
+/* A field's offset in the packet is its slot. */
+static long visit_field(uint32_t index __attribute__((unused)), struct fields *fields)
+{
+    const uint64_t start = fields->next, body = start + sizeof(struct tt_wire_field);
+    struct tt_view *view = fields->view;
+    struct tt_wire_field field;
+
+    if (start >= fields->end || !read_target(&field, sizeof field, start) ||
+        field.size < sizeof field)
+        return 1;
+    fields->next += field.size;
+    if (field.tag == TT_WIRE_LONG_TEXT && fields->texts) {
+        view_dense(view, read_u64(body), 1, read_u64(body + sizeof(uint64_t)));
+        view->limit = TT_MAX_CONTENTS;
+    } else if ((field.tag == TT_WIRE_INPUT || field.tag == TT_WIRE_OUTPUT) &&
+               view_tensor(view, &field, body)) {
+        view->limit = fields->tensor_limit;
+    } else {
+        return 0;
+    }
+    contents_send_view(start - fields->packet);
+    return 0;
+}
+
+static __noinline void send_references(const struct hit *hit, const struct walk *walk)
+{
+    const bool values = filter_wants_values(walk->filter, walk->kind);
+    struct tt_copier *copier = contents_copier(hit);
+    uint64_t next = walk->found + sizeof(struct tt_wire_record);
+
+    if (!copier)
+        return;
+    for (int text = 0; text < 2; text++) /* the runtime and the name */
+        next += bpf_probe_read_user_str(copier->bytes, TT_MAX_MESSAGE + 1,
+                                        (const void *)(walk->packet + next));
+
+    struct fields fields = {.view = &copier->view,
+                            .packet = walk->packet,
+                            .next = walk->packet + ((next + 7) & ~7),
+                            .end = walk->packet + walk->size,
+                            .tensor_limit = values ? walk->filter->value_limit : 0,
+                            .texts = filter_wants_texts(walk->filter, walk->kind)};
+    bpf_loop(TT_MAX_RECORD / sizeof(struct tt_wire_field), visit_field, &fields, 0);
 }
 
 PROBE int tt_probes(struct pt_regs *regs)
@@ -54,6 +129,8 @@ PROBE int tt_probes(struct pt_regs *regs)
     bpf_loop(MAX_RECORDS, visit_record, &walk, 0);
     if (!walk.selected && !walk.awaited && !announcement)
         return 0;
+    if (walk.refers)
+        send_references(&hit, &walk);
 
     struct envelope envelope = envelope_for(&hit, RECORD_PACKET, walk.size);
     envelope.packet.address = walk.packet;

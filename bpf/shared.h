@@ -19,6 +19,8 @@ struct tt_filter {
     uint64_t matched;    /* and, unless it is a message, one of these, from -v filter= */
     uint64_t min_ns;
     uint64_t debug_level;
+    uint64_t value_kinds; /* whose tensors come with their contents, */
+    uint64_t value_limit; /* of at most this many elements each */
 };
 
 /* Both sides call these, so they cannot disagree. */
@@ -35,6 +37,17 @@ static inline bool filter_accepts(const struct tt_filter *filter, uint32_t kind,
     return filter_admits(filter, kind, components) &&
            (kind != TT_KIND_DEBUGINFO || debug_level <= filter->debug_level) &&
            (kind < TT_KIND_EXEC || duration_ns >= filter->min_ns);
+}
+
+static inline bool filter_wants_values(const struct tt_filter *filter, uint32_t kind)
+{
+    return kind < 64 && (filter->value_kinds & KIND_BIT(kind)) && filter->value_limit;
+}
+
+/* Long texts are always copied, but for a compile's source and log, which count as values. */
+static inline bool filter_wants_texts(const struct tt_filter *filter, uint32_t kind)
+{
+    return kind != TT_KIND_COMPILE || filter_wants_values(filter, kind);
 }
 
 /* The one value of the map tt_control, which the loader maps into its memory. */
@@ -73,7 +86,8 @@ enum record_type {
     RECORD_POINT,  /* an adapter's event that has no duration */
     RECORD_OPEN,
     RECORD_CLOSE,
-    RECORD_THROWN, /* a close for a function that never returned */
+    RECORD_THROWN,   /* a close for a function that never returned */
+    RECORD_CONTENTS, /* part of a tensor's, for the thread's next record: see contents.h */
 };
 
 struct envelope {

@@ -156,10 +156,11 @@ enum tt_cache_state {
 
 /* Limits. An event that exceeds one is shortened and shows the attribute `cut`. */
 #define TT_MAX_RANK 12
-#define TT_MAX_DEPTH 64     /* spans open at once in a thread */
-#define TT_MAX_NAME 255     /* bytes in a span's name, or in an attribute's key or text */
-#define TT_MAX_MESSAGE 1023 /* bytes in a formatted message */
-#define TT_MAX_RECORD 2048  /* bytes in one event: about 40 tensors of rank 4 */
+#define TT_MAX_DEPTH 64           /* spans open at once in a thread */
+#define TT_MAX_NAME 255           /* bytes in a span's name, or in an attribute's key or text */
+#define TT_MAX_MESSAGE 1023       /* bytes in a formatted message */
+#define TT_MAX_RECORD 2048        /* bytes in one event: about 40 tensors of rank 4 */
+#define TT_MAX_CONTENTS (1 << 24) /* bytes that a tracer copies of one tensor or long text */
 
 /* ---- Wire format ---------------------------------------------------------------------------
  *
@@ -175,8 +176,14 @@ enum tt_wire_flag {
     TT_WIRE_FAILED = 2,    /* the operation failed */
     TT_WIRE_CUT = 4,       /* something did not fit */
     TT_WIRE_ANNOUNCED = 8, /* the open record was sent at once, so a reader waits for this one */
-    TT_WIRE_BATCHED = 16   /* the record waited in a batch */
+    TT_WIRE_BATCHED = 16,  /* the record waited in a batch */
+    TT_WIRE_MOMENT = 32,   /* it has no duration */
+    TT_WIRE_AWAITS = 64,   /* its device time is to follow */
+    TT_WIRE_REFERS = 128   /* its addresses are valid now; it is the packet's only event */
 };
+
+/* In place of a kind: the times are a device's, for the launch whose id is the one field. */
+#define TT_WIRE_DEVICE_TIME 255
 
 /* Followed by the runtime and the name, each ending in NUL, then padding, then fields. */
 struct __attribute__((may_alias)) tt_wire_record {
@@ -196,7 +203,16 @@ enum tt_wire_tag {
     TT_WIRE_OUTPUT,    /* likewise */
     TT_WIRE_TEXT,      /* key, NUL, text, NUL */
     TT_WIRE_INT,       /* int64_t, key, NUL */
-    TT_WIRE_FLOAT      /* double, key, NUL */
+    TT_WIRE_FLOAT,     /* double, key, NUL */
+    TT_WIRE_INTS,      /* as many int64_t as the rank, key, NUL */
+    TT_WIRE_LONG_TEXT, /* address, length, key, NUL */
+    TT_WIRE_STEP       /* struct tt_wire_step, coordinates, a load's or store's value, tag, NUL */
+};
+
+struct tt_wire_step {
+    int32_t id, parent;
+    uint16_t value_index, coordinate_count, lanes;
+    uint8_t code, dtype;
 };
 
 #define TT_WIRE_NO_SHAPE 255 /* as a rank: the shape was missing or too long */
@@ -220,11 +236,14 @@ enum tt_gate {
     TT_GATE_UNBATCH = 5,       /* ignore batch scopes */
     TT_GATE_ANY_OPERATION = 6, /* stands for all of TT_GATE_OPERATIONS */
     TT_GATE_ANY_MESSAGE = 7,   /* stands for all of TT_GATE_MESSAGES */
+    TT_GATE_VALUES = 8,        /* the contents of any event's tensors may be wanted */
+    TT_GATE_ANY_VAR = 9,       /* stands for all of TT_GATE_VARS */
     TT_GATE_DEBUG_LEVELS = 16, /* + level; the last one stands for all higher levels */
     TT_GATE_KINDS = 32,        /* + kind */
     TT_GATE_OPERATIONS = 64,   /* + component bit */
     TT_GATE_MESSAGES = 128,    /* + component bit */
-    TT_GATE_COUNT = 192
+    TT_GATE_VARS = 192,        /* + the low 5 bits of a variable whose stores are wanted */
+    TT_GATE_COUNT = 224
 };
 #define TT_GATE_TOP_DEBUG_LEVEL 15
 
@@ -248,12 +267,58 @@ enum tt_gate {
 #define TT_BEGIN(component, name) TT_I_BEGIN(TT_KIND_EXEC, component, name)
 #define TT_BEGIN_CREATE(component, name) TT_I_BEGIN(TT_KIND_CREATE, component, name)
 #define TT_BEGIN_EXTERNAL(component, name) TT_I_BEGIN(TT_KIND_EXTERNAL, component, name)
+#define TT_BEGIN_LAUNCH(name) TT_I_BEGIN(TT_KIND_EXEC, TT_KERNEL, name)
+#define TT_BEGIN_COMPILE(name) TT_I_BEGIN(TT_KIND_COMPILE, TT_COMPILE, name)
+#define TT_BEGIN_COPY() TT_I_BEGIN(TT_KIND_MEMORY, TT_MEMORY, "copy")
 
 /* TT_END(&span, item...) takes any number of the items that the tt_ functions below make. */
 #define TT_END(...) TT_I_END(__VA_ARGS__, tt_i_item(TT_I_NOTHING))
 
 /* Is this span being traced? For work that only its TT_END needs. */
 #define TT_ACTIVE(span) TT_I_UNLIKELY((span)->state.start_ns != 0)
+
+/* Would such an event be traced now? For work that only it needs. */
+#define TT_WANTS(kind, component) (TT_I_LISTENING() && tt_i_wanted(kind, 0, component))
+
+/* Moments. Where one takes items, they come last, and there may be none.
+ *
+ *   TT_EVENT(kind, component, name, item...)
+ *   TT_DUMP(name, item...)              shows the contents of its tensors
+ *   TT_CALL(name, pc, argc, item...)    a VM calls a builtin
+ *   TT_VAR_LOAD(var, pc, item...)       a VM reads the variable with this index
+ *   TT_VAR_STORE(var, pc, item...)      if TT_WANTS_VAR(var), add tt_attr_long("value", text)
+ */
+#define TT_EVENT(kind, component, ...) \
+    TT_I_EVENT(0, kind, component, __VA_ARGS__, tt_i_item(TT_I_NOTHING))
+#define TT_DUMP(...) TT_EVENT(TT_KIND_TENSOR, TT_TENSOR, __VA_ARGS__)
+#define TT_CALL(name, pc, ...) TT_I_CALL(name, pc, __VA_ARGS__, tt_i_item(TT_I_NOTHING))
+#define TT_VAR_LOAD(var, ...) TT_I_VAR(0, var, __VA_ARGS__, tt_i_item(TT_I_NOTHING))
+#define TT_VAR_STORE(var, ...) TT_I_VAR(1, var, __VA_ARGS__, tt_i_item(TT_I_NOTHING))
+#define TT_WANTS_VAR(var) (TT_I_LISTENING() && tt_i_watched(var))
+
+/* After allocating and before freeing. The address is a pointer or an integer; the engine is "cpu"
+ * or a device. The tracer remembers sizes and keeps the totals. */
+#define TT_ALLOC(engine, address, bytes) \
+    TT_I_MEMORY("alloc", engine, address, tt_attr_int("bytes", TT_I_INT(bytes)))
+#define TT_FREE(engine, address) TT_I_MEMORY("free", engine, address, tt_i_item(TT_I_NOTHING))
+
+/* A step of a pipeline, given a Func's name and a pointer to a struct tt_step. */
+#define TT_STEP(name, step) \
+    do { \
+        if (TT_I_LISTENING()) { \
+            const struct tt_step *tt_i_stepping = (step); \
+            if (tt_i_wanted(TT_STEP_KIND(tt_i_stepping->code), 0, TT_PIPELINE)) \
+                tt_i_step(TT_RUNTIME, name, tt_i_stepping); \
+        } \
+    } while (0)
+
+/* What the device measured for the span that ends with tt_await(id): from any thread, before or
+ * after that TT_END. The start is on CLOCK_MONOTONIC, or 0 if unknown. */
+#define TT_DEVICE_TIME(id, start_ns, duration_ns) \
+    do { \
+        if (TT_I_LISTENING()) \
+            tt_i_device_time(id, start_ns, duration_ns); \
+    } while (0)
 
 /* Messages, formatted as by printf. They carry their file and line. */
 #define TT_ERROR(component, ...) TT_LOG(TT_KIND_ERROR, component, __VA_ARGS__)
@@ -282,6 +347,9 @@ enum tt_gate {
 #define TT_BATCH_BEGIN() tt_i_batch(1)
 #define TT_BATCH_END() tt_i_batch(-1)
 
+/* Sends the thread's batch now: for events that another thread's must not overtake. */
+#define TT_FLUSH() (TT_I_LISTENING() ? tt_i_batch(0) : (void)0)
+
 /* One fact about an event. Its pointers must last until the macro that it is given to returns. */
 struct tt_item {
     int tag, dtype, rank;
@@ -292,7 +360,7 @@ struct tt_item {
     double real;
 };
 
-enum { TT_I_NOTHING = 0, TT_I_CACHE = 256, TT_I_STATUS, TT_I_ABANDONED, TT_I_LIST };
+enum { TT_I_NOTHING = 0, TT_I_CACHE = 256, TT_I_STATUS, TT_I_ABANDONED, TT_I_AWAIT, TT_I_LIST };
 
 static inline struct tt_item tt_i_item(int tag)
 {
@@ -358,6 +426,40 @@ static inline struct tt_item tt_attr_float(const char *key, double value)
     return item;
 }
 
+/* Up to TT_MAX_RANK numbers, such as a launch's "grid" and "block". */
+static inline struct tt_item tt_attr_ints(const char *key, int count, const int64_t *values)
+{
+    struct tt_item item = tt_i_item(TT_WIRE_INTS);
+    item.key = key;
+    item.rank = count;
+    item.shape = values;
+    return item;
+}
+
+/* Text of up to TT_MAX_CONTENTS bytes, such as a compile's "source" and "log"; nothing if NULL. */
+static inline struct tt_item tt_attr_long(const char *key, const char *text)
+{
+    struct tt_item item = tt_attr(key, text);
+    item.tag = TT_I_NOTHING;
+    if (text)
+        item.tag = strlen(text) > TT_MAX_NAME ? TT_WIRE_LONG_TEXT : TT_WIRE_TEXT;
+    return item;
+}
+
+/* Where it ran, such as "cuda:0", if its tensors do not say. */
+static inline struct tt_item tt_engine(const char *name)
+{
+    return tt_attr("engine", name);
+}
+
+/* A TT_DEVICE_TIME with this id is to follow. No other span of the process may be awaiting it. */
+static inline struct tt_item tt_await(int64_t id)
+{
+    struct tt_item item = tt_attr_int("launch_id", id);
+    item.tag = TT_I_AWAIT;
+    return item;
+}
+
 /* The implementation that was chosen, such as "jit:avx2". */
 static inline struct tt_item tt_impl(const char *name)
 {
@@ -397,8 +499,10 @@ static inline struct tt_item tt_list(const struct tt_item *items, int count)
 
 #ifdef __cplusplus
 #define TT_I_CAST(type, value) static_cast<type>(value)
+#define TT_I_INT(value) int64_t(value)
 #else
 #define TT_I_CAST(type, value) ((type)(value))
+#define TT_I_INT(value) ((int64_t)(uintptr_t)(value))
 #endif
 #define TT_I_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -442,6 +546,34 @@ struct tt_i_span {
         } \
     } while (0)
 
+#define TT_I_EVENT(forced, kind, component, name, ...) \
+    do { \
+        if (TT_I_LISTENING()) { \
+            const uint64_t tt_i_components = (component); \
+            const int tt_i_kind = (kind); \
+            if ((forced) || tt_i_wanted(tt_i_kind, 0, tt_i_components)) \
+                tt_i_event(tt_i_kind, tt_i_components, TT_RUNTIME, name, TT_I_ITEMS(__VA_ARGS__)); \
+        } \
+    } while (0)
+
+#define TT_I_CALL(name, pc, argc, ...) \
+    TT_I_EVENT(0, TT_KIND_CALL, TT_VM, name, tt_attr_int("pc", TT_I_INT(pc)), \
+               tt_attr_int("argc", TT_I_INT(argc)), __VA_ARGS__)
+
+#define TT_I_VAR(store, var, pc, ...) \
+    do { \
+        if (TT_I_LISTENING()) { \
+            const int64_t tt_i_var = TT_I_INT(var); \
+            TT_I_EVENT((store) && tt_i_watched(tt_i_var), TT_KIND_VAR, TT_VM, \
+                       (store) ? "store" : "load", tt_attr_int("var", tt_i_var), \
+                       tt_attr_int("pc", TT_I_INT(pc)), __VA_ARGS__); \
+        } \
+    } while (0)
+
+#define TT_I_MEMORY(name, engine, address, bytes) \
+    TT_I_EVENT(0, TT_KIND_MEMORY, TT_MEMORY, name, tt_engine(engine), \
+               tt_attr_int("address", TT_I_INT(address)), bytes)
+
 #define TT_I_STRING(token) TT_I_QUOTE(token)
 #define TT_I_QUOTE(token) #token
 
@@ -477,6 +609,12 @@ static inline struct tt_i_span tt_i_idle_span(void)
 #define tt_i_end(span, end_ns, items) ((void)(end_ns), (void)(items))
 #define tt_i_log(kind, level, components, runtime, source, ...) \
     ((void)(kind), (void)printf(__VA_ARGS__))
+#define tt_i_watched(var) ((void)(var), 0)
+#define tt_i_event(kind, components, runtime, name, items) \
+    ((void)(kind), (void)(name), (void)(items))
+#define tt_i_step(runtime, name, step) ((void)(name), (void)(step))
+#define tt_i_device_time(id, start_ns, duration_ns) \
+    ((void)(id), (void)(start_ns), (void)(duration_ns))
 #define tt_i_batch(step) ((void)0)
 
 #else
@@ -516,7 +654,7 @@ __asm__(
     /* The kernel finds a semaphore by its file page, which no other segment may therefore share. */
     TT_I_SECTION(".probes", "aw", "progbits")
     ".balign 4096\n.hidden tt_v1_gates\n" TT_I_SYMBOL("tt_v1_gates", "object")
-    ".space 384\n.size tt_v1_gates,384\n.popsection\n"
+    ".space 448\n.size tt_v1_gates,448\n.popsection\n"
     /* Not hidden, so that the shared objects of a process nest and batch together. */
     TT_I_SECTION(".tbss.tt_v1", "awT", "nobits")
     ".balign 8\n" TT_I_SYMBOL("tt_v1_thread", "tls_object")
@@ -524,7 +662,7 @@ __asm__(
     TT_I_PROBE("records", "0", TT_I_PROBE_SITE, TT_I_ARGS3)
     TT_I_PROBE("span", "1", TT_I_PROBE_SITE, TT_I_ARGS4)
     TT_I_PROBE("message", "2", TT_I_PROBE_SITE, TT_I_ARGS4)
-    TT_I_PROBE("gates", "3", ".rept 192\nnop\n.endr\n", "")
+    TT_I_PROBE("gates", "3", ".rept 224\nnop\n.endr\n", "")
     ".endif\n"
 
     /* Tells a tracer the wire version, as the note's type, and the runtimes in this file. */
@@ -582,6 +720,7 @@ tt_i_clock_gettime(int clock, struct tt_i_timespec *time) __asm__("clock_gettime
 #define TT_I_ENABLED 1
 #define TT_I_LISTENING() TT_I_UNLIKELY(tt_v1_gates.probes)
 #define TT_I_GATE(gate) (tt_v1_gates.open[gate])
+#define TT_I_KIND_GATE(kind) TT_I_GATE(TT_GATE_KINDS + (31 & (kind)))
 #define TT_I_BATCH_AGE_NS 10000000
 
 static inline uint64_t tt_i_now(void)
@@ -596,7 +735,7 @@ static inline int tt_i_wanted(int kind, int level, uint64_t components)
     const int message = kind < TT_KIND_EXEC;
     if (message ? TT_I_GATE(TT_GATE_MESSAGE) : kind == TT_KIND_EXEC && TT_I_GATE(TT_GATE_SPAN))
         return 1;
-    if (!TT_I_GATE(TT_GATE_KINDS + (kind & 31)))
+    if (!TT_I_KIND_GATE(kind))
         return 0;
     if (level > TT_GATE_TOP_DEBUG_LEVEL)
         level = TT_GATE_TOP_DEBUG_LEVEL;
@@ -609,6 +748,11 @@ static inline int tt_i_wanted(int kind, int level, uint64_t components)
                       __builtin_ctzll(components)))
             return 1;
     return 0;
+}
+
+static inline int tt_i_watched(int64_t var)
+{
+    return TT_I_GATE(TT_GATE_ANY_VAR) || TT_I_GATE(TT_GATE_VARS + (var & 31));
 }
 
 /* Building a record. The slack after the limit takes one more field, which is then undone. */
@@ -662,12 +806,10 @@ static inline void tt_i_start(struct tt_i_draft *draft, const struct tt_i_span *
     tt_i_pad(draft);
 }
 
-static inline void tt_i_put_tensor(struct tt_i_draft *draft, const struct tt_item *tensor,
-                                   struct tt_wire_field *field)
+static inline void tt_i_put_dims(struct tt_i_draft *draft, const struct tt_item *tensor,
+                                 struct tt_wire_field *field)
 {
     int i;
-    field->dtype = TT_I_CAST(uint8_t, tensor->dtype & ~255 ? 0 : tensor->dtype);
-    tt_i_put(draft, &tensor->data, sizeof tensor->data);
     if (tensor->rank < 0 || tensor->rank > TT_MAX_RANK || (tensor->rank && !tensor->shape)) {
         field->rank = TT_WIRE_NO_SHAPE;
         draft->head.flags |= TT_WIRE_CUT;
@@ -679,17 +821,51 @@ static inline void tt_i_put_tensor(struct tt_i_draft *draft, const struct tt_ite
         for (i = 0; tensor->strides && i < tensor->rank; i++)
             tt_i_put(draft, &tensor->strides[i], sizeof(int64_t));
     }
-    tt_i_put_text(draft, tensor->text, 31);
+}
+
+static inline void tt_i_put_tensor(struct tt_i_draft *draft, const struct tt_item *tensor,
+                                   struct tt_wire_field *field)
+{
+    if (draft->head.kind == TT_KIND_TENSOR || (tensor->data && TT_I_GATE(TT_GATE_VALUES)))
+        draft->head.flags |= TT_WIRE_REFERS;
+    field->dtype = TT_I_CAST(uint8_t, tensor->dtype & ~255 ? 0 : tensor->dtype);
+    tt_i_put(draft, &tensor->data, sizeof tensor->data);
+    tt_i_put_dims(draft, tensor, field);
+    /* A tracer reads the memory only of tensors that name no device. */
+    tt_i_put_text(draft, tensor->text && strcmp(tensor->text, "cpu") != 0 ? tensor->text : "", 31);
+}
+
+static inline void tt_i_put_long_text(struct tt_i_draft *draft, const char *text)
+{
+    uint64_t length = strlen(text);
+    draft->head.flags |= length > TT_MAX_CONTENTS ? TT_WIRE_REFERS | TT_WIRE_CUT : TT_WIRE_REFERS;
+    length = length > TT_MAX_CONTENTS ? TT_MAX_CONTENTS : length;
+    tt_i_put(draft, &text, sizeof text);
+    tt_i_put(draft, &length, sizeof length);
+}
+
+/* Completes the field that began at `start`, or undoes it if the record is full. */
+static inline void tt_i_end_field(struct tt_i_draft *draft, uint16_t start,
+                                  struct tt_wire_field field)
+{
+    tt_i_pad(draft);
+    field.size = TT_I_CAST(uint16_t, draft->head.size - start);
+    memcpy(draft->body + (start - sizeof draft->head), &field, sizeof field);
+    if (draft->head.size > TT_MAX_RECORD) {
+        draft->head.size = start;
+        draft->head.flags |= TT_WIRE_CUT;
+    }
 }
 
 TT_I_OUTLINED void tt_i_put_item(struct tt_i_draft *draft, const struct tt_item *item)
 {
     const uint16_t start = draft->head.size;
-    char *place = tt_i_tail(draft);
     struct tt_wire_field field = {0, TT_I_CAST(uint8_t, item->tag), 0, 0, 0, 0};
 
     if (item->tag == TT_I_STATUS || item->tag == TT_I_ABANDONED)
         draft->head.flags |= TT_WIRE_FAILED;
+    if (item->tag == TT_I_AWAIT)
+        draft->head.flags |= TT_WIRE_AWAITS;
     tt_i_put(draft, &field, sizeof field);
     switch (item->tag) {
     case TT_WIRE_INPUT:
@@ -700,7 +876,16 @@ TT_I_OUTLINED void tt_i_put_item(struct tt_i_draft *draft, const struct tt_item 
         tt_i_put_text(draft, item->key, TT_MAX_NAME);
         tt_i_put_text(draft, item->text, TT_MAX_NAME);
         break;
+    case TT_WIRE_LONG_TEXT:
+        tt_i_put_long_text(draft, item->text);
+        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        break;
+    case TT_WIRE_INTS:
+        tt_i_put_dims(draft, item, &field);
+        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        break;
     case TT_I_STATUS:
+    case TT_I_AWAIT:
     case TT_WIRE_INT:
         field.tag = TT_WIRE_INT;
         tt_i_put(draft, &item->integer, sizeof item->integer);
@@ -716,13 +901,40 @@ TT_I_OUTLINED void tt_i_put_item(struct tt_i_draft *draft, const struct tt_item 
         draft->head.size = start;
         return;
     }
-    tt_i_pad(draft);
-    field.size = TT_I_CAST(uint16_t, draft->head.size - start);
-    memcpy(place, &field, sizeof field);
-    if (draft->head.size > TT_MAX_RECORD) {
-        draft->head.size = start;
+    tt_i_end_field(draft, start, field);
+}
+
+/* Coordinates and a value that do not fit are left out, since the ids matter more. */
+static inline void tt_i_put_step(struct tt_i_draft *draft, const struct tt_step *step)
+{
+    const uint16_t start = draft->head.size;
+    const struct tt_wire_field field = {0, TT_WIRE_STEP, 0, 0, 0, 0};
+    const uint64_t room = TT_MAX_RECORD - start - sizeof field - sizeof(struct tt_wire_step) - 8;
+    uint64_t count = step->coordinates ? TT_I_CAST(uint32_t, step->coordinate_count) : 0;
+    const int valued = step->code <= TT_STEP_STORE;
+    uint64_t lanes = valued && !step->value ? 0 : TT_I_CAST(uint32_t, step->lanes);
+    uint64_t value_bytes = valued ? lanes * tt_dtype_size(step->dtype) : 0;
+    struct tt_wire_step wire;
+
+    if (lanes > room || count * 4 + value_bytes > room) {
+        count = lanes = value_bytes = 0;
         draft->head.flags |= TT_WIRE_CUT;
     }
+    wire.id = step->id;
+    wire.parent = step->parent;
+    wire.value_index = TT_I_CAST(uint16_t, step->value_index);
+    wire.coordinate_count = TT_I_CAST(uint16_t, count);
+    wire.lanes = TT_I_CAST(uint16_t, lanes);
+    wire.code = TT_I_CAST(uint8_t, step->code);
+    wire.dtype = TT_I_CAST(uint8_t, tt_dtype_size(step->dtype) ? step->dtype : 0);
+    tt_i_put(draft, &field, sizeof field);
+    tt_i_put(draft, &wire, sizeof wire);
+    if (count)
+        tt_i_put(draft, step->coordinates, count * 4);
+    if (value_bytes)
+        tt_i_put(draft, step->value, value_bytes);
+    tt_i_put_text(draft, step->tag, TT_MAX_RECORD - 1U - draft->head.size);
+    tt_i_end_field(draft, start, field);
 }
 
 static inline void tt_i_put_items(struct tt_i_draft *draft, struct tt_item list)
@@ -798,6 +1010,7 @@ static inline uint16_t tt_i_append(struct tt_i_thread *thread, struct tt_i_draft
 TT_I_OUTLINED void tt_i_send(struct tt_i_thread *thread, int entered, struct tt_i_draft *draft)
 {
     const uint64_t end_ns = draft->head.start_ns + draft->head.duration_ns;
+    const int step = draft->head.kind >= TT_KIND_LOAD && draft->head.kind <= TT_KIND_REALIZATION;
     int wait;
     uint16_t at;
 
@@ -805,9 +1018,14 @@ TT_I_OUTLINED void tt_i_send(struct tt_i_thread *thread, int entered, struct tt_
         tt_v1_probe_records(draft, draft->head.size, 0);
         return;
     }
-    wait = tt_i_batching(thread) && !(draft->head.flags & TT_WIRE_ANNOUNCED);
+    /* Steps are too many to trap one by one, and their ids nest them. */
+    wait = (step ? thread->batches != 0 : tt_i_batching(thread)) &&
+           !(draft->head.flags & (TT_WIRE_ANNOUNCED | TT_WIRE_REFERS)) &&
+           draft->head.kind != TT_WIRE_DEVICE_TIME;
     if (wait)
         draft->head.flags |= TT_WIRE_BATCHED;
+    else if (draft->head.flags & TT_WIRE_REFERS && thread->events_end)
+        tt_i_flush(thread);
     at = tt_i_append(thread, draft);
     if (!thread->events_end) {
         thread->events = at;
@@ -921,14 +1139,60 @@ tt_i_log(int kind, int level, uint64_t components, const char *runtime, const ch
     errno = saved_errno;
 }
 
-/* Scopes are counted even while dormant, since a tracer may attach inside one. */
+static inline void tt_i_start_moment(struct tt_i_draft *draft, int kind, uint64_t components,
+                                     const char *runtime, const char *name)
+{
+    const struct tt_i_span span = {tt_i_now(), components, runtime,
+                                   name,       0,          TT_I_CAST(uint8_t, kind)};
+    tt_i_start(draft, &span, TT_MAX_NAME);
+    draft->head.flags |= TT_WIRE_MOMENT;
+}
+
+TT_I_OUTLINED void tt_i_send_moment(struct tt_i_draft *draft)
+{
+    const int saved_errno = errno;
+    tt_i_send(&tt_v1_thread, tt_i_enter(&tt_v1_thread), draft);
+    errno = saved_errno;
+}
+
+TT_I_OUTLINED void tt_i_event(int kind, uint64_t components, const char *runtime, const char *name,
+                              struct tt_item items)
+{
+    struct tt_i_draft draft;
+    tt_i_start_moment(&draft, kind, components, runtime, name);
+    tt_i_put_items(&draft, items);
+    tt_i_send_moment(&draft);
+}
+
+TT_I_OUTLINED void tt_i_step(const char *runtime, const char *name, const struct tt_step *step)
+{
+    struct tt_i_draft draft;
+    tt_i_start_moment(&draft, TT_STEP_KIND(step->code), TT_PIPELINE, runtime, name);
+    tt_i_put_step(&draft, step);
+    tt_i_send_moment(&draft);
+}
+
+TT_I_OUTLINED void tt_i_device_time(int64_t id, uint64_t start_ns, uint64_t duration_ns)
+{
+    const struct tt_item launch = tt_await(id);
+    struct tt_i_draft draft;
+    if (!TT_I_KIND_GATE(TT_KIND_EXEC) && !TT_I_KIND_GATE(TT_KIND_MEMORY))
+        return;
+    tt_i_start_moment(&draft, TT_WIRE_DEVICE_TIME, TT_KERNEL, "", "");
+    draft.head.start_ns = start_ns;
+    draft.head.duration_ns = duration_ns;
+    tt_i_put_item(&draft, &launch);
+    tt_i_send_moment(&draft);
+}
+
+/* Scopes are counted even while dormant, since a tracer may attach inside one. 0 flushes. */
 TT_I_OUTLINED void tt_i_batch(int step)
 {
     const int saved_errno = errno;
     struct tt_i_thread *thread = &tt_v1_thread;
     if (step > 0) {
         thread->batches++;
-    } else if (thread->batches && !--thread->batches && tt_i_enter(thread)) {
+    } else if (thread->batches && (!step || !--thread->batches) && tt_i_enter(thread)) {
         if (thread->events_end)
             tt_i_flush(thread);
         tt_i_leave(thread);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED, KEY_VAR };
+enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED, KEY_VAR, KEY_VALUES };
 
 static const struct argp_option options[] = {
     {"verbose", 'v', "SPEC", 0,
@@ -21,6 +21,8 @@ static const struct argp_option options[] = {
     {"unfinished", KEY_UNFINISHED, NULL, 0,
      "Report the spans of tensortrace.h that never end, for one more trap each", 0},
     {"var", KEY_VAR, "N|*", 0, "Stores to one variable of a VM, or to all, with their values", 0},
+    {"values", KEY_VALUES, "N", OPTION_ARG_OPTIONAL,
+     "Contents of every event's tensors: at most N elements each (default 1000), or all", 0},
     {0},
 };
 
@@ -62,6 +64,26 @@ static void parse_var(struct selection *selection, const char *text, GError **er
         error_set(error, "'%s' is not a variable's index; give a number, or '*' in quotes", text);
 }
 
+/* argp takes an optional argument only after `=`, but no command or file is named like a count. */
+static const char *take_count(struct argp_state *state)
+{
+    const char *next = state->next < state->argc ? state->argv[state->next] : "";
+
+    if (!*next || (next[strspn(next, "0123456789")] && strcmp(next, "all") != 0))
+        return NULL;
+    return state->argv[state->next++];
+}
+
+static void parse_values(struct tt_filter *filter, const char *text, GError **error)
+{
+    uint64_t limit = text ? TT_MAX_CONTENTS : DEFAULT_VALUE_LIMIT;
+
+    if (text && g_ascii_strcasecmp(text, "all") != 0)
+        parse_count(text, 0, INT64_MAX, &limit, error);
+    filter->value_kinds = TARGET_KINDS;
+    filter->value_limit = MIN(limit, TT_MAX_CONTENTS);
+}
+
 static void apply_environment(struct selection *selection)
 {
     g_autofree char *spec = g_strdup(g_getenv("TENSORTRACE_VERBOSE"));
@@ -85,6 +107,7 @@ static void finish(struct selection *selection, const struct progress *progress)
         apply_environment(selection);
     if (watching) {
         selection->filter.kinds |= KIND_BIT(TT_KIND_VAR);
+        selection->filter.value_kinds |= KIND_BIT(TT_KIND_VAR);
         selection->named_kinds |= KIND_BIT(TT_KIND_VAR);
     }
 }
@@ -122,6 +145,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
         break;
     case KEY_UNFINISHED:
         selection->unfinished = true;
+        break;
+    case KEY_VALUES:
+        parse_values(&selection->filter, text ? text : take_count(state), &error);
         break;
     case KEY_VAR:
         parse_var(selection, text, &error);

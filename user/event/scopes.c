@@ -4,7 +4,7 @@
 #define MAX_SCOPES 16384
 
 struct scope {
-    uint64_t key;
+    uint64_t key, stack;
     int32_t parent;
     struct event *event;
 };
@@ -38,7 +38,8 @@ static uint64_t key_of(const struct event *event, int32_t id)
     return (uint64_t)event->pid << 32 | (uint32_t)id;
 }
 
-struct event *scopes_enclose(struct scopes *scopes, struct event *event, int32_t parent)
+struct event *scopes_enclose(struct scopes *scopes, struct event *event, int32_t parent,
+                             uint64_t *stack)
 {
     for (unsigned depth = 0; parent && depth < TT_MAX_DEPTH; depth++) {
         const uint64_t key = key_of(event, parent);
@@ -48,11 +49,13 @@ struct event *scopes_enclose(struct scopes *scopes, struct event *event, int32_t
             break;
         event = event->enclosing = scope->event;
         parent = scope->parent;
+        *stack = scope->stack;
     }
     return event;
 }
 
-void scopes_follow(struct scopes *scopes, const struct event *event, const struct tt_step *step)
+void scopes_follow(struct scopes *scopes, const struct event *event, const struct tt_step *step,
+                   uint64_t stack)
 {
     if (step->code < TT_STEP_BEGIN_REALIZATION || step->code > TT_STEP_END_PIPELINE)
         return;
@@ -65,7 +68,7 @@ void scopes_follow(struct scopes *scopes, const struct event *event, const struc
         g_hash_table_remove_all(scopes->open);
 
     struct scope *scope = g_new(struct scope, 1);
-    *scope = (struct scope){key_of(event, step->id), step->parent, event_outline(event)};
+    *scope = (struct scope){key_of(event, step->id), stack, step->parent, event_outline(event)};
     g_hash_table_replace(scopes->open, &scope->key, scope);
 }
 

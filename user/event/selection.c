@@ -1,15 +1,20 @@
 #include "event/selection.h"
 
+#include "event/elements.h"
+
 #include <fnmatch.h>
 #include <string.h>
 
 void selection_init(struct selection *selection)
 {
-    *selection = (struct selection){
-        .filter = {.kinds = DEFAULT_KINDS, .components = ALL_COMPONENTS, .matched = ALL_COMPONENTS},
-        .watched_var = NO_VAR,
-        .runtimes = g_ptr_array_new_with_free_func(g_free),
-        .globs = g_ptr_array_new_with_free_func(g_free)};
+    *selection = (struct selection){.filter = {.kinds = DEFAULT_KINDS,
+                                               .components = ALL_COMPONENTS,
+                                               .matched = ALL_COMPONENTS,
+                                               .value_kinds = KIND_BIT(TT_KIND_TENSOR),
+                                               .value_limit = DEFAULT_VALUE_LIMIT},
+                                    .watched_var = NO_VAR,
+                                    .runtimes = g_ptr_array_new_with_free_func(g_free),
+                                    .globs = g_ptr_array_new_with_free_func(g_free)};
 }
 
 void selection_clear(struct selection *selection)
@@ -73,17 +78,52 @@ static uint64_t nearest_shown(const struct selection *selection, const struct ev
     return 0;
 }
 
+static bool is_watched(const struct selection *selection, const struct event *event)
+{
+    return selection->watched_var != NO_VAR && strcmp(event->name, "store") == 0 &&
+           (selection->watched_var == EVERY_VAR ||
+            selection->watched_var == event_int(event, "var", NO_VAR));
+}
+
 static bool admit_variable(const struct selection *selection, struct event *event)
 {
     const bool has_only_value = !event->tensor_count && event_attribute(event, "value");
 
     event->var_forms = selection->var_forms;
-    if (selection->watched_var != NO_VAR && strcmp(event->name, "store") == 0 &&
-        (selection->watched_var == EVERY_VAR ||
-         selection->watched_var == event_int(event, "var", NO_VAR)))
+    if (is_watched(selection, event))
         return true;
     event_remove_attribute(event, "value");
     return selection->var_forms && !has_only_value;
+}
+
+/* A capture may hold more than is asked for now, and the kernel cannot tell variables apart. */
+static void limit_values(const struct selection *selection, struct event *event)
+{
+    const struct tt_filter *filter = &selection->filter;
+    const bool wanted = filter_wants_values(filter, event->kind) &&
+                        (event->kind != TT_KIND_VAR || filter->value_kinds == TARGET_KINDS ||
+                         is_watched(selection, event));
+
+    if (event->kind == TT_KIND_LOAD || event->kind == TT_KIND_STORE)
+        return;
+    for (unsigned i = 0; i < event->tensor_count; i++) {
+        if (wanted)
+            elements_limit(event, &event->tensors[i], filter->value_limit);
+        else
+            event->tensors[i].contents = (struct contents){0};
+    }
+    if (event->kind == TT_KIND_COMPILE && !wanted) {
+        event_remove_attribute(event, "source");
+        event_remove_attribute(event, "log");
+    }
+}
+
+/* A launch takes as long as the slower of its two sides. */
+static uint64_t longest_time(const struct selection *selection, const struct event *event)
+{
+    const uint64_t device_ns = selection->filter.min_ns ? event_int(event, "device_ns", 0) : 0;
+
+    return MAX(event->duration_ns, device_ns);
 }
 
 bool selection_admit(const struct selection *selection, struct event *event)
@@ -91,10 +131,11 @@ bool selection_admit(const struct selection *selection, struct event *event)
     if (event->kind >= KIND_FINDING)
         return true;
     if (!filter_accepts(&selection->filter, event->kind, event->components, event->debug_level,
-                        event->duration_ns) ||
+                        longest_time(selection, event)) ||
         !matches(selection, event) ||
         (event->kind == TT_KIND_VAR && !admit_variable(selection, event)))
         return false;
+    limit_values(selection, event);
     event->depth = depth_of(selection, event);
     event->parent_id = nearest_shown(selection, event);
     return !too_deep(selection, event->runtime, event->depth);

@@ -10,6 +10,8 @@
     (KIND_BIT(TT_KIND_ERROR) | KIND_BIT(TT_KIND_WARN) | KIND_BIT(TT_KIND_EXEC) | \
      KIND_BIT(TT_KIND_CALL) | KIND_BIT(TT_KIND_TENSOR))
 
+#define DEFAULT_VALUE_LIMIT 1000
+
 /* The words of -v that ask for a VM's variables. They differ in their native lines. */
 enum { VAR_FORM_VARS = 1, VAR_FORM_INDEX = 2 };
 

@@ -44,6 +44,8 @@ void step_describe(struct event *event, const struct tt_step *step)
         for (int i = 0; i < step->coordinate_count; i++)
             coordinates[i] = step->coordinates[i];
     }
+    if (event->kind == TT_KIND_REALIZATION && step->lanes > 1)
+        event_add_int(event, "lanes", step->lanes);
     if (step->value_index)
         event_add_int(event, "value_index", step->value_index);
     if (step->tag && *step->tag)

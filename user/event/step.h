@@ -3,6 +3,7 @@
  *
  *   step                    "begin_realization", "tag"...; left out where the kind says it
  *   coordinates             a list, if there are any
+ *   lanes                   if above 1, where there is no value to say it
  *   value_index             if not 0
  *   tag
  *   step_id, step_parent    the runtime's own ids

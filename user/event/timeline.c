@@ -1,5 +1,6 @@
 #include "event/timeline.h"
 
+#include "event/ledger.h"
 #include "event/scopes.h"
 #include "event/step.h"
 
@@ -27,6 +28,9 @@ struct timeline {
     struct event *draft, *loss;
     uint64_t last_id;
     struct scopes *scopes;
+    struct ledger *ledger;
+    struct launches *launches;
+    struct parcels *parcels;
 };
 
 static struct span *span_at(const struct thread *thread, unsigned index)
@@ -54,6 +58,9 @@ struct timeline *timeline_new(struct delivery *delivery)
     timeline->draft = event_new();
     timeline->loss = event_new();
     timeline->scopes = scopes_new();
+    timeline->ledger = ledger_new();
+    timeline->launches = launches_new(delivery);
+    timeline->parcels = parcels_new(&delivery->selection->filter);
     return timeline;
 }
 
@@ -64,6 +71,9 @@ void timeline_free(struct timeline *timeline)
     event_free(timeline->draft);
     event_free(timeline->loss);
     scopes_free(timeline->scopes);
+    ledger_free(timeline->ledger);
+    launches_free(timeline->launches);
+    parcels_free(timeline->parcels);
     g_free(timeline);
 }
 
@@ -126,7 +136,10 @@ static void deliver_inside(struct timeline *timeline, const struct thread *threa
                            struct event *event, uint64_t stack)
 {
     enclose(thread, count, event, stack);
-    delivery_offer(timeline->delivery, event);
+    if (event->kind == TT_KIND_MEMORY)
+        ledger_enter(timeline->ledger, event);
+    if (!launches_hold(timeline->launches, event))
+        delivery_offer(timeline->delivery, event);
 }
 
 void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns, uint64_t count)
@@ -229,14 +242,14 @@ void timeline_emit_step(struct timeline *timeline, struct event *event, uint64_t
 {
     step_describe(event, step);
 
-    struct event *outermost = scopes_enclose(timeline->scopes, event, step->parent);
+    struct event *outermost = scopes_enclose(timeline->scopes, event, step->parent, &stack);
     const struct thread *thread = thread_of(timeline, outermost->pid, outermost->tid);
     unsigned count = thread->spans->len;
     while (count && span_at(thread, count - 1)->event->time_ns > outermost->time_ns)
         count--;
     enclose(thread, count, outermost, stack);
     delivery_offer(timeline->delivery, event);
-    scopes_follow(timeline->scopes, event, step);
+    scopes_follow(timeline->scopes, event, step, stack);
 }
 
 static void end_thread(struct timeline *timeline, struct thread *thread, uint64_t time_ns)
@@ -261,9 +274,27 @@ void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time
     GHashTableIter threads;
     struct thread *thread;
 
+    launches_end_process(timeline->launches, pid, time_ns);
     g_hash_table_iter_init(&threads, timeline->threads);
     while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
         if (!pid || thread->pid == pid)
             end_thread(timeline, thread, time_ns);
     scopes_end_process(timeline->scopes, pid, time_ns);
+    ledger_end_process(timeline->ledger, pid, time_ns);
+}
+
+struct parcels *timeline_parcels(struct timeline *timeline)
+{
+    return timeline->parcels;
+}
+
+void timeline_device_time(struct timeline *timeline, const struct device_time *time)
+{
+    launches_complete(timeline->launches, time);
+}
+
+void timeline_expire(struct timeline *timeline, uint64_t now_ns)
+{
+    launches_expire(timeline->launches, now_ns);
+    parcels_expire(timeline->parcels, now_ns);
 }

@@ -7,7 +7,8 @@
  * A moment:  timeline_draft(), fill in the event, timeline_emit(). */
 #pragma once
 
-#include "event/sink.h"
+#include "event/launches.h"
+#include "event/parcels.h"
 
 #define ADAPTER_STACK 0
 
@@ -51,3 +52,12 @@ void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time
 
 /* Reports a process's open spans as unfinished, innermost first. Pid 0 is every process. */
 void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns);
+
+/* The contents that BPF has sent ahead of their events. */
+struct parcels *timeline_parcels(struct timeline *timeline);
+
+/* An event with a `launch_id` is delivered once this has come too. */
+void timeline_device_time(struct timeline *timeline, const struct device_time *time);
+
+/* Stops waiting for what is long overdue, given that all records up to `now_ns` have been read. */
+void timeline_expire(struct timeline *timeline, uint64_t now_ns);

@@ -1,8 +1,7 @@
 #include "output/json.h"
 
 #include "base/text.h"
-
-#include <math.h>
+#include "output/values.h"
 
 static void append_key(GString *out, const char *key)
 {
@@ -40,15 +39,14 @@ static void append_dims(GString *out, const char *key, const int64_t *dims, int 
         append_list(out, dims, rank);
 }
 
-/* JSON has no number for these three, so they are strings. */
-static void append_real(GString *out, double real)
+static void append_contents(GString *out, const struct tensor *tensor)
 {
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-
-    if (isfinite(real))
-        g_string_append(out, g_ascii_dtostr(digits, sizeof digits, real));
-    else
-        text_append_json(out, isnan(real) ? "nan" : real > 0 ? "inf" : "-inf");
+    if (tensor->contents.state == CONTENTS_COPIED) {
+        append_key(out, "values");
+        values_append(out, tensor, VALUES_JSON);
+    } else if (tensor->contents.state != CONTENTS_NONE) {
+        append_string(out, "values_missing", values_absence(tensor));
+    }
 }
 
 static void append_tensors(GString *out, const struct event *event)
@@ -64,6 +62,7 @@ static void append_tensors(GString *out, const struct event *event)
         if (tensor->strided)
             append_dims(out, "strides", tensor->strides, tensor->rank);
         append_string(out, "device", tensor->device);
+        append_contents(out, tensor);
         g_string_append_c(out, '}');
     }
     g_string_append_c(out, ']');
@@ -83,7 +82,7 @@ static void append_attributes(GString *out, const struct event *event)
         else if (attribute->type == ATTRIBUTE_INTS)
             append_list(out, attribute->integers, (int)attribute->count);
         else
-            append_real(out, attribute->real);
+            values_append_real(out, attribute->real, VALUES_JSON);
     }
     g_string_append_c(out, '}');
 }

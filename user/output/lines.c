@@ -1,7 +1,9 @@
 #include "output/lines.h"
 
+#include "output/accelerate.h"
 #include "output/columns.h"
 #include "output/json.h"
+#include "output/litert.h"
 #include "output/verbose.h"
 #include "runtimes/runtime.h"
 
@@ -29,13 +31,14 @@ static void begin(struct sink *sink, const struct trace_origin *origin)
     struct lines *lines = (struct lines *)sink;
 
     lines->style.wall_offset_ns = origin->wall_ns - origin->monotonic_ns;
+    lines->style.start_ns = origin->monotonic_ns;
     if (lines->format == LINES_JSON)
         json_append_header(lines->stream->buffer, origin);
     else if (lines->format == LINES_VERBOSE)
         write_heading(lines);
 }
 
-static bool write_native(struct lines *lines, const struct event *event)
+static bool write_own_line(struct lines *lines, const struct event *event)
 {
     const struct runtime *runtime = runtime_by_name(event->runtime);
 
@@ -45,6 +48,15 @@ static bool write_native(struct lines *lines, const struct event *event)
         return false;
     g_hash_table_add(lines->introduced, (void *)runtime);
     return true;
+}
+
+static bool write_native(struct lines *lines, const struct event *event)
+{
+    GString *out = lines->stream->buffer;
+
+    return write_own_line(lines, event) || litert_append_dump(out, event) ||
+           (g_str_equal(event->runtime, "accelerate") &&
+            accelerate_native(out, event, &lines->style, false));
 }
 
 static void write_verbose(struct lines *lines, const struct event *event)

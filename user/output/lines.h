@@ -7,6 +7,7 @@ struct line_style {
     bool timestamp;
     bool colour;
     uint64_t wall_offset_ns; /* add it to an event's time for the wall clock */
+    uint64_t start_ns;       /* when the trace began */
 };
 
 enum line_format {

@@ -1,6 +1,7 @@
 #include "output/verbose.h"
 
 #include "base/text.h"
+#include "output/values.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -73,6 +74,29 @@ static void append_attribute(GString *out, size_t start, const struct attribute 
         g_string_append_printf(out, "%g", attribute->real);
 }
 
+/* Labelled `values` if there is one tensor, else in0, in1, out0... */
+static void append_contents(GString *out, size_t start, const struct event *event)
+{
+    unsigned seen[] = {[TENSOR_IN] = 0, [TENSOR_OUT] = 0};
+
+    for (unsigned i = 0; i < event->tensor_count; i++) {
+        const struct tensor *tensor = &event->tensors[i];
+        const unsigned index = seen[tensor->role]++;
+        if (tensor->contents.state == CONTENTS_NONE)
+            continue;
+        if (out->len > start)
+            g_string_append_c(out, ' ');
+        if (event->tensor_count == 1)
+            g_string_append(out, "values:");
+        else
+            g_string_append_printf(out, "%s%u:", tensor->role == TENSOR_IN ? "in" : "out", index);
+        if (tensor->contents.state == CONTENTS_COPIED)
+            values_append(out, tensor, VALUES_COMPACT);
+        else
+            g_string_append(out, values_absence(tensor));
+    }
+}
+
 void verbose_append_attributes(GString *out, const struct event *event)
 {
     const size_t start = out->len;
@@ -83,6 +107,7 @@ void verbose_append_attributes(GString *out, const struct event *event)
     for (unsigned i = 0; i < event->attribute_count; i++)
         if (!event->attributes[i].lengthy)
             append_attribute(out, start, &event->attributes[i]);
+    append_contents(out, start, event);
     if (event->cut)
         g_string_append(out, out->len > start ? " cut" : "cut");
 }

@@ -12,5 +12,5 @@ void verbose_append_operation(GString *out, const struct event *event);
 /* in:f32:2x3 in:f32:3x4/1x3 out:f16:2x4@cuda:0 */
 void verbose_append_tensors(GString *out, const struct event *event);
 
-/* impl:jit:avx2 alpha:0.5 */
+/* impl:jit:avx2 alpha:0.5 values:[1,2] */
 void verbose_append_attributes(GString *out, const struct event *event);

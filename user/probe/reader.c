@@ -71,6 +71,13 @@ static void apply_news_before(struct reader *reader, uint64_t time_ns)
     }
 }
 
+static void fill_in(struct reader *reader, struct source *source, const struct envelope *envelope,
+                    struct event *event)
+{
+    source->runtime->decode(source, envelope, envelope + 1, event);
+    parcels_claim(timeline_parcels(reader->timeline), envelope, event);
+}
+
 static void end_span(struct reader *reader, struct source *source, const struct envelope *envelope,
                      const struct place *place)
 {
@@ -84,7 +91,7 @@ static void end_span(struct reader *reader, struct source *source, const struct 
     if (envelope->type == RECORD_THROWN)
         event->status = STATUS_FAILED;
     else
-        source->runtime->decode(source, envelope, envelope + 1, event);
+        fill_in(reader, source, envelope, event);
     timeline_close(reader->timeline, place, true);
 }
 
@@ -101,7 +108,7 @@ static void decode(struct reader *reader, struct source *source, const struct en
                                               SPAN_AWAITED, envelope->time_ns)
                               : timeline_draft(reader->timeline, &place, envelope->time_ns);
     event->runtime = source->runtime->name;
-    source->runtime->decode(source, envelope, envelope + 1, event);
+    fill_in(reader, source, envelope, event);
     if (envelope->type == RECORD_POINT)
         timeline_emit(reader->timeline, event, ADAPTER_STACK);
 }
@@ -115,10 +122,14 @@ static int read_record(void *context, void *bytes, size_t size)
     g_assert(size >= sizeof *envelope + envelope->size && source);
     apply_news_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
-    if (source->runtime->receive)
+    if (envelope->type == RECORD_CONTENTS)
+        parcels_add(timeline_parcels(reader->timeline), envelope);
+    else if (envelope->type == RECORD_PACKET && source->runtime->receive)
         source->runtime->receive(source, envelope, envelope + 1, reader->timeline);
     else if (source->runtime->decode)
         decode(reader, source, envelope);
+    if (envelope->type != RECORD_CONTENTS)
+        parcels_drop(timeline_parcels(reader->timeline), envelope->tid);
     /* A busy target never lets the ring run empty. */
     return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
 }
@@ -135,6 +146,7 @@ static bool drain(struct reader *reader)
         return false;
     report_losses(reader, lost, start_ns);
     apply_news_before(reader, start_ns - SETTLE_MS * NS_PER_MS);
+    timeline_expire(reader->timeline, start_ns);
     return true;
 }
 

@@ -47,11 +47,12 @@ struct runtime {
     bool (*prepare)(const struct source *source, struct bpf_object *program, GError **error);
 
     /* Fills in the event from a record. For a span it is called with the open record, then with the
-     * closing one unless the function threw. The payload has envelope->size untrusted bytes. */
+     * closing one unless the function threw. The payload has envelope->size untrusted bytes. A
+     * tensor that is given a `slot` gets the contents that were sent ahead of this record. */
     void (*decode)(struct source *source, const struct envelope *envelope, const void *payload,
                    struct event *event);
 
-    /* In place of decode(), for records that are not one span or moment each. */
+    /* In place of decode(), for each RECORD_PACKET, which need not be one span or moment. */
     void (*receive)(struct source *source, const struct envelope *envelope, const void *payload,
                     struct timeline *timeline);
 

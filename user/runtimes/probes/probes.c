@@ -104,6 +104,19 @@ static bool plan_announcements(struct source *source, bool always, GError **erro
            (always || open_gate(source, SITES_BESIDE_PROBES, TT_GATE_ANNOUNCE, error));
 }
 
+static bool plan_values(struct source *source, const struct selection *selection, GError **error)
+{
+    const struct tt_filter *filter = &selection->filter;
+    const int64_t var = selection->watched_var;
+
+    if (filter->value_limit && filter->value_kinds & ~KIND_BIT(TT_KIND_TENSOR) &&
+        !open_gate(source, SITES_ALWAYS, TT_GATE_VALUES, error))
+        return false;
+    return var == NO_VAR || !filter_admits(filter, TT_KIND_VAR, TT_VM) ||
+           open_gate(source, SITES_ALWAYS,
+                     var == EVERY_VAR ? TT_GATE_ANY_VAR : TT_GATE_VARS + var % 32, error);
+}
+
 static bool plan_gates(struct source *source, const struct selection *selection, GError **error)
 {
     const struct tt_filter *filter = &selection->filter;
@@ -111,12 +124,14 @@ static bool plan_gates(struct source *source, const struct selection *selection,
     const uint64_t operations =
         filter->components == ALL_COMPONENTS ? filter->matched & ~filter->excluded : messages;
     const uint64_t levels = (UINT64_C(2) << MIN(filter->debug_level, TT_GATE_TOP_DEBUG_LEVEL)) - 2;
+    const uint64_t kinds = filter->kinds & ~(selection->var_forms ? 0 : KIND_BIT(TT_KIND_VAR));
 
     return plan_announcements(source, selection->unfinished, error) &&
+           plan_values(source, selection, error) &&
            open_components(source, TT_GATE_ANY_OPERATION, TT_GATE_OPERATIONS, operations, error) &&
            open_components(source, TT_GATE_ANY_MESSAGE, TT_GATE_MESSAGES, messages, error) &&
            open_gates(source, TT_GATE_DEBUG_LEVELS, levels, error) &&
-           open_gates(source, TT_GATE_KINDS, filter->kinds & TARGET_KINDS, error);
+           open_gates(source, TT_GATE_KINDS, kinds & TARGET_KINDS, error);
 }
 
 static bool plan(struct source *source, const struct selection *selection, GError **error)

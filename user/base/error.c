@@ -29,6 +29,7 @@ void notice(const char *format, ...)
 
 int report_failure(const GError *error)
 {
-    notice("%s", error->message);
+    if (*error->message)
+        notice("%s", error->message);
     return EXIT_FAILED;
 }

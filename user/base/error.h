@@ -13,6 +13,9 @@ void error_set(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* For `return fail(error, ...)`. */
 #define fail(...) (error_set(__VA_ARGS__), false)
 
+/* The message of a failure that a notice has already explained. */
+#define ALREADY_EXPLAINED ""
+
 /* Prints "tensortrace: " and one line, with any control characters escaped. */
 void notice(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

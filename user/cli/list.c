@@ -78,7 +78,7 @@ static bool show(const GString *found, const char *target, const struct catalog 
         return (fputs(found->str, stdout) >= 0 && fflush(stdout) == 0) ||
                fail(error, "cannot write standard output: %s", g_strerror(errno));
     if (catalog_has_refusals(catalog))
-        return fail(error, "nothing else in %s can be traced", target);
+        return fail(error, "%s", ALREADY_EXPLAINED);
     return fail(error, "found nothing to trace in %s; looked for %s", target, sought);
 }
 

@@ -63,7 +63,7 @@ bool require_findings(const struct session_options *options, const struct findin
     if (findings->passed_over->len)
         return fail(error, "-r names no runtime of %s, which has %s", targets, passed_over);
     if (catalog_has_refusals(catalog))
-        return fail(error, "nothing else in %s can be traced", targets);
+        return fail(error, "%s", ALREADY_EXPLAINED);
     return fail(error, "found nothing to trace in %s; looked for %s%s", targets, sought,
                 may_come ? "; use --wait if one is loaded later, or -F if a child has it" : "");
 }
@@ -75,6 +75,6 @@ void warn_of_absences(const struct session_options *options, const struct findin
 
     if (require_findings(options, findings, catalog, &error))
         warn_of_missing_kinds(findings, selection);
-    else
+    else if (*error->message)
         notice("warning: %s", error->message);
 }

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+from harness import Target, build
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+@pytest.fixture(scope="session")
+def instrumented(tmp_path_factory):
+    return build(PROGRAMS / "instrumented.c", tmp_path_factory.mktemp("built") / "instrumented")
+
+
+@pytest.fixture(scope="session")
+def plug_in(tmp_path_factory):
+    """The environment in which the `plug_in` request finds its library."""
+    library = tmp_path_factory.mktemp("built") / "a plug-in.so"
+    return {"PLUG_IN": str(build(PROGRAMS / "plug_in.c", library, "-shared", "-fPIC"))}
+
+
+@pytest.fixture
+def myrt(instrumented, plug_in):
+    with Target(instrumented, env=plug_in) as target:
+        yield target

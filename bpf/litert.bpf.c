@@ -1,5 +1,6 @@
 /* The LiteRT adapter: a span for each run of a compiled model and each invocation of a subgraph,
  * with the inputs as they are at entry and the outputs as they are at exit. */
+#include "contents.bpf.h"
 #include "spans.bpf.h"
 
 #include "litert.h"
@@ -185,6 +186,36 @@ static __always_inline void write_side(struct record *record, struct side *side)
                 LITERT_MAX_NAME);
 }
 
+struct sending {
+    const struct hit *hit;
+    const struct side *side;
+    struct tt_view *view;
+};
+
+static long send_tensor(uint32_t place, struct sending *sending)
+{
+    struct tt_view *view = sending->view;
+    struct litert_tensor tensor;
+
+    view->data = describe(&tensor, sending->side, place);
+    view->element_size = tt_dtype_size(litert_dtype(tensor.element));
+    view->rank = tensor.rank;
+    view->strided = false;
+    for (int axis = 0; axis < TT_MAX_RANK; axis++)
+        view->shape[axis] = tensor.shape[axis];
+    if (tensor.memory == LITERT_MEMORY_HOST && tensor.rank >= 0)
+        contents_send(sending->hit, place + 1);
+    return 0;
+}
+
+static __always_inline void send_contents(const struct hit *hit, const struct side *side)
+{
+    struct sending sending = {hit, side, contents_view(hit, TT_KIND_EXEC)};
+
+    if (sending.view && side->call.settled)
+        bpf_loop(side->call.count, send_tensor, &sending, 0);
+}
+
 /* A compiled model runs by invoking its subgraph, which would be the same event twice. */
 static __always_inline bool repeats_enclosing_run(const struct tt_frame *frame)
 {
@@ -221,6 +252,7 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
         find_signature(side, first, ARG2(regs));
     }
     side->call.settled = true;
+    send_contents(hit, side);
     if (span_reserve_open(&record, hit, frame, payload_size(&side->call))) {
         write_side(&record, side);
         record_submit(&record, hit);
@@ -242,6 +274,8 @@ static __always_inline void leave(const struct hit *hit, const struct pt_regs *r
     else
         find_buffers(side, frame->saved[0], frame->saved[1]);
     side->call.settled = !status && frame->function != LITERT_RUN_ASYNC;
+    if (frame->state == FRAME_SENT)
+        send_contents(hit, side);
     if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, payload_size(&side->call))) {
         write_side(&record, side);
         record_submit(&record, hit);

@@ -46,7 +46,7 @@ static void print_result(int status)
 {
     printf("[%d, [", status);
     for (int i = 0; i < 8; i++)
-        printf("%s%.9g", i ? ", " : "", chances[i]);
+        printf("%s%.17g", i ? ", " : "", chances[i]);
     printf("], [%d, %d]]\n", label[0], label[1]);
 }
 

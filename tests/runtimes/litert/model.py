@@ -104,6 +104,31 @@ def look_up():
     g.finish([index], [entry]).export()
 
 
+def tile():
+    g = Graph("tile")
+    x, times = (
+        g.tensor("x", [2, 3]),
+        g.constant("times", np.array([500, 200], np.int32), Type.INT32),
+    )
+    g.finish([x], [g.apply(Op.TILE, [x, times], g.tensor("tiled", [1000, 600]))]).export()
+
+
+def words():
+    g = Graph("words")
+    text = g.tensor("text", [2], Type.STRING)
+    g.finish(
+        [text],
+        [
+            g.apply(
+                Op.SHAPE,
+                [text],
+                g.tensor("count", [1], Type.INT32),
+                schema.ShapeOptionsT(Type.INT32),
+            )
+        ],
+    ).export()
+
+
 def grow():
     """Doubles a number until it reaches 10. The loop's test and body are subgraphs."""
     g, test, body = Graph("grow"), Graph("test"), Graph("body")
@@ -119,6 +144,8 @@ classify()
 cast("cast", CASTS)
 look_up()
 grow()
+tile()
+words()
 cast("wide", ["INT32"] * WIDE)
 builder = flatbuffers.Builder()
 builder.Finish(model.Pack(builder), b"TFL3")

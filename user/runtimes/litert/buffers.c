@@ -1,5 +1,7 @@
 #include "runtimes/litert/buffers.h"
 
+#include "output/litert.h"
+
 #include <string.h>
 
 /* The element types that tensortrace.h has no name for. */
@@ -11,6 +13,14 @@ static const char *element_name(uint32_t element)
     if (element < G_N_ELEMENTS(other_elements) && other_elements[element])
         return other_elements[element];
     return dtype_name(litert_dtype(element));
+}
+
+static int64_t other_element_number(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(other_elements); i++)
+        if (g_strcmp0(other_elements[i], name) == 0)
+            return i;
+    return -1;
 }
 
 static const char *memory_name(uint32_t memory)
@@ -63,4 +73,20 @@ void litert_add_tensors(struct event *event, enum tensor_role role,
     }
     if (strcmp(event->engine, "cpu") != 0)
         extend_buffer_types(event, tensors, count);
+}
+
+bool litert_native(GString *out, const struct event *event,
+                   G_GNUC_UNUSED const struct line_style *style, G_GNUC_UNUSED bool first)
+{
+    const struct attribute *buffer_types = event_attribute(event, "buffer_types");
+    bool has_contents = false;
+
+    for (unsigned i = 0; i < event->tensor_count; i++)
+        has_contents |= event->tensors[i].contents.state != CONTENTS_NONE;
+    if (!has_contents || event->kind != TT_KIND_EXEC || event->status != STATUS_OK)
+        return false;
+    for (unsigned i = 0; i < event->tensor_count; i++)
+        litert_append_buffer(out, &event->tensors[i], memory_of(buffer_types, i),
+                             other_element_number(event->tensors[i].dtype));
+    return true;
 }

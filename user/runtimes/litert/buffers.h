@@ -9,6 +9,6 @@
 void litert_add_tensors(struct event *event, enum tensor_role role,
                         const struct litert_tensor *tensors, unsigned count, bool settled);
 
-/* A TensorBuffer line for each tensor, if the event has contents. */
+/* A TensorBuffer line for each tensor, of an invocation that succeeded and has contents. */
 bool litert_native(GString *out, const struct event *event, const struct line_style *style,
                    bool first);

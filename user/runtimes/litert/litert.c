@@ -136,5 +136,6 @@ const struct runtime litert_runtime = {
     .plan = plan,
     .prepare = prepare,
     .decode = decode,
+    .native = litert_native,
     .free_state = litert_free,
 };

@@ -247,7 +247,9 @@ enum tt_gate {
 };
 #define TT_GATE_TOP_DEBUG_LEVEL 15
 
-#ifndef TT_WIRE_ONLY
+#endif /* TENSORTRACE_H */
+#if !defined(TT_WIRE_ONLY) && !defined(TENSORTRACE_API_H)
+#define TENSORTRACE_API_H
 
 #include <errno.h>
 #include <stdarg.h>
@@ -655,10 +657,12 @@ __asm__(
     TT_I_SECTION(".probes", "aw", "progbits")
     ".balign 4096\n.hidden tt_v1_gates\n" TT_I_SYMBOL("tt_v1_gates", "object")
     ".space 448\n.size tt_v1_gates,448\n.popsection\n"
+#ifndef __clang__
     /* Not hidden, so that the shared objects of a process nest and batch together. */
     TT_I_SECTION(".tbss.tt_v1", "awT", "nobits")
     ".balign 8\n" TT_I_SYMBOL("tt_v1_thread", "tls_object")
     ".space 8448\n.size tt_v1_thread,8448\n.popsection\n"
+#endif
     TT_I_PROBE("records", "0", TT_I_PROBE_SITE, TT_I_ARGS3)
     TT_I_PROBE("span", "1", TT_I_PROBE_SITE, TT_I_ARGS4)
     TT_I_PROBE("message", "2", TT_I_PROBE_SITE, TT_I_ARGS4)
@@ -705,6 +709,9 @@ extern TT_I_HIDDEN volatile union tt_i_gates {
     uint16_t open[TT_GATE_COUNT];
 } tt_v1_gates;
 extern __attribute__((visibility("default"))) __thread struct tt_i_thread tt_v1_thread;
+#ifdef __clang__ /* its LTO takes no symbol of the assembly for thread-local */
+__attribute__((selectany)) __thread struct tt_i_thread tt_v1_thread;
+#endif
 TT_I_HIDDEN void tt_v1_probe_records(const void *packet, uint64_t size, uint64_t first_event);
 TT_I_HIDDEN void tt_v1_probe_span(const char *name, uint64_t duration_ns, uint64_t components,
                                   const void *record);
@@ -931,7 +938,7 @@ static inline void tt_i_put_step(struct tt_i_draft *draft, const struct tt_step 
     tt_i_put(draft, &wire, sizeof wire);
     if (count)
         tt_i_put(draft, step->coordinates, count * 4);
-    if (value_bytes)
+    if (step->value)
         tt_i_put(draft, step->value, value_bytes);
     tt_i_put_text(draft, step->tag, TT_MAX_RECORD - 1U - draft->head.size);
     tt_i_end_field(draft, start, field);
@@ -1231,5 +1238,4 @@ static inline struct tt_span tt_i_wrap(struct tt_i_span state)
     return span;
 }
 
-#endif /* TT_WIRE_ONLY */
-#endif /* TENSORTRACE_H */
+#endif /* TENSORTRACE_API_H */

@@ -134,15 +134,27 @@ static bool plan_gates(struct source *source, const struct selection *selection,
            open_gates(source, TT_GATE_KINDS, kinds & TARGET_KINDS, error);
 }
 
+/* lld's ThinLTO keeps a copy of the probe for each source file, and calls any one of them. */
+static bool plan_records(struct source *source, GError **error)
+{
+    g_autoptr(GArray) found = usdt_probes(source->file, "tensortrace");
+
+    for (unsigned i = 0; i < found->len; i++) {
+        const struct usdt_probe *probe = &g_array_index(found, struct usdt_probe, i);
+        if (strcmp(probe->name, "records") == 0 && has_nops(source->file, probe->address, 1) &&
+            !plan_add(&source->plan, SITES_ALWAYS, probe->address, probe->semaphore,
+                      (union cookie){0}, error))
+            return false;
+    }
+    return true;
+}
+
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
-    const struct probes *probes = source->state;
-
     /* Even a file with nothing selected needs `records`: it may flush another file's batch. That
      * probe goes last, since its semaphore is what the target tests first. */
     return (!source_is_selected(source, selection) || plan_gates(source, selection, error)) &&
-           plan_add(&source->plan, SITES_ALWAYS, probes->records.address, probes->records.semaphore,
-                    (union cookie){0}, error);
+           plan_records(source, error);
 }
 
 static void receive(G_GNUC_UNUSED struct source *source, const struct envelope *envelope,

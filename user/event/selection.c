@@ -28,7 +28,8 @@ bool selection_has_runtime(const struct selection *selection, const char *runtim
     for (unsigned i = 0; i < selection->runtimes->len; i++)
         if (g_ascii_strcasecmp(selection->runtimes->pdata[i], runtime) == 0)
             return true;
-    return selection->runtimes->len == 0;
+    /* Whoever calls this library names the runtime, event by event. */
+    return selection->runtimes->len == 0 || strcmp(runtime, "libtensortrace") == 0;
 }
 
 bool selection_has_name(const struct selection *selection, const char *name)
@@ -51,11 +52,12 @@ static bool matches(const struct selection *selection, struct event *event)
     return event->match == MATCH_YES;
 }
 
-static bool too_deep(const struct selection *selection, const char *runtime, uint32_t depth)
+static bool too_deep(const struct selection *selection, const struct event *event, uint32_t depth)
 {
     if (selection->levels)
         return depth >= selection->levels;
-    return depth && g_strcmp0(selection->shallow_runtime, runtime) == 0;
+    return depth && event->kind == TT_KIND_EXEC &&
+           g_strcmp0(selection->shallow_runtime, event->runtime) == 0;
 }
 
 static uint32_t depth_of(const struct selection *selection, const struct event *event)
@@ -73,7 +75,7 @@ static uint64_t nearest_shown(const struct selection *selection, const struct ev
 
     for (struct event *span = event->enclosing; span; span = span->enclosing)
         if (matches(selection, span) &&
-            !(limited && too_deep(selection, span->runtime, depth_of(selection, span))))
+            !(limited && too_deep(selection, span, depth_of(selection, span))))
             return span->id;
     return 0;
 }
@@ -138,5 +140,5 @@ bool selection_admit(const struct selection *selection, struct event *event)
     limit_values(selection, event);
     event->depth = depth_of(selection, event);
     event->parent_id = nearest_shown(selection, event);
-    return !too_deep(selection, event->runtime, event->depth);
+    return !too_deep(selection, event, event->depth);
 }

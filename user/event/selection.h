@@ -23,7 +23,7 @@ struct selection {
     GPtrArray *runtimes;         /* empty for all */
     GPtrArray *globs;            /* likewise */
     uint32_t levels;             /* of nesting; 0 for all */
-    const char *shallow_runtime; /* shows only its outermost level, unless `levels` is set */
+    const char *shallow_runtime; /* shows only its outermost execs, unless `levels` is set */
     bool unfinished;             /* probes announce their spans, so that open ones are known */
     uint8_t var_forms;           /* 0 if variables are selected by `watched_var` alone */
     int64_t watched_var;         /* whose stores are shown with their values */

@@ -55,7 +55,7 @@ static bool write_native(struct lines *lines, const struct event *event)
     GString *out = lines->stream->buffer;
 
     return write_own_line(lines, event) || litert_append_dump(out, event) ||
-           (g_str_equal(event->runtime, "accelerate") &&
+           ((g_str_equal(event->runtime, "accelerate") || g_str_equal(event->runtime, "cupti")) &&
             accelerate_native(out, event, &lines->style, false));
 }
 

@@ -1,0 +1,62 @@
+"""libtensortrace, installed and found through pkg-config."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Target, build, trace
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    stage = tmp_path_factory.mktemp("ffi")
+    settings = [f"BUILD={stage}/build", f"DESTDIR={stage}", "PREFIX=/opt/tt"]
+    subprocess.run(["make", "-s", "-C", ROOT, "install-libtensortrace", *settings], check=True)
+    return stage / "opt/tt"
+
+
+@pytest.fixture(scope="module", params=["shared", "static"])
+def target(request, prefix):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
+    query = ["pkg-config", "--cflags", "--libs", "tensortrace"]
+    flags = subprocess.check_output(query, env=environment, text=True).split()
+    flags += ["-static"] if request.param == "static" else [f"-Wl,-rpath,{prefix}/lib"]
+    source = Path(__file__).parent / "programs/foreign.c"
+    with Target(build(source, prefix / request.param, f"-I{prefix}/include", *flags)) as running:
+        yield running
+
+
+def test_every_function_and_item(target):
+    result = trace(target, "everything", "-v", "all", "--values")
+    columns = ["depth", "runtime", "operation", "name", "attributes"]
+    assert [" ".join(row[column] for column in columns) for row in result.rows] == [
+        "1 lang create:failed inner status:5",
+        "1 lang var store var:3",
+        "0 other warn 100%s source:a.rs:7",
+        "1 lang realization f step:tag tag:note",
+        "0 lang exec outer impl:jit var:3 alpha:0.5 grid:2 launch_id:9 device_ns:250 out0:[1,3]",
+    ]
+    assert result.rows[-1]["tensors"] == "in:f32:2@gpu out:i16:2/2"
+    assert result.answer == ["1 0 1"]
+
+
+def test_gates(target):
+    assert target.ask("everything") == ["0 0 0"]
+    result = trace(target, "everything", "--var", "3")
+    assert ([row["name"] for row in result.rows], result.answer) == (["store"], ["0 1 0"])
+
+
+def test_runtimes_are_named_at_run_time(target):
+    assert [row["name"] for row in trace(target, "everything", "-r", "other").rows] == ["100%s"]
+
+
+def test_too_many_items_are_cut(target):
+    (event,) = trace(target, "crowded 1000", "-f", "json").events
+    assert event["cut"]
+
+
+def test_only_the_interface_is_exported(prefix):
+    command = ["nm", "-D", "--defined-only", "-j", prefix / "lib/libtensortrace.so"]
+    names = subprocess.check_output(command, text=True).split()
+    assert [name for name in names if not name.startswith("tensortrace_")] == ["tt_v1_thread"]

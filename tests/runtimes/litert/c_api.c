@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 enum { FLOAT32 = 1, INT32 = 2, CPU = 1, CUSTOM_MEMORY = 100 };
 
@@ -59,6 +60,19 @@ static void run_async(long signature)
 {
     bool async;
     print_result(LiteRtRunCompiledModelAsync(compiled, signature, 1, &input, 2, outputs, &async));
+}
+
+/* Prints the microseconds that one run takes. */
+static void time_runs(long count)
+{
+    struct timespec start, end;
+
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (long i = 0; i < count; i++)
+        assert(!LiteRtRunCompiledModel(compiled, 0, 1, &input, 2, outputs));
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    printf("%f\n",
+           ((end.tv_sec - start.tv_sec) * 1e6 + (end.tv_nsec - start.tv_nsec) / 1e3) / count);
 }
 
 static int device_create(void *device, void *queue, const struct type *type, int memory,
@@ -120,6 +134,7 @@ int main(int argc, char **argv)
                                                    &outputs[1]));
     return serve((struct request[]){{"run", run},
                                     {"async", run_async},
+                                    {"time", time_runs},
                                     {"device", run_from_device},
                                     {"wild", run_with_wild_buffers},
                                     {0}});

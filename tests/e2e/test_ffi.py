@@ -38,13 +38,13 @@ def test_every_function_and_item(target):
         "0 lang exec outer impl:jit var:3 alpha:0.5 grid:2 launch_id:9 device_ns:250 out0:[1,3]",
     ]
     assert result.rows[-1]["tensors"] == "in:f32:2@gpu out:i16:2/2"
-    assert result.answer == ["1 0 1"]
+    assert result.answer == ["1 1 0 1"]
 
 
 def test_gates(target):
-    assert target.ask("everything") == ["0 0 0"]
+    assert target.ask("everything") == ["0 0 0 0"]
     result = trace(target, "everything", "--var", "3")
-    assert ([row["name"] for row in result.rows], result.answer) == (["store"], ["0 1 0"])
+    assert ([row["name"] for row in result.rows], result.answer) == (["store"], ["1 0 1 0"])
 
 
 def test_runtimes_are_named_at_run_time(target):

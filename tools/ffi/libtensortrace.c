@@ -50,6 +50,11 @@ static struct tt_item convert_all(const struct tensortrace_item *items, int coun
     return tt_list(converted, done);
 }
 
+int tensortrace_listening(void)
+{
+    return TT_I_LISTENING();
+}
+
 int tensortrace_wants(int kind, uint64_t components)
 {
     return TT_WANTS(kind, components);

@@ -51,7 +51,9 @@ struct tensortrace_span {
     uint64_t opaque[8];
 };
 
-/* Would such an event be traced now? Would the value stored to this variable? */
+/* Is any tracer attached? Would such an event be traced? Would the value stored to this variable?
+ */
+int tensortrace_listening(void);
 int tensortrace_wants(int kind, uint64_t components);
 int tensortrace_wants_var(int64_t var);
 

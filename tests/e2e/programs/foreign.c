@@ -25,7 +25,8 @@ static void everything(long unused)
     struct tensortrace_span outer, inner;
 
     (void)unused;
-    printf("%d %d ", tensortrace_wants(TT_KIND_CALL, TT_VM), tensortrace_wants_var(3));
+    printf("%d %d %d ", tensortrace_listening(), tensortrace_wants(TT_KIND_CALL, TT_VM),
+           tensortrace_wants_var(3));
     tensortrace_batch_begin();
     printf("%d\n", tensortrace_begin(&outer, "lang", TT_KIND_EXEC, TT_KERNEL, "outer"));
     tensortrace_begin(&inner, "lang", TT_KIND_CREATE, TT_MATMUL, "inner");

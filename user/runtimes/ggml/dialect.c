@@ -1,0 +1,153 @@
+#include "runtimes/ggml/dialect.h"
+
+#include "runtimes/ggml/operations.h"
+#include "target/evaluator.h"
+
+#include <string.h>
+
+#define MAX_BLOCK 65536
+
+/* Where the accessors are told that the specimen lies. */
+#define SPECIMEN UINT64_C(0x7ffe000000000000)
+
+struct library {
+    const struct symbols *symbols;
+    struct evaluator *evaluator;
+};
+
+struct specimen {
+    const void *bytes;
+    size_t size;
+};
+
+static uint64_t address_of(const struct library *library, const char *function)
+{
+    const struct symbol *symbol = symbols_get(library->symbols, function);
+
+    return symbol ? symbol->address : 0;
+}
+
+static bool read_specimen(uint64_t address, void *bytes, size_t size, void *context)
+{
+    const struct specimen *specimen = context;
+    const uint64_t offset = address - SPECIMEN;
+
+    if (offset > specimen->size || size > specimen->size - offset)
+        return false;
+    memcpy(bytes, (const char *)specimen->bytes + offset, size);
+    return true;
+}
+
+/* 0 if the function cannot be evaluated. */
+static uint64_t result_of(const struct library *library, const char *function, uint64_t argument,
+                          struct specimen specimen)
+{
+    struct evaluation evaluation = {
+        .arguments = {argument}, .read = read_specimen, .context = &specimen};
+
+    return evaluate(library->evaluator, address_of(library, function), &evaluation)
+               ? evaluation.result
+               : 0;
+}
+
+/* The tables' lengths are unknown. What lies past their ends is never asked for. */
+static void learn_names(const struct library *library, const char *function, char **names,
+                        unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        names[i] = evaluate_name(library->evaluator, address_of(library, function), i);
+}
+
+static void learn_types(const struct library *library, struct element_type *types)
+{
+    for (unsigned i = 0; i < MAX_TYPES; i++) {
+        const uint64_t elements = result_of(library, "ggml_blck_size", i, (struct specimen){0});
+        const uint64_t bytes = result_of(library, "ggml_type_size", i, (struct specimen){0});
+        if (elements && elements <= MAX_BLOCK && bytes && bytes <= MAX_BLOCK)
+            types[i] = (struct element_type){
+                evaluate_name(library->evaluator, address_of(library, "ggml_type_name"), i),
+                (int64_t)elements, (int64_t)bytes};
+    }
+}
+
+static bool confirm(const struct library *library, const char *accessor, struct specimen specimen,
+                    uint64_t expected, GError **error)
+{
+    if (!address_of(library, accessor))
+        return fail(error, "it has no %s", accessor);
+    return (expected && result_of(library, accessor, SPECIMEN, specimen) == expected) ||
+           fail(error, "%s does not find its field where expected", accessor);
+}
+
+/* No accessor gives a tensor's sources, but the fields on both sides of them are confirmed. */
+static bool confirm_structs(const struct library *library, GError **error)
+{
+    const struct ggml_tensor tensor = {
+        .head = {.type = 1, .ne = {2, 3, 5, 7}, .nb = {2, 100, 1000, 10000}, .op = 2}, .data = 99};
+    const struct ggml_graph graph = {.node_count = 11, .nodes = 99};
+    const struct specimen of_tensor = {&tensor, sizeof tensor}, of_graph = {&graph, sizeof graph};
+    const uint64_t last_byte = 1 * 2 + 2 * 100 + 4 * 1000 + 6 * 10000 + 1;
+
+    return confirm(library, "ggml_nelements", of_tensor, UINT64_C(2) * 3 * 5 * 7, error) &&
+           confirm(library, "ggml_nbytes", of_tensor, last_byte + 1, error) &&
+           confirm(library, "ggml_op_desc", of_tensor,
+                   result_of(library, "ggml_op_name", tensor.head.op, of_tensor), error) &&
+           confirm(library, "ggml_get_data", of_tensor, tensor.data, error) &&
+           confirm(library, "ggml_get_name", of_tensor,
+                   SPECIMEN + offsetof(struct ggml_tensor, name), error) &&
+           confirm(library, "ggml_graph_n_nodes", of_graph, graph.node_count, error) &&
+           confirm(library, "ggml_graph_nodes", of_graph, graph.nodes, error);
+}
+
+struct dialect *dialect_learn(const struct elf_file *file, const struct symbols *symbols,
+                              GError **error)
+{
+    g_autoptr(Evaluator) evaluator = evaluator_new(file);
+    const struct library library = {symbols, evaluator};
+
+    if (!confirm_structs(&library, error))
+        return NULL;
+    struct dialect *dialect = g_new0(struct dialect, 1);
+    dialect->version = evaluate_name(evaluator, address_of(&library, "ggml_version"), 0);
+    learn_names(&library, "ggml_op_name", dialect->ops, GGML_MAX_OPS);
+    learn_names(&library, "ggml_unary_op_name", dialect->unary_ops, MAX_VARIANTS);
+    learn_names(&library, "ggml_glu_op_name", dialect->glu_ops, MAX_VARIANTS);
+    learn_types(&library, dialect->types);
+    for (unsigned op = 0; op < GGML_MAX_OPS; op++)
+        dialect->for_kernel.components[op] = operation_components(dialect->ops[op]);
+    /* The flag came with this function. */
+    if (address_of(&library, "ggml_build_forward_select"))
+        dialect->for_kernel.required_flags = GGML_FLAG_COMPUTE;
+    return dialect;
+}
+
+void dialect_free(struct dialect *dialect)
+{
+    for (unsigned i = 0; i < GGML_MAX_OPS; i++)
+        g_free(dialect->ops[i]);
+    for (unsigned i = 0; i < MAX_VARIANTS; i++) {
+        g_free(dialect->unary_ops[i]);
+        g_free(dialect->glu_ops[i]);
+    }
+    for (unsigned i = 0; i < MAX_TYPES; i++)
+        g_free(dialect->types[i].name);
+    g_free(dialect->version);
+    g_free(dialect);
+}
+
+const char *dialect_operation(const struct dialect *dialect, const struct ggml_tensor_head *head)
+{
+    const char *name = head->op < GGML_MAX_OPS ? dialect->ops[head->op] : NULL;
+    char *const *variants = g_strcmp0(name, "UNARY") == 0 ? dialect->unary_ops
+                            : g_strcmp0(name, "GLU") == 0 ? dialect->glu_ops
+                                                          : NULL;
+
+    if (variants && head->variant < MAX_VARIANTS && variants[head->variant])
+        return variants[head->variant];
+    return name ? name : "?";
+}
+
+const struct element_type *dialect_type(const struct dialect *dialect, uint32_t type)
+{
+    return type < MAX_TYPES && dialect->types[type].name ? &dialect->types[type] : NULL;
+}

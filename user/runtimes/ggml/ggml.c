@@ -1,0 +1,194 @@
+/* The ggml adapter. A file may hold any of three parts: the base, with the scheduler and the names
+ * of operations; the CPU back end; and other back ends. A static build has them all. */
+#include "runtimes/ggml/node.h"
+#include "runtimes/ggml/operations.h"
+#include "runtimes/runtime.h"
+
+#include "ggml.skel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+
+#define SCHEDULE "ggml_backend_sched_graph_compute_async"
+#define CPU_GRAPH "ggml_graph_compute"
+#define NODE_HOOK "ggml_cpu_extra_compute_forward"
+#define SPLIT_ENDING "_graph_computeP12ggml_backendP11ggml_cgraph"
+#define MAX_BACK_ENDS 32
+
+struct parts {
+    struct symbols *symbols, *splits;
+    struct dialect *dialect; /* NULL without a usable base */
+    bool is_base;
+};
+
+static void parts_free(void *pointer)
+{
+    struct parts *parts = pointer;
+
+    symbols_free(parts->symbols);
+    symbols_free(parts->splits);
+    g_clear_pointer(&parts->dialect, dialect_free);
+    g_free(parts);
+}
+
+/* The name in ggml_backend_NAME_graph_compute; NULL for the CPU and for one that only delegates. */
+static char *back_end_of(const struct symbol *split)
+{
+    const char *start = strstr(split->name, "ggml_backend_");
+    const char *end = split->name + strlen(split->name) - strlen(SPLIT_ENDING);
+
+    if (!split->is_function || !start || (start += strlen("ggml_backend_")) >= end)
+        return NULL;
+    g_autofree char *name = g_strndup(start, end - start);
+    if (strcmp(name, "cpu") == 0 || strcmp(name, "meta") == 0)
+        return NULL;
+    return g_strdup(strcmp(name, "vk") == 0 ? "vulkan" : name);
+}
+
+static char *summarise(const struct parts *parts)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, g_free, true);
+
+    if (parts->is_base)
+        g_ptr_array_add(names, g_strdup("scheduler"));
+    if (symbols_get(parts->symbols, CPU_GRAPH))
+        g_ptr_array_add(names, g_strdup("cpu back end"));
+    for (unsigned i = 0; i < MIN(parts->splits->all->len, MAX_BACK_ENDS); i++) {
+        g_autofree char *name = back_end_of(parts->splits->all->pdata[i]);
+        if (name)
+            g_ptr_array_add(names, g_strconcat(name, " back end", NULL));
+    }
+    return names->len ? g_strjoinv(", ", (char **)names->pdata) : NULL;
+}
+
+static bool registers_back_end(const struct symbols *symbols)
+{
+    for (unsigned i = 0; i < symbols->all->len; i++)
+        if (g_pattern_match_simple("ggml_backend_*_reg",
+                                   ((struct symbol *)symbols->all->pdata[i])->name))
+            return true;
+    return false;
+}
+
+static bool recognise(struct source *source, GError **error)
+{
+    struct parts *parts = source->state = g_new0(struct parts, 1);
+    g_autoptr(GError) reason = NULL;
+
+    parts->symbols = symbols_find(source->file, SYMBOLS_ALL, (const char *[]){"ggml_", NULL});
+    parts->splits = symbols_find_ending(source->file, SYMBOLS_ALL, SPLIT_ENDING);
+    parts->is_base = symbols_get(parts->symbols, "ggml_init");
+    source->summary = summarise(parts);
+    source->kinds = KIND_BIT(TT_KIND_EXEC);
+    if (!source->summary && registers_back_end(parts->symbols))
+        return fail(error, "this ggml back end is stripped, so its splits and nodes are not shown; "
+                           "use a build that keeps its symbols");
+    if (parts->is_base)
+        parts->dialect = dialect_learn(source->file, parts->symbols, &reason);
+    if (reason)
+        notice("%s: ggml's graphs are shown without their nodes: %s", source->file->path,
+               reason->message);
+    source->version = parts->dialect ? g_strdup(parts->dialect->version) : NULL;
+    return source->summary;
+}
+
+/* Each span is of use without the others. */
+static void plan_graph(struct source *source, const struct symbol *symbol, uint16_t function)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (symbol && !plan_add_span(&source->plan, symbol, function, RESULT_NEEDED, &error))
+        notice("%s: part of ggml is not traced: %s", source->file->path, error->message);
+}
+
+static void plan_splits(struct source *source, const GPtrArray *splits)
+{
+    for (unsigned i = 0; i < MIN(splits->len, MAX_BACK_ENDS); i++) {
+        g_autofree char *name = back_end_of(splits->pdata[i]);
+        const uint32_t function = GGML_SPLIT + g_quark_from_string(name);
+        if (name && function <= UINT16_MAX)
+            plan_graph(source, splits->pdata[i], function);
+    }
+}
+
+static bool plan_hook(struct source *source, const char *name, uint16_t function, GError **error)
+{
+    const struct parts *parts = source->state;
+    const struct symbol *symbol = symbols_get(parts->symbols, name);
+
+    return !symbol || plan_add_point(&source->plan, SITES_ALWAYS, symbol, function, error);
+}
+
+static bool plan(struct source *source, const struct selection *selection, GError **error)
+{
+    const struct parts *parts = source->state;
+    const struct symbol *cpu_graph = symbols_get(parts->symbols, CPU_GRAPH);
+    const bool wants_nodes = operations_any_admitted(&selection->filter);
+
+    if (!wants_nodes && !filter_admits(&selection->filter, TT_KIND_EXEC, TT_GRAPH))
+        return true;
+    plan_graph(source, symbols_get(parts->symbols, SCHEDULE), GGML_SCHEDULE);
+    plan_graph(source, cpu_graph, GGML_CPU_GRAPH);
+    plan_splits(source, parts->splits->all);
+    if (!wants_nodes)
+        return true;
+    if (cpu_graph && !symbols_get(parts->symbols, NODE_HOOK))
+        notice("%s: ggml's graphs are shown without their nodes: it has no " NODE_HOOK,
+               source->file->path);
+    /* ggml_graph_compute() calls the first of these, and a split starts in the second. */
+    return plan_hook(source, "ggml_init", GGML_ANNOUNCE, error) &&
+           plan_hook(source, "ggml_backend_graph_compute_async", GGML_ANNOUNCE, error) &&
+           plan_hook(source, NODE_HOOK, GGML_NODE, error) &&
+           plan_hook(source, "ggml_compute_forward_rms_norm_mul_fused", GGML_FUSED_NODE, error);
+}
+
+static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+{
+    const struct parts *parts = source->state;
+    const uint32_t key = source->id;
+
+    return !parts->dialect ||
+           !bpf_map_update_elem(bpf_object__find_map_fd_by_name(program, "tt_ggml_dialects"), &key,
+                                &parts->dialect->for_kernel, BPF_ANY) ||
+           fail(error, "cannot describe its operations to the kernel: %s", g_strerror(errno));
+}
+
+static const char *device_of(const char *engine)
+{
+    return strcmp(engine, "blas") == 0 || strcmp(engine, "zendnn") == 0 ? "cpu" : engine;
+}
+
+static void decode(struct source *source, const struct envelope *envelope, const void *payload,
+                   struct event *event)
+{
+    const struct parts *parts = source->state;
+    const bool is_split = envelope->function >= GGML_SPLIT;
+
+    if (envelope->type == RECORD_CLOSE) {
+        event->status = envelope->call.result ? STATUS_FAILED : STATUS_OK;
+        return;
+    }
+    event->kind = TT_KIND_EXEC;
+    event->engine = is_split ? g_quark_to_string(envelope->function - GGML_SPLIT) : "cpu";
+    if (envelope->type == RECORD_POINT || envelope->function == GGML_NODE ||
+        envelope->function == GGML_FUSED_NODE) {
+        node_describe(event, parts->dialect, envelope, payload, device_of(event->engine));
+        return;
+    }
+    event->components = TT_GRAPH;
+    event->name = is_split ? "split" : "graph";
+    event_add_int(event, "nodes", *(const int32_t *)payload);
+}
+
+const struct runtime ggml_runtime = {
+    .name = "ggml",
+    .role = ROLE_ADAPTER,
+    .looks_for = "ggml (" CPU_GRAPH ")",
+    .bytecode = ggml_bpf__elf_bytes,
+    .recognise = recognise,
+    .plan = plan,
+    .prepare = prepare,
+    .decode = decode,
+    .free_state = parts_free,
+};

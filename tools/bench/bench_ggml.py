@@ -10,9 +10,9 @@ import figures
 import llama
 from harness import Tracer
 
-ROUNDS, TOKENS = 7, 48
+ROUNDS, TOKENS = 7, 24
 THREADS = min(len(os.sched_getaffinity(0)), 8)
-MODELS = {"large nodes": (2048, 4), "small nodes": (256, 16)}  # width and layers
+MODELS = {"large nodes": (1024, 2), "small nodes": (128, 8)}  # width and layers
 
 
 def token_ms(server: Any) -> float:

@@ -40,13 +40,22 @@ bool selection_has_name(const struct selection *selection, const char *name)
     return selection->globs->len == 0;
 }
 
+/* A graph's node goes by its own name as well as by its operation's. */
+static bool is_named(const struct selection *selection, const struct event *event)
+{
+    if (selection_has_name(selection, event->name))
+        return true;
+    const char *node = event_text(event, "node");
+    return node && selection_has_name(selection, node);
+}
+
 /* All but the duration and depth, which an open span does not have yet. */
 static bool matches(const struct selection *selection, struct event *event)
 {
     if (event->match == MATCH_UNKNOWN) {
         const bool match = filter_admits(&selection->filter, event->kind, event->components) &&
                            selection_has_runtime(selection, event->runtime) &&
-                           selection_has_name(selection, event->name);
+                           is_named(selection, event);
         event->match = match ? MATCH_YES : MATCH_NO;
     }
     return event->match == MATCH_YES;

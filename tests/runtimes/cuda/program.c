@@ -1,0 +1,114 @@
+/* Built against cuda.h and nvrtc.h. Calls the driver and NVRTC, and prints each call's status. */
+#include "serve.h"
+
+#include <cuda.h>
+#include <nvrtc.h>
+#include <stdint.h>
+
+#define SHOW(call) printf("%d\n", (int)(call))
+#define STREAM ((CUstream)2)
+
+static CUfunction function = (CUfunction)0xabc0;
+
+static void compile(long broken)
+{
+    const char *source = "extern \"C\" __global__ void saxpy(float a, float *x) { x[0] *= a; }";
+    const char *options[] = {"--gpu-architecture=compute_80", "-DWIDTH=8"};
+    nvrtcProgram program;
+
+    nvrtcCreateProgram(&program, broken ? "void (" : source, broken ? "broken.cu" : "saxpy.cu", 0,
+                       NULL, NULL);
+    SHOW(nvrtcCompileProgram(program, broken ? 0 : 2, options));
+    nvrtcDestroyProgram(&program);
+}
+
+static void use_memory(long unused)
+{
+    CUdeviceptr first = 0, second = 0, rows = 0;
+    char host[64];
+    void *pinned = NULL;
+    size_t pitch;
+
+    (void)unused;
+    SHOW(cuMemAlloc(&first, UINT64_C(5) << 30));
+    SHOW(cuMemAllocAsync(&second, 2048, STREAM));
+    SHOW(cuMemAllocPitch(&rows, &pitch, 100, 3, 4));
+    SHOW(cuMemAllocHost(&pinned, 77));
+    SHOW(cuMemcpyHtoD(first, host, 64));
+    SHOW(cuMemcpyDtoHAsync(host, first, 32, STREAM));
+    SHOW(cuMemcpyPeer(second, NULL, first, NULL, 16));
+    SHOW(cuMemFree(first ? first : 0x1000));
+}
+
+static void load(long unused)
+{
+    CUmodule module = NULL;
+
+    (void)unused;
+    SHOW(cuModuleLoad(&module, "kernels.cubin"));
+    cuModuleGetFunction(&function, module, "saxpy");
+}
+
+static void load_library(long unused)
+{
+    CUlibrary library = NULL;
+    CUkernel kernel = NULL;
+
+    (void)unused;
+    SHOW(cuLibraryLoadData(&library, "", NULL, NULL, 0, NULL, NULL, 0));
+    cuLibraryGetKernel(&kernel, library, "_Z4gemmPKfS0_Pf");
+    cuKernelGetFunction(&function, kernel);
+}
+
+static void launch(long unused)
+{
+    const CUlaunchConfig config = {7, 8, 9, 10, 11, 1, 48, STREAM, NULL, 0};
+
+    (void)unused;
+    SHOW(cuLaunchKernel(function, 128, 2, 3, 4, 5, 6, 1024, STREAM, NULL, NULL));
+    SHOW(cuLaunchKernelEx(&config, function, NULL, NULL));
+}
+
+/* As the runtime API does it. */
+static void launch_by_address(long per_thread)
+{
+    __typeof__(cuLaunchKernel) *call = NULL;
+
+    cuGetProcAddress("cuLaunchKernel", (void **)&call, CUDA_VERSION,
+                     per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
+                                : CU_GET_PROC_ADDRESS_LEGACY_STREAM,
+                     NULL);
+    SHOW(call(function, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL));
+}
+
+static void launch_wildly(long unused)
+{
+    (void)unused;
+    SHOW(cuLaunchKernelEx(NULL, function, NULL, NULL));
+}
+
+static void initialise(long unused)
+{
+    (void)unused;
+    SHOW(cuInit(0));
+}
+
+static void synchronise(long unused)
+{
+    (void)unused;
+    SHOW(cuCtxSynchronize());
+}
+
+int main(void)
+{
+    return serve((const struct request[]){{"compile", compile},
+                                          {"memory", use_memory},
+                                          {"load", load},
+                                          {"library", load_library},
+                                          {"launch", launch},
+                                          {"by_address", launch_by_address},
+                                          {"wild", launch_wildly},
+                                          {"init", initialise},
+                                          {"sync", synchronise},
+                                          {0}});
+}

@@ -1,0 +1,166 @@
+"""The CUDA adapter on real NVRTC and the real driver, and the CUPTI bridge.
+
+Without a GPU the driver's calls fail, but only after their probes have seen the arguments. What
+needs a call to succeed runs on a stand-in that is compiled against NVIDIA's headers.
+"""
+
+import re
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import installs
+import pytest
+from harness import ROOT, Target, Tracer, build, trace, wait_until
+
+HERE = Path(__file__).parent / "cuda"
+GIB = 1 << 30
+SIZES = [
+    {"grid": [128, 2, 3], "block": [4, 5, 6], "shared": 1024, "stream": 2},
+    {"grid": [7, 8, 9], "block": [10, 11, 1], "shared": 48, "stream": 2},
+]
+
+
+@pytest.fixture(scope="module")
+def cuda(tmp_path_factory):
+    driver = installs.conda("cuda-driver", "cuda-compat-impl=595.45.04") / "cuda-compat"
+    wheels = installs.venv(
+        "cuda-toolkit",
+        "nvidia-cuda-nvrtc-cu12==12.9.86",
+        "nvidia-cuda-cupti-cu12==12.9.79",
+        "nvidia-cuda-runtime-cu12==12.9.79",
+        "nvidia-cuda-nvcc-cu12==12.9.86",
+    )
+    nvidia, folder = (
+        next(wheels.glob("lib/*/site-packages/nvidia")),
+        tmp_path_factory.mktemp("cuda"),
+    )
+    includes = sorted(map(str, nvidia.glob("*/include")))
+    headers = [f"-isystem{include}" for include in includes]
+    nvrtc = nvidia / "cuda_nvrtc/lib"
+    libraries = [driver / "libcuda.so.1", nvrtc / "libnvrtc.so.12", f"-Wl,-rpath,{driver}:{nvrtc}"]
+    settings = [f"BUILD={folder}", f"CUPTI_INCLUDES={' '.join(includes)}"]
+    settings += [f"CUPTI_LIBRARY={nvidia}/cuda_cupti/lib/libcupti.so.12"]
+    subprocess.run(["make", "-s", "-C", ROOT, *settings, "cupti-bridge"], check=True)
+    return SimpleNamespace(
+        headers=headers,
+        program=build(HERE / "program.c", folder / "program", *headers, *libraries),
+        stand_in=build(HERE / "stand_in.c", folder / "stand_in.so", *headers, "-shared", "-fPIC"),
+        injection={"CUDA_INJECTION64_PATH": str(folder / "libtensortrace-cupti.so")},
+    )
+
+
+@pytest.fixture
+def real(cuda):
+    with Target(cuda.program) as target:
+        yield target
+
+
+@pytest.fixture
+def imitated(cuda):
+    with Target(cuda.program, env={"LD_PRELOAD": str(cuda.stand_in), **cuda.injection}) as target:
+        yield target
+
+
+def events_of(target, requests, *options):
+    """The events, once each status has been checked against what the program received."""
+    with Tracer(target, "-f", "json", *options) as tracer:
+        statuses = [int(line) for request in requests for line in target.ask(request)]
+        result = tracer.stop()
+    assert result.lost == 0 and len(result.messages) == 2, result.messages
+    assert [event["attributes"].get("status", 0) for event in result.events] == statuses
+    assert [event["status"] != "ok" for event in result.events] == list(map(bool, statuses))
+    return result.events
+
+
+def sizes_of(launch):
+    return {key: launch["attributes"][key] for key in SIZES[0]}
+
+
+def test_nvrtc_compiles(real):
+    good, broken = events_of(real, ["compile", "compile 1"], "-v", "dump-cc")
+    assert (good["kind"], good["name"], good["status"]) == ("compile", "saxpy.cu", "ok")
+    assert good["attributes"]["options"] == "--gpu-architecture=compute_80 -DWIDTH=8"
+    assert (broken["name"], broken["status"]) == ("broken.cu", "failed")
+    line = trace(real, "compile", "-v", "compile", "-f", "native").lines[0]
+    assert re.fullmatch(r"\d+\.\d\d:cc: saxpy\.cu cpu: \d+\.\d{3} m?s", line)
+
+
+def test_the_drivers_memory_calls(real):
+    events = events_of(real, ["memory"], "-v", "dump-gc")
+    keys = ("call", "bytes", "from", "to")
+    assert [(e["name"], e["engine"], *map(e["attributes"].get, keys)) for e in events] == [
+        ("alloc", "gpu", "cuMemAlloc_v2", 5 * GIB, None, None),
+        ("alloc", "gpu", "cuMemAllocAsync", 2048, None, None),
+        ("alloc", "gpu", "cuMemAllocPitch_v2", None, None, None),
+        ("alloc", "cpu", "cuMemAllocHost_v2", 77, None, None),
+        ("copy", "gpu", "cuMemcpyHtoD_v2", 64, "cpu", "gpu"),
+        ("copy", "gpu", "cuMemcpyDtoHAsync_v2", 32, "gpu", "cpu"),
+        ("copy", "gpu", "cuMemcpyPeer", 16, "gpu", "gpu"),
+        ("free", "gpu", "cuMemFree_v2", None, None, None),
+    ]
+    assert events[-1]["attributes"]["address"] == 0x1000
+    assert not any(event["attributes"].get("live_bytes") for event in events)
+
+
+def test_the_drivers_launches_and_loads(real):
+    requests = ["load", "library", "launch", "by_address 0", "by_address 1", "wild"]
+    module, library, *launches, wild = events_of(real, requests, "-v", "2")
+    assert (module["name"], library["name"]) == ("kernels.cubin", "cuLibraryLoadData")
+    small = {"grid": [1, 1, 1], "block": [32, 1, 1], "shared": 0, "stream": 0}
+    assert list(map(sizes_of, launches)) == [*SIZES, small, small]
+    assert {(launch["name"], launch["component"]) for launch in launches} == {("0xabc0", "kernel")}
+    assert wild["cut"] and "grid" not in wild["attributes"]
+
+
+def test_the_running_total(imitated):
+    events = events_of(imitated, ["memory"], "-v", "memory")
+    totals = [event["attributes"]["live_bytes"] for event in events if event["name"] != "copy"]
+    small = 2048 + 3 * 512
+    assert totals == [5 * GIB, 5 * GIB + 2048, 5 * GIB + small, 77, small]
+    assert events[-1]["attributes"]["bytes"] == 5 * GIB
+
+
+def test_kernels_have_their_names(imitated):
+    with Tracer(imitated, "-f", "json") as tracer:
+        for request in ["load", "launch", "library", "launch"]:
+            imitated.ask(request)
+        events = tracer.stop().events
+    assert [event["name"] for event in events] == ["saxpy"] * 2 + ["_Z4gemmPKfS0_Pf"] * 2
+
+
+def test_the_real_driver_loads_the_bridge_and_runs_on(cuda):
+    def initialise(env):
+        return subprocess.run(
+            [cuda.program], input="init\n", env=env, capture_output=True, text=True, check=True
+        )
+
+    bridged = initialise(cuda.injection)
+    assert bridged.stdout == initialise({}).stdout
+    assert bridged.stderr.startswith("tensortrace: CUPTI cannot report launches: CUPTI_ERROR")
+
+
+def test_the_bridge_times_kernels_only_while_traced(imitated):
+    for request in ["init", "load"]:
+        imitated.ask(request)
+    assert imitated.ask("sync") == ["0"]
+    with Tracer(imitated, "-r", "cupti", "-f", "json") as tracer:
+        wait_until(lambda: imitated.ask("sync") == ["1"])
+        imitated.ask("launch")
+        wait_until(lambda: tracer.written().count(b"saxpy") == 2)
+        launches = tracer.stop().events
+    assert list(map(sizes_of, launches)) == SIZES
+    assert [launch["attributes"]["device_ns"] for launch in launches] == [128_000, 7_000]
+    for launch in launches:
+        start = launch["attributes"]["device_start_ns"] - launch["time_ns"]
+        assert 0 <= start <= launch["duration_ns"]
+    wait_until(lambda: imitated.ask("sync") == ["0"])
+
+
+@pytest.mark.parametrize(
+    "source", [ROOT / "tools/cupti/bridge.c", *sorted(HERE.glob("*.c"))], ids=lambda path: path.name
+)
+def test_sources_pass_the_linter(cuda, source):
+    installs.apt("clang-tidy")
+    flags = [*cuda.headers, f"-I{ROOT}/headers", f"-I{ROOT}/tests/support"]
+    subprocess.run(["clang-tidy", "--quiet", source, "--", *flags], check=True)

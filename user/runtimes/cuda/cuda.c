@@ -1,0 +1,95 @@
+/* The CUDA driver and NVRTC. The runtime API, and the libraries built on it, call the driver. */
+#include "output/accelerate.h"
+#include "runtimes/cuda/calls.h"
+#include "runtimes/cuda/functions.h"
+#include "runtimes/runtime.h"
+
+#include "cuda.skel.h"
+
+#include <string.h>
+
+struct cuda {
+    struct symbols *symbols;
+    GHashTable *names;
+    bool is_driver;
+};
+
+static void free_state(void *state)
+{
+    struct cuda *cuda = state;
+
+    symbols_free(cuda->symbols);
+    g_hash_table_unref(cuda->names);
+    g_free(cuda);
+}
+
+static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
+{
+    g_autoptr(Symbols) marks = symbols_find(
+        source->file, SYMBOLS_EXPORTED, (const char *[]){"cuInit", "nvrtcCompileProgram", NULL});
+    const bool is_driver = symbols_get(marks, "cuInit");
+
+    if (!is_driver && !symbols_get(marks, "nvrtcCompileProgram"))
+        return false;
+    struct cuda *cuda = source->state = g_new(struct cuda, 1);
+    *cuda = (struct cuda){
+        symbols_find(source->file, SYMBOLS_EXPORTED, (const char *[]){"cu", "nvrtc", NULL}),
+        cuda_names_new(), is_driver};
+    source->summary = g_strdup(is_driver ? "driver API" : "NVRTC");
+    source->kinds = KIND_BIT(TT_KIND_COMPILE) |
+                    (is_driver ? KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_MEMORY) : 0);
+    return true;
+}
+
+static bool is_wanted(const struct cuda *cuda, enum cuda_form form, const struct tt_filter *filter)
+{
+    if (form >= CUDA_NAME)
+        form = cuda->is_driver ? CUDA_LAUNCH : CUDA_COMPILE;
+    return filter_admits(filter, cuda_kind(form), cuda_components(form));
+}
+
+/* A function and its twins for per-thread default streams. One that cannot be probed costs only its
+ * own events. */
+static void plan_function(struct source *source, unsigned row)
+{
+    static const char *const endings[] = {"", "_ptsz", "_ptds"};
+    const struct cuda_function *function = &cuda_functions[row];
+    const struct cuda *cuda = source->state;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        g_autofree char *name = g_strconcat(function->name, endings[i], NULL);
+        const struct symbol *symbol = symbols_get(cuda->symbols, name);
+        g_autoptr(GError) error = NULL;
+
+        if (symbol && !plan_add_span(&source->plan, symbol, CUDA_FUNCTION(function->form, row),
+                                     RESULT_NEEDED, &error))
+            notice("%s: %s is not traced: %s", source->file->path, name, error->message);
+    }
+}
+
+static bool plan(struct source *source, const struct selection *selection,
+                 G_GNUC_UNUSED GError **error)
+{
+    for (unsigned row = 0; cuda_functions[row].name; row++)
+        if (is_wanted(source->state, cuda_functions[row].form, &selection->filter))
+            plan_function(source, row);
+    return true;
+}
+
+static void decode(struct source *source, const struct envelope *envelope, const void *payload,
+                   struct event *event)
+{
+    cuda_decode_call(((struct cuda *)source->state)->names, envelope, payload, event);
+}
+
+const struct runtime cuda_runtime = {
+    .name = "cuda",
+    .role = ROLE_ADAPTER,
+    .looks_for = "CUDA (cuInit, nvrtcCompileProgram)",
+    .bytecode = cuda_bpf__elf_bytes,
+    .recognise = recognise,
+    .plan = plan,
+    .decode = decode,
+    .native = accelerate_native,
+    .free_state = free_state,
+};

@@ -1,0 +1,114 @@
+#include "runtimes/halide/trace.h"
+
+#include "event/step.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* halide_trace_packet_t. After it come the coordinates, value, name and tag, padded to 4 bytes. */
+struct packet {
+    uint32_t size;
+    int32_t id;
+    struct halide_type type;
+    int32_t code, parent, value_index, coordinate_count;
+};
+
+struct packets {
+    struct sink sink;
+    struct stream *stream;
+    uint32_t pid;
+    uint64_t lost, partial, foreign;
+};
+
+static void append_packet(GString *out, const struct event *event, const struct traced *traced)
+{
+    const size_t name_size = strlen(event->name) + 1, tag_size = strlen(traced->tag) + 1;
+    const size_t size = sizeof(struct packet) + traced->coordinate_count * sizeof(int32_t) +
+                        traced->value_size + name_size + tag_size;
+    const struct packet packet = {.size = (size + 3) & ~3,
+                                  .id = event_int(event, "step_id", 0),
+                                  .type = traced->type,
+                                  .code = traced->code,
+                                  .parent = event_int(event, "step_parent", 0),
+                                  .value_index = traced->value_index,
+                                  .coordinate_count = traced->coordinate_count};
+
+    g_string_append_len(out, (const char *)&packet, sizeof packet);
+    for (unsigned i = 0; i < traced->coordinate_count; i++) {
+        const int32_t coordinate = traced->coordinates[i];
+        g_string_append_len(out, (const char *)&coordinate, sizeof coordinate);
+    }
+    g_string_append_len(out, traced->value, traced->value_size);
+    g_string_append_len(out, event->name, name_size);
+    g_string_append_len(out, traced->tag, tag_size);
+    g_string_append_len(out, "\0\0", packet.size - size);
+}
+
+static void begin(G_GNUC_UNUSED struct sink *sink, G_GNUC_UNUSED const struct trace_origin *origin)
+{
+}
+
+static void write_event(struct sink *sink, const struct event *event)
+{
+    struct packets *packets = (struct packets *)sink;
+    struct traced traced;
+
+    if (event->kind == KIND_LOST)
+        packets->lost += event_int(event, "count", 0);
+    if (step_code(event) < 0)
+        return;
+    if (!packets->pid)
+        packets->pid = event->pid;
+    if (event->pid != packets->pid) {
+        packets->foreign++;
+    } else if (event->cut || !traced_from_event(event, &traced)) {
+        packets->partial++;
+    } else {
+        append_packet(packets->stream->buffer, event, &traced);
+        stream_appended(packets->stream);
+    }
+}
+
+static enum flow flush(struct sink *sink)
+{
+    return stream_flush(((struct packets *)sink)->stream);
+}
+
+/* The format has no way to mark what is missing. */
+static bool end(struct sink *sink, GError **error)
+{
+    const struct packets *packets = (struct packets *)sink;
+
+    if (packets->lost)
+        notice("the Halide trace has holes where events were lost; try a larger --buffer");
+    if (packets->partial)
+        notice("the Halide trace leaves out %" PRIu64 " events that were cut short or have a type "
+               "that Halide lacks",
+               packets->partial);
+    if (packets->foreign)
+        notice("a Halide trace holds one process, so it leaves out %" PRIu64 " events that are not "
+               "from pid %u",
+               packets->foreign, packets->pid);
+    return stream_close(packets->stream, error);
+}
+
+static void packets_free(struct sink *sink)
+{
+    stream_free(((struct packets *)sink)->stream);
+    g_free(sink);
+}
+
+struct sink *halide_packets_new(struct stream *stream, struct selection *selection)
+{
+    const uint64_t chosen = selection->filter.kinds & STEP_KINDS;
+    struct packets *packets = g_new(struct packets, 1);
+
+    selection->filter.kinds = chosen ? chosen : STEP_KINDS;
+    *packets = (struct packets){.sink = {.begin = begin,
+                                         .event = write_event,
+                                         .flush = flush,
+                                         .end = end,
+                                         .free = packets_free},
+                                .stream = stream};
+    return &packets->sink;
+}

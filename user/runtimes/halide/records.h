@@ -1,0 +1,17 @@
+/* Turns the Halide adapter's records into events. */
+#pragma once
+
+#include "runtimes/halide/pipelines.h"
+#include "runtimes/runtime.h"
+
+/* A source's state. */
+struct halide_file {
+    struct symbols *runtime; /* the halide_* functions; none in a file of pipelines alone */
+    struct pipelines *pipelines;
+    uint64_t loop_probe; /* from which records count the address of a loop's body */
+};
+
+void halide_decode(struct source *source, const struct envelope *envelope, const void *payload,
+                   struct event *event);
+void halide_receive_step(struct source *source, const struct envelope *envelope,
+                         const void *payload, struct timeline *timeline);

@@ -1,0 +1,32 @@
+/* Halide's own two forms of a trace, made from events alone. */
+#pragma once
+
+#include "output/lines.h"
+
+#include "halide.h"
+
+#define STEP_KINDS \
+    (KIND_BIT(TT_KIND_LOAD) | KIND_BIT(TT_KIND_STORE) | KIND_BIT(TT_KIND_REALIZATION))
+
+/* An event as Halide's trace handler would see it. It lasts as long as the event. */
+struct traced {
+    int code;
+    struct halide_type type;
+    int32_t value_index;
+    const int64_t *coordinates;
+    unsigned coordinate_count;
+    const void *value;
+    size_t value_size;
+    const char *tag;
+};
+
+/* False for an event that is no step, or whose value is missing or of a type that Halide lacks. */
+bool traced_from_event(const struct event *event, struct traced *traced);
+
+/* The line of halide_default_trace. */
+bool halide_native(GString *out, const struct event *event, const struct line_style *style,
+                   bool first);
+
+/* The packets of HL_TRACE_FILE. It selects only steps: all of them, unless -v chose some. The sink
+ * owns the stream. */
+struct sink *halide_packets_new(struct stream *stream, struct selection *selection);

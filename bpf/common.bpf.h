@@ -43,7 +43,6 @@ struct task_struct {
 
 struct tt_identity {
     uint32_t pid, tid; /* as the tracer sees them */
-    uint64_t since_ns; /* events from before this belong to a parent or to an earlier tracer */
 };
 
 struct {
@@ -85,41 +84,51 @@ static __noinline uint32_t pid_in_namespace(struct pid *pid, uint32_t inode)
     return 0;
 }
 
-static __noinline void identify(struct tt_identity *who, const struct tt_control *control)
+/* The kernel's own ids serve unless the tracer is in a pid namespace. */
+static __noinline void translate_ids(struct tt_identity *who, uint32_t pid_namespace)
 {
-    const struct task_struct *task = bpf_get_current_task_btf();
-    const uint64_t ids = bpf_get_current_pid_tgid(), born_ns = task->start_time;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct tt_identity *known =
+        bpf_task_storage_get(&tt_identities, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
-    who->since_ns = born_ns > control->since_ns ? born_ns : control->since_ns;
-    who->pid = ids >> 32;
-    who->tid = ids;
-    if (control->pid_namespace) {
-        who->pid = pid_in_namespace(task->group_leader->thread_pid, control->pid_namespace);
-        who->tid = pid_in_namespace(task->thread_pid, control->pid_namespace);
+    if (known && known->pid) {
+        *who = *known;
+        return;
     }
+    who->pid = pid_in_namespace(task->group_leader->thread_pid, pid_namespace);
+    who->tid = pid_in_namespace(task->thread_pid, pid_namespace);
+    if (known)
+        *known = *who;
 }
 
 /* False when tracing is off. */
-static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)
+static __always_inline bool hit_init_untimed(struct hit *hit, struct pt_regs *regs)
 {
+    const uint64_t ids = bpf_get_current_pid_tgid();
     const uint32_t only = 0;
 
-    hit->time_ns = bpf_ktime_get_ns();
     hit->control = bpf_map_lookup_elem(&tt_control, &only);
     if (!hit->control || !hit->control->enabled)
         return false;
     hit->site.bits = bpf_get_attach_cookie(regs);
-
-    struct tt_identity *known = bpf_task_storage_get(&tt_identities, bpf_get_current_task_btf(),
-                                                     NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (known && known->pid) {
-        hit->who = *known;
-        return true;
-    }
-    identify(&hit->who, hit->control);
-    if (known)
-        *known = hit->who;
+    hit->who = (struct tt_identity){.pid = ids >> 32, .tid = ids};
+    if (hit->control->pid_namespace)
+        translate_ids(&hit->who, hit->control->pid_namespace);
     return true;
+}
+
+static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)
+{
+    hit->time_ns = bpf_ktime_get_ns();
+    return hit_init_untimed(hit, regs);
+}
+
+/* Events from before this belong to a parent, or to an earlier tracer. */
+static __always_inline uint64_t traced_since_ns(const struct hit *hit)
+{
+    const uint64_t born_ns = bpf_get_current_task_btf()->start_time;
+
+    return born_ns > hit->control->since_ns ? born_ns : hit->control->since_ns;
 }
 
 /* These give zeros where the target has no memory. */

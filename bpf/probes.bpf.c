@@ -1,6 +1,7 @@
 /* The `records` probe of tensortrace.h: copies a packet into the ring if any event in it is
  * selected, after what that event refers to. The loader filters the rest of a batch. */
 #include "contents.bpf.h"
+#include "short_packet.bpf.h"
 
 #define MAX_RECORDS (TT_WIRE_MAX_PACKET / sizeof(struct tt_wire_record))
 
@@ -113,12 +114,14 @@ static __noinline void send_references(const struct hit *hit, const struct walk 
 PROBE int tt_probes(struct pt_regs *regs)
 {
     struct record record;
-    struct hit hit;
+    struct hit hit = {0};
 
-    if (!hit_init(&hit, regs) || ARG2(regs) > TT_WIRE_MAX_PACKET)
+    if (!hit_init_untimed(&hit, regs) || ARG2(regs) > TT_WIRE_MAX_PACKET ||
+        send_short_packet(&hit, ARG1(regs), ARG2(regs), ARG3(regs)))
         return 0;
+    hit.time_ns = bpf_ktime_get_ns();
     struct walk walk = {.filter = &hit.control->filter,
-                        .since_ns = hit.who.since_ns,
+                        .since_ns = traced_since_ns(&hit),
                         .packet = ARG1(regs),
                         .size = ARG2(regs),
                         .next = ARG3(regs),

@@ -32,13 +32,22 @@ static __always_inline struct envelope envelope_for(const struct hit *hit, uint8
                              .type = type};
 }
 
+/* A wake-up costs more than the trap, so only the record that crosses the level sends one. */
+static __always_inline uint64_t wake_flag(const struct hit *hit, uint64_t filled, uint32_t size)
+{
+    const uint64_t wake_at = hit->control->wake_bytes;
+
+    return filled < wake_at && filled + size + BPF_RINGBUF_HDR_SZ + 8 >= wake_at
+               ? BPF_RB_FORCE_WAKEUP
+               : BPF_RB_NO_WAKEUP;
+}
+
 /* `awaited` records end a span that the reader knows of, and may use the ring's last part. */
 static __always_inline bool record_reserve(struct record *record, const struct hit *hit,
                                            struct envelope *envelope, bool awaited)
 {
     const uint32_t size = sizeof *envelope + envelope->size;
     const uint64_t filled = bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA);
-    const uint64_t wake_at = hit->control->wake_bytes;
 
     if (!awaited && filled > hit->control->crowded_bytes)
         return false;
@@ -46,10 +55,7 @@ static __always_inline bool record_reserve(struct record *record, const struct h
         bpf_ringbuf_discard_dynptr(&record->memory, BPF_RB_NO_WAKEUP);
         return false;
     }
-    /* A wake-up costs more than the trap, so only the record that crosses the level sends one. */
-    record->wake_flag = filled < wake_at && filled + size + BPF_RINGBUF_HDR_SZ + 8 >= wake_at
-                            ? BPF_RB_FORCE_WAKEUP
-                            : BPF_RB_NO_WAKEUP;
+    record->wake_flag = wake_flag(hit, filled, size);
     bpf_dynptr_write(&record->memory, 0, envelope, sizeof *envelope, 0);
     return true;
 }
@@ -92,8 +98,8 @@ static __always_inline void record_copy(struct record *record, uint32_t offset, 
     }
 }
 
-static __always_inline void record_submit(struct record *record, const struct hit *hit)
+static __always_inline void record_submit(struct record *record,
+                                          const struct hit *hit __attribute__((unused)))
 {
     bpf_ringbuf_submit_dynptr(&record->memory, record->wake_flag);
-    __sync_fetch_and_add(&hit->control->records, 1);
 }

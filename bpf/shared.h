@@ -24,15 +24,18 @@ struct tt_filter {
 };
 
 /* Both sides call these, so they cannot disagree. */
-static inline bool filter_admits(const struct tt_filter *filter, uint32_t kind, uint64_t components)
+static inline __attribute__((always_inline)) bool filter_admits(const struct tt_filter *filter,
+                                                                uint32_t kind, uint64_t components)
 {
     return kind < 64 && (filter->kinds & KIND_BIT(kind)) && (components & filter->components) &&
            !(components & filter->excluded) &&
            (kind < TT_KIND_EXEC || (components & filter->matched));
 }
 
-static inline bool filter_accepts(const struct tt_filter *filter, uint32_t kind,
-                                  uint64_t components, uint32_t debug_level, uint64_t duration_ns)
+static inline __attribute__((always_inline)) bool filter_accepts(const struct tt_filter *filter,
+                                                                 uint32_t kind, uint64_t components,
+                                                                 uint32_t debug_level,
+                                                                 uint64_t duration_ns)
 {
     return filter_admits(filter, kind, components) &&
            (kind != TT_KIND_DEBUGINFO || debug_level <= filter->debug_level) &&
@@ -60,7 +63,7 @@ struct tt_control {
     bool enabled;
     bool hold_loader; /* targets are under ptrace: stop a thread that loads a library */
 
-    uint64_t records __attribute__((aligned(64)));
+    uint64_t records __attribute__((aligned(64))); /* read so far */
     uint64_t lost; /* events that were selected and did not reach the ring */
 };
 

@@ -366,9 +366,7 @@ enum { TT_I_NOTHING = 0, TT_I_CACHE = 256, TT_I_STATUS, TT_I_ABANDONED, TT_I_AWA
 
 static inline struct tt_item tt_i_item(int tag)
 {
-    struct tt_item item;
-    memset(&item, 0, sizeof item);
-    item.tag = tag;
+    struct tt_item item = {tag, 0, 0, NULL, NULL, NULL, NULL, NULL, 0, 0};
     return item;
 }
 
@@ -522,7 +520,7 @@ struct tt_i_span {
         if (TT_I_LISTENING()) { \
             const uint64_t tt_i_components = (component); \
             if (tt_i_wanted(kind, 0, tt_i_components)) \
-                tt_i_begun = tt_i_begin(kind, tt_i_components, TT_RUNTIME, name); \
+                tt_i_begun = tt_i_copy(tt_i_begin(kind, tt_i_components, TT_RUNTIME, name)); \
         } \
         tt_i_wrap(tt_i_begun); \
     })
@@ -532,7 +530,7 @@ struct tt_i_span {
         struct tt_span *tt_i_ending = (span); \
         if (TT_I_ENABLED && TT_ACTIVE(tt_i_ending)) { \
             const uint64_t tt_i_end_ns = tt_i_now(); \
-            tt_i_end(tt_i_ending->state, tt_i_end_ns, TT_I_ITEMS(__VA_ARGS__)); \
+            tt_i_end(tt_i_copy(tt_i_ending->state), tt_i_end_ns, TT_I_ITEMS(__VA_ARGS__)); \
             tt_i_ending->state.start_ns = 0; \
         } \
     } while (0)
@@ -597,6 +595,14 @@ template <int N> static inline tt_item tt_i_list(const tt_item (&items)[N])
 static inline struct tt_i_span tt_i_idle_span(void)
 {
     struct tt_i_span span = {0, 0, "", "", 0, 0};
+    return span;
+}
+
+/* Field by field, so that only a traced span needs a place in memory. */
+static inline __attribute__((always_inline)) struct tt_i_span tt_i_copy(struct tt_i_span from)
+{
+    struct tt_i_span span = {from.start_ns, from.components, from.runtime,
+                             from.name,     from.serial,     from.kind};
     return span;
 }
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 from harness import ROOT, Target, Tracer, build, trace
 
+OLD_KERNEL = {"TENSORTRACE_NO_UPROBE_MULTI": "1", "TENSORTRACE_NO_UPROBE_SYSCALL": "1"}
 HEADING = "tensortrace,pid,tid,depth,runtime,operation,engine,component,name,tensors,attributes,"
 
 
@@ -103,7 +104,7 @@ def test_nesting(myrt, request_, times):
 
 
 @pytest.mark.parametrize("options", [(), ("--unfinished",)])
-@pytest.mark.parametrize("env", [{}, {"TENSORTRACE_NO_UPROBE_MULTI": "1"}])
+@pytest.mark.parametrize("env", [{}, OLD_KERNEL])
 def test_eight_threads_give_exactly_their_events(myrt, options, env):
     events = trace(myrt, "threads 2000", "-f", "json", "--buffer", "64M", *options, env=env).events
     by_thread = defaultdict(list)

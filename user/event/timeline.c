@@ -12,6 +12,7 @@ struct span {
     uint64_t stack, token;
     uint32_t level;
     enum span_promise promise;
+    uint64_t losses; /* the timeline's, when it was last known to be open */
 };
 
 struct thread {
@@ -26,7 +27,7 @@ struct timeline {
     unsigned sweep_at;
     GPtrArray *spare_events;
     struct event *draft, *loss;
-    uint64_t last_id;
+    uint64_t last_id, losses;
     struct scopes *scopes;
     struct ledger *ledger;
     struct launches *launches;
@@ -146,6 +147,7 @@ void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time
 {
     struct event *event = start_event(timeline, timeline->loss, pid, 0, time_ns);
 
+    timeline->losses++;
     event->kind = KIND_LOST;
     event_add_int(event, "count", (int64_t)count);
     delivery_offer(timeline->delivery, event);
@@ -180,7 +182,11 @@ struct event *timeline_open(struct timeline *timeline, const struct place *place
 
     struct span span = {spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1)
                                    : event_new(),
-                        place->stack, token, place->level, promise};
+                        place->stack,
+                        token,
+                        place->level,
+                        promise,
+                        timeline->losses};
     unsigned index = thread->spans->len;
     while (index && span_at(thread, index - 1)->stack != place->stack &&
            span_at(thread, index - 1)->event->time_ns > start_ns)
@@ -208,6 +214,7 @@ struct event *timeline_find(struct timeline *timeline, const struct place *place
     if (index < 0)
         return NULL;
     *token = span_at(thread, index)->token;
+    span_at(thread, index)->losses = timeline->losses;
     return span_at(thread, index)->event;
 }
 
@@ -260,7 +267,9 @@ static void end_thread(struct timeline *timeline, struct thread *thread, uint64_
         const struct span *span = span_at(thread, i);
         if (span->event->time_ns > time_ns)
             continue; /* it began after an exec */
-        if (span->stack == ADAPTER_STACK || (announced && span->promise == SPAN_AWAITED)) {
+        /* After a loss, the end of one of the header's spans may be among the events counted. */
+        if (span->stack == ADAPTER_STACK ||
+            (announced && span->promise == SPAN_AWAITED && span->losses == timeline->losses)) {
             span->event->status = STATUS_UNFINISHED;
             span->event->duration_ns = time_ns - span->event->time_ns;
             deliver_inside(timeline, thread, i, span->event, span->stack);

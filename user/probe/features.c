@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#define SYSCALL_UPROBE 336
+
 /* A program that returns 0. */
 static int load_empty_program(uint32_t flags, enum bpf_attach_type attach_type)
 {
@@ -72,8 +74,16 @@ bool feature_uprobe_multi(void)
 {
     static GOnce once = G_ONCE_INIT;
 
-    /* The variable lets tests take the path of older kernels. */
+    /* Such variables let tests take the paths of older kernels. */
     return !g_getenv("TENSORTRACE_NO_UPROBE_MULTI") && g_once(&once, try_uprobe_multi, NULL);
+}
+
+/* Called from outside a probe, it fails: with ENXIO where only 5-byte nops are rewritten, in a way
+ * that is unsafe, and with EPROTO since they became 10 bytes. */
+bool feature_uprobe_syscall(void)
+{
+    return !g_getenv("TENSORTRACE_NO_UPROBE_SYSCALL") && syscall(SYSCALL_UPROBE) < 0 &&
+           errno == EPROTO;
 }
 
 const struct feature features[] = {
@@ -86,6 +96,8 @@ const struct feature features[] = {
     {"sleepable uprobes", "use Linux 6.0 or later", has_sleepable_uprobes, true, true},
     {"uprobe_multi links", "large libraries need Linux 6.10, or 6.6.35", feature_uprobe_multi,
      false, true},
+    {"uprobes as system calls", "a span of tensortrace.h costs a little more",
+     feature_uprobe_syscall, false, false},
     {0},
 };
 

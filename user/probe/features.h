@@ -19,3 +19,6 @@ bool features_require(GError **error);
 
 /* One link for all the sites of a file, with a pid filter that covers every thread. */
 bool feature_uprobe_multi(void);
+
+/* A uprobe on a 10-byte nop becomes a system call, which is cheaper than a breakpoint. */
+bool feature_uprobe_syscall(void);

@@ -15,14 +15,14 @@
 struct reader {
     struct ring_buffer *ring;
     int wakeups;
-    const volatile struct tt_control *control;
+    volatile struct tt_control *control;
     struct catalog *catalog;
     struct delivery *delivery;
     struct timeline *timeline;
     pid_t only_pid;
     uint64_t losses_reported;
     uint64_t flush_due_ns;
-    unsigned records_read;
+    uint64_t records_read;
     GAsyncQueue *inbox;
     GQueue pending; /* news that the ring has not caught up with */
     uint64_t finished_ns;
@@ -142,7 +142,9 @@ static bool drain(struct reader *reader)
     for (struct news *news; (news = g_async_queue_try_pop(reader->inbox));)
         g_queue_push_tail(&reader->pending, news);
     reader->flush_due_ns = start_ns + TICK_MS * NS_PER_MS;
-    if (ring_buffer__consume(reader->ring) < 0)
+    const bool emptied = ring_buffer__consume(reader->ring) >= 0;
+    reader->control->records = reader->records_read;
+    if (!emptied)
         return false;
     report_losses(reader, lost, start_ns);
     apply_news_before(reader, start_ns - SETTLE_MS * NS_PER_MS);

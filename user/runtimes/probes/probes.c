@@ -1,5 +1,6 @@
 /* Files built with tensortrace.h. Events leave through the `records` probe; the selection reaches
  * the target through gates, the semaphores of probes that never run. */
+#include "probe/features.h"
 #include "runtimes/probes/packet.h"
 #include "runtimes/runtime.h"
 #include "target/notes.h"
@@ -134,6 +135,16 @@ static bool plan_gates(struct source *source, const struct selection *selection,
            open_gates(source, TT_GATE_KINDS, kinds & TARGET_KINDS, error);
 }
 
+/* A probe is a short nop, which every kernel accepts, and then a long one. */
+static uint64_t cheapest_site(const struct elf_file *file, uint64_t address)
+{
+    static const uint8_t long_nop[] = {0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0};
+    uint8_t code[sizeof long_nop];
+
+    return address + (feature_uprobe_syscall() && elf_read(file, address + 1, code, sizeof code) &&
+                      memcmp(code, long_nop, sizeof code) == 0);
+}
+
 /* lld's ThinLTO keeps a copy of the probe for each source file, and calls any one of them. */
 static bool plan_records(struct source *source, GError **error)
 {
@@ -142,8 +153,8 @@ static bool plan_records(struct source *source, GError **error)
     for (unsigned i = 0; i < found->len; i++) {
         const struct usdt_probe *probe = &g_array_index(found, struct usdt_probe, i);
         if (strcmp(probe->name, "records") == 0 && has_nops(source->file, probe->address, 1) &&
-            !plan_add(&source->plan, SITES_ALWAYS, probe->address, probe->semaphore,
-                      (union cookie){0}, error))
+            !plan_add(&source->plan, SITES_ALWAYS, cheapest_site(source->file, probe->address),
+                      probe->semaphore, (union cookie){0}, error))
             return false;
     }
     return true;

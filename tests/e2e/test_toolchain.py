@@ -1,0 +1,143 @@
+"""The header under many compilers and linkers, and the probes in other people's tools."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import PATIENCE, ROOT, Target, Tracer, build, trace, wait_until
+
+PROGRAMS = ROOT / "tests/e2e/programs"
+PROBES = {"records", "span", "message", "gates"}
+
+
+def output(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("gcc", "-O0"),
+        ("gcc", "-flto -ffunction-sections -fdata-sections -Wl,--gc-sections -s"),
+        ("gcc", "-no-pie -fno-pie"),
+        ("gcc", "-static -w -Wl,--no-warnings"),
+        ("clang", "-flto -fuse-ld=lld -ffunction-sections -Wl,--gc-sections"),
+        ("clang", "-flto=thin -fuse-ld=lld -s"),
+    ],
+)
+def test_builds_stay_traceable(tmp_path, compiler, flags):
+    sources = PROGRAMS / "instrumented.c", tmp_path / "built", PROGRAMS / "plug_in.c"
+    with Target(build(*sources, *flags.split(), compiler=compiler)) as target:
+        result = trace(target, "nest")
+    assert [row["depth"] for row in result.rows] == ["2", "2", "1", "1", "0"]
+    assert set(result.messages[0].split(": ")[-1].split(", ")) == {"myrt", "plug-in"}
+
+
+@pytest.mark.parametrize("disabled", [[], ["-DTT_DISABLE"]])
+@pytest.mark.parametrize(
+    ("compiler", "standard", "source"),
+    [
+        ("gcc", "c99", "plug_in.c"),
+        ("clang", "c99", "plug_in.c"),
+        ("g++", "c++11", "throwing.cpp"),
+        ("clang++", "c++11", "throwing.cpp"),
+    ],
+)
+def test_strict_dialects(tmp_path, compiler, standard, source, disabled):
+    flags = ["-c", f"-std={standard}", "-pedantic", "-Wshadow", "-Wconversion", *disabled]
+    built = build(PROGRAMS / source, tmp_path / "built.o", *flags, compiler=compiler)
+    assert ("stapsdt" in output("readelf", "-n", built)) != bool(disabled)
+
+
+def test_disabled_probes_leave_nothing_but_the_checks(tmp_path):
+    built = build(PROGRAMS / "instrumented.c", tmp_path / "built", "-DTT_DISABLE", "-s")
+    assert b"tensortrace" not in built.read_bytes()
+    with Target(built) as target:
+        assert target.ask("messages") == ["1", "0", "2"]
+
+
+def test_formats_are_checked(tmp_path, capfd):
+    source = tmp_path / "wrong.c"
+    source.write_text('#include <tensortrace.h>\nvoid f(void) { TT_WARN(0, "%s", 1); }\n')
+    for disabled in [], ["-DTT_DISABLE"]:
+        with pytest.raises(subprocess.CalledProcessError):
+            build(source, tmp_path / "wrong.o", "-c", *disabled)
+        assert "-Werror=format" in capfd.readouterr().err
+
+
+def test_hidden_thread_state_still_nests_across_libraries(tmp_path, instrumented):
+    script = tmp_path / "exports"
+    script.write_text("{ global: plug_in_run; local: *; };")
+    flags = ["-shared", "-fPIC", f"-Wl,--version-script={script}"]
+    env = {"PLUG_IN": str(build(PROGRAMS / "plug_in.c", tmp_path / "hidden.so", *flags))}
+    with Target(instrumented, env=env) as target:
+        target.ask("plug_in 0")
+        guest, host = trace(target, "plug_in 1", "-f", "json").events
+    assert guest["parent_id"] == host["id"]
+
+
+def test_readelf_and_bpftrace_list_the_probes(instrumented):
+    notes = output("readelf", "-n", instrumented)
+    found = re.findall(r"Provider: tensortrace\s+Name: (\w+)\s.*Semaphore: (\w+)", notes)
+    assert {name for name, semaphore in found if int(semaphore, 16)} == PROBES
+    listed = output("bpftrace", "-l", f"usdt:{instrumented}:*").split()
+    assert set(listed) == {f"usdt:{instrumented}:tensortrace:{name}" for name in PROBES}
+
+
+def test_the_bpftrace_script(myrt):
+    command = ["bpftrace", "-p", str(myrt.pid), ROOT / "tools/bpftrace/latency.bt"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as bpftrace:
+        try:
+            wait_until(lambda: bpftrace.poll() is not None or myrt.ask("gates") == ["2"])
+            assert "Attaching" in bpftrace.stdout.readline()
+            myrt.ask("example 5")
+            myrt.ask("messages 7")
+            assert re.search(r": error 7$", bpftrace.stdout.readline())
+        finally:
+            bpftrace.send_signal(signal.SIGINT)
+        assert "@calls[fc1]: 5" in bpftrace.communicate(timeout=PATIENCE)[0]
+
+
+def held_ids(pid, kind):
+    """The ids of the BPF programs, maps or links that a process has open."""
+    texts = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return {int(id_) for text in texts for id_ in re.findall(rf"^{kind}_id:\s+(\d+)", text, re.M)}
+
+
+def bpftool(*arguments):
+    return json.loads(output("bpftool", "-j", *map(str, arguments)))
+
+
+def test_bpftool_shows_the_running_tracer(myrt):
+    with Tracer(myrt, "-c", "0x4020") as tracer:
+        myrt.ask("example 7")
+        wait_until(lambda: tracer.written().count(b"fc1") == 7)
+        held = {
+            kind: [bpftool(kind, "show", "id", id_) for id_ in held_ids(tracer.pid, kind)]
+            for kind in ("prog", "map", "link")
+        }
+        programs = {program["id"]: program["name"] for program in held["prog"]}
+        maps = {each["name"]: each["id"] for each in held["map"]}
+        assert {programs[link["prog_id"]] for link in held["link"]} == {"tt_probes", "tt_linker"}
+        assert all(name.startswith("tt_") for name in [*programs.values(), *maps])
+
+        control = bpftool("map", "dump", "id", maps["tt_control"])[0]["formatted"]["value"]
+        assert (control["filter"]["components"], control["records"], control["lost"]) == (
+            0x4020,
+            7,
+            0,
+        )
+        tracer.stop()
+    wait_until(lambda: not programs.keys() & {each["id"] for each in bpftool("prog", "show")})
+
+
+def test_install(tmp_path):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    command = ["make", "-s", "-C", ROOT, "install", f"DESTDIR={tmp_path}", "PREFIX=/opt/tt"]
+    subprocess.run(command, check=True, env=env)
+    assert output(tmp_path / "opt/tt/bin/tensortrace", "--version").startswith("tensortrace 0.")
+    assert (tmp_path / "opt/tt/include/tensortrace.h").is_file()

@@ -8,7 +8,7 @@
  * libggml-base that the thread last called. */
 #include "spans.bpf.h"
 
-#include "ggml.h"
+#include "ggml_values.bpf.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -24,6 +24,8 @@ struct tt_ggml_thread {
     uint32_t base; /* the source whose dialect it speaks */
     uint32_t tensor_count;
     uint64_t tensors[MAX_TENSORS]; /* that the next record outlines */
+    uint32_t slots[MAX_TENSORS];
+    struct extent unsettled;
 };
 
 struct {
@@ -33,11 +35,14 @@ struct {
     __type(value, struct tt_ggml_thread);
 } tt_ggml_threads SEC(".maps");
 
-#define FIELD(tensor, field) ((tensor) + offsetof(struct ggml_tensor, field))
-
 static __always_inline struct tt_ggml_thread *this_thread(uint64_t flags)
 {
     return bpf_task_storage_get(&tt_ggml_threads, bpf_get_current_task_btf(), NULL, flags);
+}
+
+static __always_inline const struct tt_ggml_dialect *dialect_of(const struct tt_ggml_thread *thread)
+{
+    return bpf_map_lookup_elem(&tt_ggml_dialects, &thread->base);
 }
 
 static __always_inline void announce(const struct hit *hit)
@@ -61,6 +66,7 @@ static __always_inline void add_tensor(struct tt_ggml_thread *thread, uint64_t t
     barrier_var(count);
     if (tensor && count < MAX_TENSORS) {
         thread->tensors[count] = tensor;
+        thread->slots[count] = 0;
         thread->tensor_count++;
     }
 }
@@ -90,7 +96,28 @@ static __always_inline void put_outlines(struct record *record, const struct tt_
             return;
         read_target(&outline->head, sizeof outline->head, thread->tensors[i]);
         read_target(outline->name, sizeof outline->name, FIELD(thread->tensors[i], name));
+        outline->slot = thread->slots[i];
     }
+}
+
+static __always_inline void send_inputs(const struct hit *hit, struct tt_ggml_thread *thread,
+                                        const struct tt_ggml_dialect *dialect, uint32_t count)
+{
+    for (uint32_t i = 0; i < GGML_MAX_SOURCES && i < count; i++)
+        if (send_values(hit, dialect, thread->tensors[i], i + 1, &thread->unsettled))
+            thread->slots[i] = i + 1;
+}
+
+static __always_inline void close_node(const struct hit *hit, const struct tt_ggml_thread *thread,
+                                       const struct tt_frame *frame)
+{
+    const struct tt_ggml_dialect *dialect = wants_values(hit) ? dialect_of(thread) : NULL;
+    const bool has_slot = dialect && frame->state == FRAME_SENT &&
+                          send_values(hit, dialect, frame->saved[0], 1, &thread->unsettled);
+    struct record record;
+
+    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, has_slot, 0))
+        record_submit(&record, hit);
 }
 
 /* Gives the frame of the graph that this thread is computing in the hit's library, if any. */
@@ -98,7 +125,6 @@ static __always_inline struct tt_frame *end_node(const struct hit *hit, const st
                                                  const struct tt_ggml_thread *thread)
 {
     struct tt_stack *stack = thread_stack(0);
-    struct record record;
 
     if (!stack)
         return NULL;
@@ -106,8 +132,7 @@ static __always_inline struct tt_frame *end_node(const struct hit *hit, const st
     struct tt_frame *frame = top_frame(stack);
     if (is_frame_of(frame, thread->base, GGML_NODE) ||
         is_frame_of(frame, thread->base, GGML_FUSED_NODE)) {
-        if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, 0, 0))
-            record_submit(&record, hit);
+        close_node(hit, thread, frame);
         stack->depth--;
         frame = top_frame(stack);
     }
@@ -120,10 +145,13 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
 {
     const uint64_t first = ARG2(regs), second = ARG3(regs);
     const bool fused = hit->site.function == GGML_FUSED_NODE;
-    const struct tt_frame *graph = end_node(hit, regs, thread);
-    const struct tt_ggml_dialect *dialect = bpf_map_lookup_elem(&tt_ggml_dialects, &thread->base);
+    const uint64_t node = fused ? second : first;
     struct record record;
 
+    if (wants_values(hit))
+        find_unsettled(&thread->unsettled, ARG1(regs), node);
+    const struct tt_frame *graph = end_node(hit, regs, thread);
+    const struct tt_ggml_dialect *dialect = dialect_of(thread);
     if (!graph || !dialect)
         return;
     hit->site.source = thread->base;
@@ -135,7 +163,10 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
     frame->stack_pointer = graph->stack_pointer;
     if (frame->state == FRAME_SILENT)
         return;
-    const uint32_t size = gather_tensors(thread, fused ? second : first, fused ? first : 0);
+    frame->saved[0] = node;
+    const uint32_t size = gather_tensors(thread, node, fused ? first : 0);
+    if (wants_values(hit))
+        send_inputs(hit, thread, dialect, thread->tensor_count - 1 - fused);
     if (span_reserve_open(&record, hit, frame, size)) {
         put_outlines(&record, thread);
         record_submit(&record, hit);
@@ -177,8 +208,7 @@ static long list_node(uint32_t index, struct listing *listing)
 static __always_inline void list_nodes(const struct hit *hit, struct tt_ggml_thread *thread,
                                        uint64_t address)
 {
-    struct listing listing = {*hit, thread, bpf_map_lookup_elem(&tt_ggml_dialects, &thread->base),
-                              0};
+    struct listing listing = {*hit, thread, dialect_of(thread), 0};
     struct ggml_graph graph;
 
     if (!listing.dialect || !read_target(&graph, sizeof graph, address))
@@ -225,8 +255,10 @@ static __always_inline void end_graph(const struct hit *hit, const struct pt_reg
     const uint32_t status = register_at(regs, hit->site.result);
     struct record record;
 
-    if (thread && hit->site.function == GGML_CPU_GRAPH)
+    if (thread && hit->site.function == GGML_CPU_GRAPH) {
+        thread->unsettled = (struct extent){0};
         end_node(hit, regs, thread);
+    }
     const struct tt_frame *frame = span_pop(hit, regs);
     if (!frame)
         return;

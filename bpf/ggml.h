@@ -15,6 +15,7 @@ enum ggml_function {
 #define GGML_MAX_DIMS 4
 #define GGML_MAX_SOURCES 10
 #define GGML_MAX_OPS 256
+#define GGML_MAX_TYPES 256
 #define GGML_MAX_NODES (1 << 20)
 #define GGML_FLAG_COMPUTE 16
 
@@ -45,7 +46,8 @@ struct ggml_graph {
 /* Operations are numbered differently in each version. */
 struct tt_ggml_dialect {
     uint64_t components[GGML_MAX_OPS];
-    uint32_t required_flags; /* a node without these is not computed */
+    uint8_t element_sizes[GGML_MAX_TYPES]; /* 0 for a quantised type */
+    uint32_t required_flags;               /* a node without these is not computed */
 };
 
 /* The payload of a graph or a split is its number of nodes, as 4 bytes. That of a node is one of
@@ -54,6 +56,8 @@ struct tt_ggml_dialect {
 struct ggml_outline {
     struct ggml_tensor_head head;
     char name[64];
+    uint32_t
+        slot; /* of an input's contents, or 0. A node's close has the output's as its result. */
 };
 
 static inline uint64_t ggml_components(const struct tt_ggml_dialect *dialect, uint64_t op)

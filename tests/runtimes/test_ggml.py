@@ -192,6 +192,37 @@ def test_work(target):
     assert [node["name"] for node in nodes if "bytes" not in node["attributes"]] == ["MUL_MAT_ID"]
 
 
+def values_of(events):
+    return [
+        (
+            event["name"],
+            [each.get("values", each.get("values_missing")) for each in event["tensors"]],
+        )
+        for event in events
+        if event["name"] != "graph"
+    ]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_values_are_withheld_only_while_other_threads_overwrite_them(target, threads):
+    events = trace(target, f"count {threads}", "--values", "-f", "json").events
+    turned, scaled = [[0, 3], [1, 4], [2, 5]], [[0, 30], [10, 40], [20, 50]]
+    overwritten = turned if threads == 1 else None
+    arange, cont, scale, (name, cast) = values_of(events)
+    assert arange == ("ARANGE", [[0, 1, 2, 3, 4, 5]])
+    assert cont == ("CONT", [turned, overwritten])
+    assert scale == ("SCALE", [overwritten, scaled])
+    assert (name, cast[0], cast[-1]) == ("CPY", scaled, scaled)
+
+
+def test_values_of_a_quantised_tensor_are_not_guessed(target):
+    (_, (weights, _, product)), *_ = values_of(
+        trace(target, "layer 1", "--values", "-f", "json").events
+    )
+    assert "type" in weights
+    assert product == [[[0] * 8] * 3] * 2
+
+
 def test_aborted_graph_is_failed(target):
     rows = trace(target, "abort").rows
     assert [(row["name"], row["operation"]) for row in rows] == [

@@ -83,6 +83,17 @@ static void heavy_nodes(long threads)
     compute(graph, threads);
 }
 
+static void count_in_place(long threads)
+{
+    struct ggml_cgraph *graph = new_graph();
+    struct ggml_tensor *x = ggml_reshape_2d(context, ggml_arange(context, 0, 6, 1), 3, 2);
+
+    x = ggml_cont(context, ggml_transpose(context, x));
+    x = ggml_scale_inplace(context, x, 10);
+    ggml_build_forward_expand(graph, ggml_cast(context, x, GGML_TYPE_F16));
+    compute(graph, threads);
+}
+
 static bool always(void *unused __attribute__((unused)))
 {
     return true;
@@ -104,6 +115,7 @@ int main(void)
                                     {"layer", layer},
                                     {"repeat", repeat_layer},
                                     {"heavy", heavy_nodes},
+                                    {"count", count_in_place},
                                     {"abort", abort_layer},
                                     {0}});
 }

@@ -60,7 +60,7 @@ static void learn_names(const struct library *library, const char *function, cha
 
 static void learn_types(const struct library *library, struct element_type *types)
 {
-    for (unsigned i = 0; i < MAX_TYPES; i++) {
+    for (unsigned i = 0; i < GGML_MAX_TYPES; i++) {
         const uint64_t elements = result_of(library, "ggml_blck_size", i, (struct specimen){0});
         const uint64_t bytes = result_of(library, "ggml_type_size", i, (struct specimen){0});
         if (elements && elements <= MAX_BLOCK && bytes && bytes <= MAX_BLOCK)
@@ -115,6 +115,9 @@ struct dialect *dialect_learn(const struct elf_file *file, const struct symbols 
     learn_types(&library, dialect->types);
     for (unsigned op = 0; op < GGML_MAX_OPS; op++)
         dialect->for_kernel.components[op] = operation_components(dialect->ops[op]);
+    for (unsigned type = 0; type < GGML_MAX_TYPES; type++)
+        if (dialect->types[type].block_elements == 1)
+            dialect->for_kernel.element_sizes[type] = dialect->types[type].block_bytes;
     /* The flag came with this function. */
     if (address_of(&library, "ggml_build_forward_select"))
         dialect->for_kernel.required_flags = GGML_FLAG_COMPUTE;
@@ -129,7 +132,7 @@ void dialect_free(struct dialect *dialect)
         g_free(dialect->unary_ops[i]);
         g_free(dialect->glu_ops[i]);
     }
-    for (unsigned i = 0; i < MAX_TYPES; i++)
+    for (unsigned i = 0; i < GGML_MAX_TYPES; i++)
         g_free(dialect->types[i].name);
     g_free(dialect->version);
     g_free(dialect);
@@ -149,5 +152,5 @@ const char *dialect_operation(const struct dialect *dialect, const struct ggml_t
 
 const struct element_type *dialect_type(const struct dialect *dialect, uint32_t type)
 {
-    return type < MAX_TYPES && dialect->types[type].name ? &dialect->types[type] : NULL;
+    return type < GGML_MAX_TYPES && dialect->types[type].name ? &dialect->types[type] : NULL;
 }

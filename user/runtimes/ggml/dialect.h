@@ -4,7 +4,6 @@
 #include "ggml.h"
 #include "target/symbols.h"
 
-#define MAX_TYPES 256
 #define MAX_VARIANTS 64
 
 struct element_type {
@@ -15,7 +14,7 @@ struct element_type {
 struct dialect {
     char *version; /* or NULL */
     char *ops[GGML_MAX_OPS], *unary_ops[MAX_VARIANTS], *glu_ops[MAX_VARIANTS];
-    struct element_type types[MAX_TYPES];
+    struct element_type types[GGML_MAX_TYPES];
     struct tt_ggml_dialect for_kernel;
 };
 

@@ -166,7 +166,10 @@ static void decode(struct source *source, const struct envelope *envelope, const
     const bool is_split = envelope->function >= GGML_SPLIT;
 
     if (envelope->type == RECORD_CLOSE) {
-        event->status = envelope->call.result ? STATUS_FAILED : STATUS_OK;
+        if (event->tensor_count)
+            event->tensors[event->tensor_count - 1].slot = envelope->call.result;
+        else if (envelope->call.result)
+            event->status = STATUS_FAILED;
         return;
     }
     event->kind = TT_KIND_EXEC;

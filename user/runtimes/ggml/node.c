@@ -25,12 +25,15 @@ static void set_strides(struct tensor *tensor, const struct ggml_tensor_head *he
 /* Every ggml tensor has four dimensions. As in ggml_n_dims(), outer ones of length 1 do not count.
  */
 static void add_tensor(struct event *event, enum tensor_role role, const struct dialect *dialect,
-                       const struct ggml_tensor_head *head, const char *device)
+                       const struct ggml_outline *outline, const char *device)
 {
+    const struct ggml_tensor_head *head = &outline->head;
     const struct element_type *type = dialect_type(dialect, head->type);
     struct tensor *tensor = event_add_tensor(event, role, type ? type->name : "?");
 
     tensor->device = device;
+    /* With any slot, --values says that the contents are on a device. */
+    tensor->slot = strcmp(device, "cpu") == 0 ? outline->slot : 1;
     tensor->rank = GGML_MAX_DIMS;
     while (tensor->rank > 1 && head->ne[tensor->rank - 1] == 1)
         tensor->rank--;
@@ -103,8 +106,8 @@ void node_describe(struct event *event, const struct dialect *dialect,
     event->components = ggml_components(&dialect->for_kernel, first->head.op);
     event->name = dialect_operation(dialect, &node->head);
     for (unsigned i = 0; i < input_count; i++)
-        add_tensor(event, TENSOR_IN, dialect, &outlines[i].head, device);
-    add_tensor(event, TENSOR_OUT, dialect, &node->head, device);
+        add_tensor(event, TENSOR_IN, dialect, &outlines[i], device);
+    add_tensor(event, TENSOR_OUT, dialect, node, device);
     add_name(event, "node", node);
     add_input_names(event, outlines, input_count);
     if (first == node) {

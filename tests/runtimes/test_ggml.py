@@ -129,6 +129,17 @@ def test_components(server, components, names):
     assert {event["name"] for event in served(server, LONG_PROMPT, 1, "-c", components)} == names
 
 
+def test_globs_match_node_names_too(server):
+    events = served(server, "hi", 1, "-n", "ffn_up-*", "-n", "get_rows")
+    assert [event["name"] for event in events] == [
+        "GET_ROWS",
+        "MUL_MAT",
+        "GET_ROWS",
+        "GET_ROWS",
+        "MUL_MAT",
+    ]
+
+
 @pytest.fixture(scope="module", params=[llama.environment, whisper], ids=["0.12.0", "0.9.5"])
 def program(request, tmp_path_factory):
     prefix = request.param()
@@ -285,4 +296,5 @@ def test_whisper(tmp_path):
         Tracer(bench, "-n", "MUL_MAT", "--count", 100) as tracer,
     ):
         rows = tracer.wait().rows
+    assert {row["operation"] for row in rows} == {"exec"}
     assert any(row["tensors"].startswith("in:f16:51864x128 ") for row in rows)

@@ -17,6 +17,8 @@ test: test-unit
 test-runtimes: test-build
 	$(PYTEST) tests/runtimes
 
+$(BUILD)/tests/unit/%.o: CPPFLAGS += -Itests/support
+
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(filter-out %/main.o,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka
 

@@ -76,7 +76,7 @@ def test_shown_and_lost_add_up(myrt, request_, emitted, options):
     assert result.lost > 0
     assert result.shown + result.lost == emitted + 1
     assert sum(event.get("count", 0) for event in result.events) == result.lost
-    assert [event["kind"] for event in result.events[-2:]] == ["lost", "exec"]
+    assert [event["kind"] for event in (result.events[0], result.events[-1])] == ["exec", "exec"]
 
 
 def test_a_full_disk_is_a_failure(myrt):

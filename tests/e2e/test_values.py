@@ -119,7 +119,7 @@ def test_an_ellipsis_in_text(target):
 
 def test_sixteen_mebibytes_and_no_more(target):
     most = 4 << 20
-    options = ["--values=all", "--buffer", "64M"]
+    options = ["--values=all"]
     assert dumped(target, f"vector {most}", *options)[0]["values"] == list(range(most))
     assert dumped(target, f"vector {most + 1}", *options)[0]["values"] == ends(
         [most + 1], [1], most

@@ -15,7 +15,8 @@ static const struct argp_option options[] = {
     {"follow", 'F', NULL, 0, "Their children too; always on for a command", 0},
     {"wait", KEY_WAIT, NULL, 0, "If no runtime is loaded yet, wait for one", 0},
     {"duration", 'd', "TIME", 0, "Stop after this long: 500ms, 10s, 2m", 0},
-    {"buffer", KEY_BUFFER, "SIZE", 0, "Size of the ring buffer: 256K, 64M (default 16M)", 0},
+    {"buffer", KEY_BUFFER, "SIZE", 0,
+     "Size of the ring buffer: 256K, 64M (default 16M; more for --values)", 0},
     {0},
 };
 
@@ -76,7 +77,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         targets->pids = g_array_new(false, false, sizeof(pid_t));
-        session->ring_bytes = DEFAULT_RING_BYTES;
         session->command_line = g_strjoinv(" ", state->argv);
         break;
     case 'p':

@@ -181,6 +181,13 @@ static bool check_pids(const GArray *pids, GError **error)
     return true;
 }
 
+static uint32_t ring_bytes(const struct session_options *options, const struct selection *selection)
+{
+    const bool large_values = selection->filter.value_limit > 65536;
+
+    return options->ring_bytes ? options->ring_bytes : large_values ? 64 << 20 : 16 << 20;
+}
+
 static bool set_up(struct session *session, GError **error)
 {
     const struct session_options *options = session->options;
@@ -190,7 +197,8 @@ static bool set_up(struct session *session, GError **error)
         targets->pids->len == 1 && !targets->follow ? g_array_index(targets->pids, pid_t, 0) : 0;
 
     if (!check_pids(targets->pids, error) ||
-        !(session->programs = programs_new(&selection->filter, options->ring_bytes, error)) ||
+        !(session->programs =
+              programs_new(&selection->filter, ring_bytes(options, selection), error)) ||
         !(session->reader =
               reader_new(session->programs, session->catalog, session->delivery, only_pid, error)))
         return false;

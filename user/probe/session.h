@@ -6,13 +6,11 @@
 
 #include "probe/watcher.h"
 
-#define DEFAULT_RING_BYTES (16 << 20)
-
 struct session_options {
     struct targets targets;
     uint64_t duration_ns; /* 0 for no limit */
-    uint32_t ring_bytes;
-    bool wait; /* for a runtime to be loaded, if there is none yet */
+    uint32_t ring_bytes;  /* 0 for the default */
+    bool wait;            /* for a runtime to be loaded, if there is none yet */
     char *command_line;
 };
 

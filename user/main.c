@@ -8,8 +8,8 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"list", command_list},
-    {"doctor", command_doctor},
+    {"top", command_top},   {"record", command_record}, {"report", command_report},
+    {"diff", command_diff}, {"list", command_list},     {"doctor", command_doctor},
 };
 
 static size_t find_command(const char *word)

@@ -3,5 +3,9 @@
 #pragma once
 
 int command_trace(int argc, char **argv);
+int command_record(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);

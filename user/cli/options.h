@@ -2,7 +2,8 @@
  * the struct named here. Wrong usage ends the program with EXIT_USAGE. */
 #pragma once
 
-#include "output/lines.h"
+#include "analysis/metrics.h"
+#include "analysis/tally.h"
 #include "probe/session.h"
 
 #include <argp.h>
@@ -17,13 +18,20 @@ bool parse_pids(const char *list, GArray *pids, GError **error);
 /* struct selection, after selection_init(): which events. */
 extern const struct argp selection_options;
 
-/* struct output_choice: how they are shown. */
-extern const struct argp output_options;
+/* struct output_choice: how they are shown; and the parts of that which `record` and `top` take. */
+extern const struct argp output_options, record_options, top_options;
+
+enum output_mode { OUTPUT_EVENTS, OUTPUT_SUMMARY, OUTPUT_TOP, OUTPUT_METRICS, OUTPUT_CAPTURE };
+enum format { FORMAT_VERBOSE, FORMAT_NATIVE, FORMAT_JSON, FORMAT_PERFETTO, FORMAT_HALIDE };
 
 struct output_choice {
-    enum line_format format;
+    enum output_mode mode;
+    enum format format;
+    enum grouping grouping;
+    struct address metrics;
     const char *path;
     bool timestamp;
+    bool linger; /* top and the metrics outlast the events */
     uint64_t count;
 };
 

@@ -1,19 +1,54 @@
+#include "analysis/summary.h"
+#include "analysis/top.h"
+#include "capture/recorder.h"
 #include "cli/options.h"
 #include "cli/units.h"
 #include "cli/words.h"
+#include "output/lines.h"
+#include "output/perfetto.h"
+#include "runtimes/halide/trace.h"
 
-enum { KEY_COUNT = 256 };
+enum { KEY_COUNT = 256, KEY_BY, KEY_METRICS };
+
+#define COUNT_OPTION \
+    { \
+        "count", KEY_COUNT, "N", 0, "Stop after N events", 0 \
+    }
+#define BY_OPTION \
+    { \
+        "by", KEY_BY, "KEY", 0, \
+            "Totals by name (default), shape, component, runtime, thread or process", 0 \
+    }
 
 static const struct argp_option options[] = {
-    {"format", 'f', "FORMAT", 0, "verbose (default), native or json", 0},
+    {"format", 'f', "FORMAT", 0, "verbose (default), native, json, perfetto or halide", 0},
     {"timestamp", 't', NULL, 0, "Add the time at which each event began", 0},
     {"output", 'o', "FILE", 0, "Write to a file instead of standard output", 0},
-    {"count", KEY_COUNT, "N", 0, "Stop after N events", 0},
+    {"summary", 's', NULL, 0, "Totals instead of lines; with -f json, as JSON", 0},
+    BY_OPTION,
+    {"metrics", KEY_METRICS, "[HOST:]PORT", 0,
+     "Serve totals to Prometheus instead; on loopback unless a host is given", 0},
+    COUNT_OPTION,
     {0},
 };
 
 static const char *const formats[] = {
-    [LINES_VERBOSE] = "verbose", [LINES_NATIVE] = "native", [LINES_JSON] = "json", NULL};
+    [FORMAT_VERBOSE] = "verbose",   [FORMAT_NATIVE] = "native", [FORMAT_JSON] = "json",
+    [FORMAT_PERFETTO] = "perfetto", [FORMAT_HALIDE] = "halide", NULL};
+
+static void settle(struct output_choice *choice)
+{
+    if (choice->metrics.size && (choice->mode != OUTPUT_EVENTS || choice->format || choice->path))
+        usage_error("--metrics takes the place of other output; drop -f, -o, -s and --by");
+    if (choice->mode == OUTPUT_TOP && (choice->format || choice->path))
+        usage_error("--top draws on the terminal; drop -f and -o");
+    if (choice->metrics.size)
+        choice->mode = OUTPUT_METRICS;
+    if (choice->mode == OUTPUT_SUMMARY && choice->format && choice->format != FORMAT_JSON)
+        usage_error("a summary is text or JSON; drop -f %s", formats[choice->format]);
+    if (choice->mode == OUTPUT_CAPTURE && !choice->path)
+        usage_error("record needs a file to write; give -o FILE");
+}
 
 static error_t parse(int key, char *text, struct argp_state *state)
 {
@@ -30,8 +65,20 @@ static error_t parse(int key, char *text, struct argp_state *state)
     case 'o':
         choice->path = text;
         break;
+    case KEY_BY:
+        choice->grouping = words_find(text, grouping_names, "key", &error);
+        G_GNUC_FALLTHROUGH;
+    case 's':
+        choice->mode = MAX(choice->mode, OUTPUT_SUMMARY);
+        break;
+    case KEY_METRICS:
+        address_parse(text, &choice->metrics, &error);
+        break;
     case KEY_COUNT:
         parse_count(text, 1, INT64_MAX, &choice->count, &error);
+        break;
+    case ARGP_KEY_SUCCESS:
+        settle(choice);
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -41,13 +88,49 @@ static error_t parse(int key, char *text, struct argp_state *state)
 
 const struct argp output_options = {.options = options, .parser = parse};
 
+const struct argp record_options = {
+    .options = (const struct argp_option[]){{"output", 'o', "FILE", 0,
+                                             "The capture to write; - for standard output", 0},
+                                            COUNT_OPTION,
+                                            {0}},
+    .parser = parse};
+
+const struct argp top_options = {.options = (const struct argp_option[]){BY_OPTION, {0}},
+                                 .parser = parse};
+
+static struct sink *open_file(const struct output_choice *choice, struct selection *selection,
+                              GError **error)
+{
+    const bool binary = choice->mode == OUTPUT_CAPTURE || choice->format >= FORMAT_PERFETTO;
+    struct stream *stream = stream_open(choice->path, error);
+
+    if (!stream)
+        return NULL;
+    if (binary && stream_is_terminal(stream))
+        usage_error("this output is binary, and not for a terminal; give -o FILE");
+    if (choice->mode == OUTPUT_CAPTURE)
+        return recorder_new(stream, selection);
+    if (choice->mode == OUTPUT_SUMMARY)
+        return summary_new(stream, choice->grouping, choice->format == FORMAT_JSON,
+                           selection->filter.kinds);
+    if (choice->format == FORMAT_PERFETTO)
+        return perfetto_new(stream);
+    if (choice->format == FORMAT_HALIDE)
+        return halide_packets_new(stream, selection);
+    if (choice->format == FORMAT_JSON)
+        return lines_new(stream, LINES_JSON, choice->timestamp);
+    /* One call from Python makes up to nine more beneath it, which would bury the lines. */
+    selection->shallow_runtime = "torch";
+    return lines_new(stream, choice->format == FORMAT_NATIVE ? LINES_NATIVE : LINES_VERBOSE,
+                     choice->timestamp);
+}
+
 struct sink *output_open(const struct output_choice *choice, struct selection *selection,
                          GError **error)
 {
-    struct stream *stream = stream_open(choice->path, error);
-
-    /* One call from Python makes up to nine more beneath it, which would bury the lines. */
-    if (choice->format != LINES_JSON)
-        selection->shallow_runtime = "torch";
-    return stream ? lines_new(stream, choice->format, choice->timestamp) : NULL;
+    if (choice->mode == OUTPUT_METRICS)
+        return metrics_new(&choice->metrics, choice->linger, error);
+    if (choice->mode == OUTPUT_TOP)
+        return top_new(choice->grouping, selection->filter.kinds, choice->linger, error);
+    return open_file(choice, selection, error);
 }

@@ -1,5 +1,8 @@
+/* The commands that trace live. They differ only in where the events go. */
 #include "cli/commands.h"
 #include "cli/options.h"
+
+#define TARGETS(before) before "-p PID[,PID...]\n" before "-- COMMAND [ARG...]"
 
 struct arguments {
     struct session_options session;
@@ -19,32 +22,18 @@ static error_t parse(int key, G_GNUC_UNUSED char *text, struct argp_state *state
     return 0;
 }
 
-static const struct argp_child groups[] = {
-    {&target_options, 0, "What to trace:", 1},
-    {&selection_options, 0, "Which events:", 2},
-    {&output_options, 0, "How to show them:", 3},
-    {0},
-};
-
-static const struct argp command = {
-    .parser = parse,
-    .children = groups,
-    .args_doc = "-p PID[,PID...]\n-- COMMAND [ARG...]",
-    .doc = "Show the operations of a tensor runtime, with their shapes, types and times.\v"
-           "Other commands, each with its own --help:\n"
-           "  list       the runtimes and probes in a process or file\n"
-           "  doctor     what this kernel and these rights allow\n"
-           "\n"
-           "Examples:\n"
-           "  sudo tensortrace -p 4211                     every operation\n"
-           "  sudo tensortrace -p 4211 -c matmul --min-time 1ms\n"
-           "  sudo tensortrace -p 4211 -v 2 -f native      as ONEDNN_VERBOSE=2 prints\n"
-           "  sudo tensortrace -f json -o run.jsonl -- ./infer model.bin",
-};
-
-int command_trace(int argc, char **argv)
+static int run(int argc, char **argv, enum output_mode mode, const struct argp *output,
+               const char *usage, const char *help)
 {
-    struct arguments arguments = {0};
+    const struct argp_child groups[] = {
+        {&target_options, 0, "What to trace:", 1},
+        {&selection_options, 0, "Which events:", 2},
+        {output, 0, "Output:", 3},
+        {0},
+    };
+    const struct argp command = {
+        .parser = parse, .children = groups, .args_doc = usage, .doc = help};
+    struct arguments arguments = {.output.mode = mode};
     g_autoptr(GError) error = NULL;
 
     selection_init(&arguments.selection);
@@ -61,4 +50,48 @@ int command_trace(int argc, char **argv)
     selection_clear(&arguments.selection);
     session_options_clear(&arguments.session);
     return status;
+}
+
+int command_trace(int argc, char **argv)
+{
+    return run(argc, argv, OUTPUT_EVENTS, &output_options, TARGETS(""),
+               "Show the operations of a tensor runtime, with their shapes, types and times.\v"
+               "Other commands, each with its own --help:\n"
+               "  top        a live table of where the time goes\n"
+               "  record     trace into a capture file\n"
+               "  report     show captures, with these same options\n"
+               "  diff       what got slower between two captures\n"
+               "  list       the runtimes and probes in a process or file\n"
+               "  doctor     what this kernel and these rights allow\n"
+               "\n"
+               "Examples:\n"
+               "  sudo tensortrace -p 4211                     every operation\n"
+               "  sudo tensortrace -p 4211 -s -d 10s           where the time goes\n"
+               "  sudo tensortrace -p 4211 -c matmul --min-time 1ms\n"
+               "  sudo tensortrace -p 4211 -v 2 -f native      as ONEDNN_VERBOSE=2 prints\n"
+               "  sudo tensortrace -f json -o run.jsonl -- ./infer model.bin");
+}
+
+int command_record(int argc, char **argv)
+{
+    argv[0] = "tensortrace record";
+    return run(argc, argv, OUTPUT_CAPTURE, &record_options, TARGETS("-o FILE "),
+               "Trace into a capture file, for `report` and `diff`.\v"
+               "Examples:\n"
+               "  sudo tensortrace record -o run.tt -p 4211 -d 10s\n"
+               "  sudo tensortrace record -o run.tt -v 2,memory -- python train.py");
+}
+
+int command_top(int argc, char **argv)
+{
+    argv[0] = "tensortrace top";
+    return run(argc, argv, OUTPUT_TOP, &top_options, TARGETS(""),
+               "Show a live table of where the time goes.\v"
+               "Keys:\n"
+               "  Up, Down     choose a row           Enter, Esc   open its shapes, go back\n"
+               "  Left, Right  sort by a column       /            filter\n"
+               "  Space        pause the screen       z            start again from zero\n"
+               "  q            quit\n"
+               "\n"
+               "For a capture, use `tensortrace report --top FILE`.");
 }

@@ -80,6 +80,17 @@ bool parse_time(const char *text, uint64_t bare_ns, uint64_t *ns, GError **error
     }
 }
 
+bool parse_percent(const char *text, double *fraction, GError **error)
+{
+    static const struct unit millionths[] = {{"%", 1e4}, {0}};
+    uint64_t amount;
+
+    if (read_quantity(text, millionths, millionths->scale, &amount) != READ)
+        return fail(error, "'%s' is not a percentage; write it like 10%% or 2.5%%", text);
+    *fraction = (double)amount / 1e6;
+    return true;
+}
+
 bool parse_size(const char *text, uint64_t *bytes, GError **error)
 {
     return read_quantity(text, size_units, 1, bytes) == READ ||

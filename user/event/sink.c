@@ -2,6 +2,16 @@
 
 #include <inttypes.h>
 
+void sink_ignore_origin(G_GNUC_UNUSED struct sink *sink,
+                        G_GNUC_UNUSED const struct trace_origin *origin)
+{
+}
+
+uint64_t event_weight(const struct event *event)
+{
+    return event->kind == KIND_LOST ? event_int(event, "count", 0) : event->kind != KIND_GAP;
+}
+
 bool delivery_is_complete(const struct delivery *delivery)
 {
     return delivery->limit && delivery->shown >= delivery->limit;
@@ -11,12 +21,10 @@ void delivery_offer(struct delivery *delivery, struct event *event)
 {
     if (delivery_is_complete(delivery) || !selection_admit(delivery->selection, event))
         return;
-    if (event->kind == KIND_LOST) {
-        const struct attribute *count = event_attribute(event, "count");
-        delivery->lost += count && count->type == ATTRIBUTE_INT ? count->integer : 0;
-    } else if (event->kind != KIND_GAP) {
-        delivery->shown++;
-    }
+    if (event->kind == KIND_LOST)
+        delivery->lost += event_weight(event);
+    else
+        delivery->shown += event_weight(event);
     delivery->sink->event(delivery->sink, event);
 }
 

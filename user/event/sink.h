@@ -29,6 +29,12 @@ struct sink {
     void (*free)(struct sink *sink);
 };
 
+/* A begin() for sinks that have nothing to do then. */
+void sink_ignore_origin(struct sink *sink, const struct trace_origin *origin);
+
+/* How many selected events this one stands for: a loss for its count, and a gap for none. */
+uint64_t event_weight(const struct event *event);
+
 /* The last stage before a sink: it selects, counts, and stops at --count. */
 struct delivery {
     const struct selection *selection;

@@ -99,3 +99,30 @@ bool stream_wants_colour(const struct stream *stream)
     return stream_is_terminal(stream) && !(no_colour && *no_colour) &&
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
+
+static enum flow flush_sink(struct sink *sink)
+{
+    return stream_flush(((struct stream_sink *)sink)->stream);
+}
+
+static bool end_sink(struct sink *sink, GError **error)
+{
+    return stream_close(((struct stream_sink *)sink)->stream, error);
+}
+
+void stream_sink_free(struct sink *sink)
+{
+    stream_free(((struct stream_sink *)sink)->stream);
+    g_free(sink);
+}
+
+struct stream_sink stream_sink(struct stream *stream,
+                               void (*event)(struct sink *sink, const struct event *event))
+{
+    return (struct stream_sink){.sink = {.begin = sink_ignore_origin,
+                                         .event = event,
+                                         .flush = flush_sink,
+                                         .end = end_sink,
+                                         .free = stream_sink_free},
+                                .stream = stream};
+}

@@ -22,3 +22,15 @@ void stream_free(struct stream *stream);
 
 bool stream_is_terminal(const struct stream *stream);
 bool stream_wants_colour(const struct stream *stream);
+
+/* The start of a sink that owns a stream. */
+struct stream_sink {
+    struct sink sink;
+    struct stream *stream;
+};
+
+/* Its other calls flush, close and free the stream, and free the sink. Replace those that must do
+ * more. */
+struct stream_sink stream_sink(struct stream *stream,
+                               void (*event)(struct sink *sink, const struct event *event));
+void stream_sink_free(struct sink *sink);

@@ -1,0 +1,131 @@
+"""Every server here listens on loopback, on a port that the kernel chose."""
+
+import http.client
+import json
+import re
+import signal
+import subprocess
+from urllib.parse import urlencode
+
+import installs
+import pytest
+from captures import op, write
+from harness import TRACER, Lines, Process, Tracer, run, wait_until
+
+
+@pytest.fixture(scope="module")
+def programs():
+    """Debian's package is unpacked and not installed, which would start a service."""
+
+    def unpack(folder):
+        folder.mkdir()
+        subprocess.run(["apt-get", "-qq", "update"], check=True)
+        subprocess.run(["apt-get", "-qq", "download", "prometheus"], cwd=folder, check=True)
+        subprocess.run(["dpkg", "--extract", *folder.glob("*.deb"), folder], check=True)
+
+    return installs.cached("prometheus", "Debian's", unpack) / "usr/bin"
+
+
+class Server(Process):
+    def __init__(self, *command):
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        self.lines = Lines(self.process.stderr)
+
+
+def port_in(line):
+    return int(re.search(r"127\.0\.0\.1:(\d+)", line)[1])
+
+
+def get(port, path="/metrics"):
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection.request("GET", path)
+    with connection.getresponse() as response:
+        return response.status, response.read().decode()
+
+
+def samples(port):
+    lines = [line.rsplit(" ", 1) for line in get(port)[1].splitlines() if line[0] != "#"]
+    assert len(dict(lines)) == len(lines), "a series is repeated"
+    return {series.removeprefix("tensortrace_"): float(value) for series, value in lines}
+
+
+def test_prometheus_answers_a_p99_query(job, programs, tmp_path):
+    with Tracer(job, "--metrics", "0") as tracer:
+        target = {"targets": [f"127.0.0.1:{port_in(tracer.messages[0])}"]}
+        scrape = {"job_name": "tracer", "scrape_interval": "1s", "static_configs": [target]}
+        (tmp_path / "config.yml").write_text(json.dumps({"scrape_configs": [scrape]}))
+        options = [f"--config.file={tmp_path}/config.yml", f"--storage.tsdb.path={tmp_path}/data"]
+        with Server(
+            programs / "prometheus", "--web.listen-address=127.0.0.1:0", *options
+        ) as server:
+            while 'msg="Listening on"' not in (line := server.lines.until("")[-1]):
+                pass
+            buckets = 'tensortrace_operation_duration_seconds_bucket{operation="fc"}'
+            query = f"histogram_quantile(0.99, sum by (le) (rate({buckets}[1m]))) > 0"
+            answers = []
+
+            def answered():
+                job.ask("steps 20")
+                status, body = get(port_in(line), "/api/v1/query?" + urlencode({"query": query}))
+                answers.extend(json.loads(body)["data"]["result"] if status == 200 else [])
+                return answers
+
+            wait_until(answered)
+        assert tracer.stop().output == b""
+    assert 300e-6 < float(answers[0]["value"][1]) < 60  # fc sleeps for 300 µs
+
+
+def test_promtool_accepts_every_metric(job, programs):
+    with Tracer(job, "--metrics", "127.0.0.1:0", "-v", "all") as tracer:
+        port = port_in(tracer.messages[0])
+        job.ask("everything 2")
+        wait_until(lambda: '"everything"' in get(port)[1])
+        page, values = get(port)[1], samples(port)
+        assert get(port, "/")[0] == 404
+    subprocess.run([programs / "promtool", "check", "metrics"], input=page.encode(), check=True)
+
+    fc = '{runtime="job",kind="exec",component="matmul",operation="fc"}'
+    assert values["operation_calls_total" + fc] == 4
+    assert values["operation_flops_total" + fc] == 4e6
+    assert values[f'memory_live_bytes{{pid="{job.pid}",runtime="job",engine="cpu"}}'] == 3 << 20
+    assert values['events_total{kind="warn"}'] == 1
+    assert r'operation="a \"b\",\\ \\x1b[2J\\x0a\\xff"} 1' in page
+
+
+def test_cardinality_is_bounded(job):
+    other = '{runtime="job",kind="exec",component="eltwise",operation="(other)"}'
+    with Tracer(job, "--metrics", ":0") as tracer:
+        port = port_in(tracer.messages[0])
+        job.ask("names 3000")
+        wait_until(lambda: samples(port).get("operation_calls_total" + other) == 2500)
+        assert sum(series.startswith("operation_calls") for series in samples(port)) == 501
+
+
+def test_buckets_are_exact_and_a_capture_can_be_served(tmp_path):
+    operations = [op("a", time) for time in (0, 1024, 1025, 2048, 2049, 2**36 + 1)]
+    capture = write(tmp_path / "a.tt", [*operations, op("\x01", 1), op("\\x01", 1)])
+    with Server(TRACER, "report", capture, "--metrics", "0") as server:
+        values = samples(port_in(server.lines.until("tensortrace: all is read")[-2]))
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait() == 0
+    counts = {
+        float(series.split('"')[-2]): count
+        for series, count in values.items()
+        if '"a",le=' in series
+    }
+    bounds = 1.024e-6, 2.048e-6, 4.096e-6, 68.719476736, float("inf")
+    assert [counts[bound] for bound in bounds] == [2, 4, 5, 5, 6]
+
+
+def test_a_port_in_use(job):
+    with Tracer(job, "--metrics", "0") as tracer:
+        result = run("-p", job.pid, "--metrics", port_in(tracer.messages[0]))
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1 and "Address already in use" in line
+
+
+@pytest.mark.parametrize("options", [["99999"], ["12abc"], ["127.0.0.1:"], [""], ["0", "-s"]])
+def test_wrong_usage(job, options):
+    result = run("-p", job.pid, "--metrics", *options)
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 2 and line.startswith("tensortrace: --metrics")

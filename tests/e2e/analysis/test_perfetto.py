@@ -1,0 +1,84 @@
+"""Loads exports into Perfetto's own trace processor."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import installs
+import pytest
+from captures import LOST, MS, op, record, write
+from harness import Trace, run, trace
+
+PROBLEMS = "select name, value from stats where severity != 'info' and value > 0"
+ON_THREADS = "from slice s join thread_track t on t.id = track_id join thread using (utid)"
+
+
+@pytest.fixture(scope="module")
+def query():
+    installs.apt("nodejs")
+    packages = "perfetto==0.59.1", "viztracer==1.1.1", "protobuf==6.33.1"
+    python = installs.venv("perfetto", "--no-deps", *packages) / "bin/python"
+
+    def rows(path, *queries):
+        script = Path(__file__).with_name("query_perfetto.py")
+        output = subprocess.check_output([python, script, path, PROBLEMS, *queries])
+        problems, *answers = map(json.loads, output.splitlines())
+        assert problems == []
+        return answers
+
+    return rows
+
+
+def export(path, *arguments):
+    assert run("report", *arguments, "-f", "perfetto", "-o", path).returncode == 0
+    return path
+
+
+def test_slices_nest_on_their_threads(job, tmp_path, query):
+    capture = record(job, "threads 4", tmp_path / "run.tt")
+    slices, shapes = query(
+        export(tmp_path / "run.pftrace", capture),
+        f"select ts, dur, tid, s.name, depth {ON_THREADS}",
+        "select distinct extract_arg(arg_set_id, 'debug.tensors') from slice where name = 'fc'",
+    )
+    keys = "time_ns", "duration_ns", "tid", "name", "depth"
+    events = Trace.of(run("report", capture, "-f", "json")).events
+    assert sorted(slices) == sorted([event[key] for key in keys] for event in events)
+    assert len(slices) == 132
+    assert shapes == [["in:f32:1x3 in:f32:3x2/1x3"], ["in:f32:2x3 in:f32:3x2/1x3"]]
+
+
+def test_device_work_and_memory(job, tmp_path, query):
+    trace(job, "everything 1", "-v", "all", "-f", "perfetto", "-o", tmp_path / "live.pftrace")
+    launches, memory = query(
+        tmp_path / "live.pftrace",
+        """select host.name, track.name as track, device.dur, device.depth from flow
+           join slice host on host.id = slice_out join slice device on device.id = slice_in
+           join track on track.id = device.track_id order by device.ts""",
+        """select name, pid, value from counter join process_counter_track t on t.id = track_id
+           join (select upid, pid from process) using (upid) order by ts""",
+    )
+    assert launches == [["saxpy", "gpu:0 stream 7", time * MS, 0] for time in (5, 3)]
+    assert memory == [["job cpu memory", job.pid, size << 20] for size in (1, 5, 1, 3)]
+
+
+def test_ties_losses_and_machines(tmp_path, query):
+    nested = op("outer", 3 * MS, op("middle", 3 * MS, op("first", MS), op("second", 2 * MS)))
+    one = write(tmp_path / "a.tt", [nested, op("", None, kind=LOST, pid=0, count=9)], host="a")
+    other = write(tmp_path / "b.tt", [op("elsewhere", MS), op("moment", None)], host="b")
+    slices, losses = query(
+        export(tmp_path / "run.pftrace", one, other),
+        f"""select p.name as process, s.name, depth {ON_THREADS}
+            join process p using (upid) order by 1, ts""",
+        """select track.name, extract_arg(arg_set_id, 'debug.count') from slice
+           join track on track.id = track_id where slice.name = 'lost'""",
+    )
+    assert slices == [
+        ["a pid 100", "outer", 0],
+        ["a pid 100", "middle", 1],
+        ["a pid 100", "first", 2],
+        ["a pid 100", "second", 2],
+        ["b pid 100", "elsewhere", 0],
+        ["b pid 100", "moment", 0],
+    ]
+    assert losses == [["lost events", 9]]

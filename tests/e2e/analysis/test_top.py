@@ -1,0 +1,134 @@
+"""Drives top in a tmux server of its own."""
+
+import os
+import pty
+import re
+import shlex
+import subprocess
+import time
+
+import installs
+import pytest
+from captures import LOST, MS, op, write
+from harness import PATIENCE, TRACER, run
+
+
+class Terminal:
+    def __init__(self, socket):
+        self.socket = socket
+
+    def tmux(self, *words):
+        command = ["tmux", "-u", "-f", os.devnull, "-S", self.socket, *map(str, words)]
+        return subprocess.check_output(command, text=True, env={**os.environ, "LC_ALL": "C.UTF-8"})
+
+    def start(self, *arguments):
+        command = shlex.join([TRACER, *map(str, arguments)]) + '; echo "status $?"; exec cat'
+        self.tmux("new-session", "-d", "-x", 140, "-y", 24, "sh", "-c", command)
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def until(self, pattern, absent=None):
+        """The screen, once it matches."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            screen = self.tmux("capture-pane", "-p")
+            if re.search(pattern, screen, re.M | re.S) and not (absent and absent in screen):
+                return screen
+            assert time.monotonic() < deadline, screen
+            time.sleep(0.02)
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    installs.apt("tmux")
+    terminal = Terminal(tmp_path / "tmux")
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+@pytest.fixture
+def top(terminal, job):
+    terminal.start("top", "-p", job.pid)
+    terminal.until("No operations yet")
+    job.ask("steps 10")
+    terminal.until(r"^\d+ events/s, 0 lost, 110 events in [^\n]* job")
+    return terminal
+
+
+def names(screen):
+    return re.findall(r"%.* job +(\S+)$", screen, re.M)
+
+
+def test_sorts_filters_and_opens(top):
+    assert sorted(names(top.until(r"\*SELF"))) == ["fc", "layer", "relu", "step"]
+    top.press("Right")
+    assert names(top.until(r"\*TOTAL"))[:2] == ["step", "layer"]
+    top.press(">")
+    assert names(top.until(r"\*CALLS"))[::3] == ["relu", "step"]
+
+    top.press("Down", "Up", "Enter")
+    top.until(r"inside relu.* 60 .*out:f32:2x3")
+    top.press("Escape")
+    top.until("step", absent="inside")
+    top.press("/", "F", "C", "x", "BSpace", "Enter")
+    assert names(top.until("filter: FC$")) == ["fc"]
+    top.press("Enter")
+    screen = top.until("inside fc")
+    assert sorted(re.findall(r" 10 .*(in:f32:.x3) in:", screen)) == ["in:f32:1x3", "in:f32:2x3"]
+    top.press("q")
+    top.until("tensortrace: 110 events, 0 lost\nstatus 0", absent="SELF")
+
+
+def test_pauses_and_zeroes(top, job):
+    top.press("Space")
+    paused = top.until("PAUSED")
+    job.ask("steps 10")
+    time.sleep(1.5)  # longer than between two updates
+    assert top.until("PAUSED") == paused
+    top.press("Space")
+    top.until(" 220 events", absent="PAUSED")
+    top.press("z")
+    top.until("No operations yet")
+    job.ask("steps 1")
+    top.until(" 11 events")
+
+
+def test_follows_the_size_and_scrolls(top, job):
+    job.ask("names 100")
+    assert len(top.until(" 210 events").splitlines()) == 24
+    top.tmux("resize-window", "-x", 70, "-y", 12)
+    first = names(top.until(r"NAME.*q qu?i?t?\n\Z", absent="MAX"))
+    assert len(first) == 6
+    top.press("End")
+    last = names(top.until("NAME", absent=" fc\n"))
+    assert len(last) == 6 and not {*first} & {*last}
+    top.tmux("resize-window", "-x", 5, "-y", 2)
+    top.press("Home")
+    top.tmux("resize-window", "-x", 150, "-y", 50)
+    assert len(names(top.until(r"MAX.* fc$.*q quit\n\Z"))) == 44
+
+
+def test_the_summary_stays_when_the_target_ends(top, job):
+    job.ask("everything 0")
+    top.until(r'a "b",\\ \\x1b\[2J')
+    job.finish()
+    top.until(r" fc$.*^time: .*^status 0", absent="q quit")
+
+
+def test_a_capture_with_losses(terminal, tmp_path):
+    operations = [op("卷积", MS)] * 5 + [op("", None, kind=LOST, count=7)]
+    terminal.start("report", "--top", write(tmp_path / "a.tt", operations))
+    terminal.until("^1000 events/s, 7 lost, 5 events.* 卷积$")
+    terminal.press("q")
+    terminal.until("status 0")
+
+
+def test_needs_a_known_terminal(job):
+    assert "top needs a terminal" in run("top", "-p", job.pid).stderr
+    screen, terminal = pty.openpty()
+    streams = {"stdin": terminal, "stdout": terminal, "stderr": subprocess.PIPE}
+    result = run("top", "-p", job.pid, capture_output=False, env={"TERM": "nonesuch"}, **streams)
+    os.close(screen)
+    os.close(terminal)
+    assert result.returncode == 1 and "unknown terminal 'nonesuch'" in result.stderr

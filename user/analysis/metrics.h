@@ -1,0 +1,18 @@
+/* The sink of --metrics: it serves /metrics over HTTP. Requests are answered inside flush(), so
+ * nothing is shared between threads. */
+#pragma once
+
+#include "event/sink.h"
+
+#include <sys/socket.h>
+
+struct address {
+    struct sockaddr_storage socket;
+    socklen_t size; /* 0 for none */
+};
+
+/* PORT or :PORT on loopback, HOST:PORT, or [IPV6]:PORT. Port 0 is any that is free. */
+bool address_parse(const char *text, struct address *address, GError **error);
+
+/* With `linger`, end() goes on serving until SIGINT or SIGTERM. */
+struct sink *metrics_new(const struct address *address, bool linger, GError **error);

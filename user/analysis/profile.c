@@ -1,0 +1,52 @@
+#include "analysis/profile.h"
+
+#include "analysis/facts.h"
+#include "analysis/self_time.h"
+
+void profile_init(struct profile *profile, enum grouping grouping, unsigned max_rows)
+{
+    *profile = (struct profile){.grouping = grouping,
+                                .tally = tally_new(grouping, max_rows),
+                                .self_times = self_times_new()};
+    pools_init(&profile->pools);
+}
+
+void profile_clear(struct profile *profile)
+{
+    tally_free(profile->tally);
+    g_clear_pointer(&profile->details, tally_free);
+    pools_clear(&profile->pools);
+    self_times_free(profile->self_times);
+}
+
+static const struct row *add_operation(struct profile *profile, const struct event *event)
+{
+    const uint64_t self_ns = event->timed ? self_times_take(profile->self_times, event) : 0;
+    const struct row *row = tally_add(profile->tally, event, self_ns, NULL);
+
+    if (profile->details)
+        tally_add(profile->details, event, self_ns, row);
+    if (event->kind == TT_KIND_COMPILE || event->kind == TT_KIND_CREATE)
+        profile->compile_ns += self_ns;
+    return row;
+}
+
+const struct row *profile_add(struct profile *profile, const struct event *event)
+{
+    profile->by_kind[event->kind]++;
+    if (event->kind == KIND_LOST)
+        profile->lost += event_amount(event, "count");
+    if (event->kind >= KIND_GAP)
+        return NULL;
+    profile->first_ns = profile->events++ ? MIN(profile->first_ns, event->time_ns) : event->time_ns;
+    profile->last_ns = MAX(profile->last_ns, event->time_ns + event->duration_ns);
+    if (event->kind < TT_KIND_EXEC || event->kind == KIND_FINDING ||
+        pools_add(&profile->pools, event))
+        return NULL;
+    return add_operation(profile, event);
+}
+
+uint64_t profile_compilations(const struct profile *profile)
+{
+    return profile->by_kind[TT_KIND_COMPILE] + profile->by_kind[TT_KIND_CREATE];
+}

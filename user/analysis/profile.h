@@ -1,0 +1,27 @@
+/* All that the summary, top, diff and the metrics know of a stream of events. */
+#pragma once
+
+#include "analysis/pools.h"
+#include "analysis/tally.h"
+
+struct profile {
+    enum grouping grouping;
+    struct tally *tally;
+    struct tally *details; /* if set, breaks each row down by name and shape */
+    struct pools pools;
+    struct self_times *self_times;
+    uint64_t events, lost;
+    uint64_t by_kind[KIND_LOST + 1];
+    uint64_t compile_ns;        /* the self time of compile and create events */
+    uint64_t first_ns, last_ns; /* the earliest start and the latest end of an event */
+};
+
+void profile_init(struct profile *profile, enum grouping grouping, unsigned max_rows);
+void profile_clear(struct profile *profile);
+typedef struct profile Profile;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Profile, profile_clear)
+
+/* Returns the event's row; NULL for what is no operation, such as a message or an allocation. */
+const struct row *profile_add(struct profile *profile, const struct event *event);
+
+uint64_t profile_compilations(const struct profile *profile);

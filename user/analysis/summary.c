@@ -1,0 +1,45 @@
+#include "analysis/summary.h"
+
+#include "analysis/profile_json.h"
+#include "analysis/profile_text.h"
+
+struct summary {
+    struct stream_sink base;
+    bool json;
+    uint64_t kinds;
+    struct profile profile;
+};
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+    profile_add(&((struct summary *)sink)->profile, event);
+}
+
+static bool end(struct sink *sink, GError **error)
+{
+    struct summary *summary = (struct summary *)sink;
+    struct stream *stream = summary->base.stream;
+
+    if (summary->json)
+        profile_append_json(stream->buffer, &summary->profile);
+    else
+        profile_append_text(stream->buffer, &summary->profile, summary->kinds);
+    return stream_close(stream, error);
+}
+
+static void summary_free(struct sink *sink)
+{
+    profile_clear(&((struct summary *)sink)->profile);
+    stream_sink_free(sink);
+}
+
+struct sink *summary_new(struct stream *stream, enum grouping grouping, bool json, uint64_t kinds)
+{
+    struct summary *summary = g_new(struct summary, 1);
+
+    *summary = (struct summary){stream_sink(stream, add_event), .json = json, .kinds = kinds};
+    summary->base.sink.end = end;
+    summary->base.sink.free = summary_free;
+    profile_init(&summary->profile, grouping, MAX_ROWS);
+    return &summary->base.sink;
+}

@@ -1,0 +1,282 @@
+#include "capture/capture.h"
+
+#include "analysis/facts.h"
+#include "capture/description.h"
+#include "capture/schema.h"
+
+#include <inttypes.h>
+
+/* An outline. It has no memory of its own, since a frame may hold thousands. */
+struct span {
+    struct event event;
+    struct attribute node;
+};
+
+struct capture {
+    struct capture_facts facts;
+    struct frame_file *file;
+    GStringChunk *texts; /* of the origin */
+    struct event *event;
+    uint64_t events;  /* shown or lost, so far */
+    uint64_t skipped; /* of those, in damaged frames and not yet reported */
+    uint64_t unknown; /* of those, of kinds that this version does not know */
+    uint64_t latest_ns;
+    bool finished, exhausted; /* the last frame was seen; there are no more */
+
+    /* The current frame. */
+    GArray *descriptions;
+    struct pb_input columns[ROW_COLUMNS];
+    uint64_t previous[ROW_COLUMNS];
+    struct span *spans;
+    unsigned span_count;
+    GStringChunk *span_texts;
+};
+
+static const char *keep(GStringChunk *texts, const struct pb_field *field)
+{
+    return g_string_chunk_insert_len(texts, (const char *)field->body.next,
+                                     (gssize)pb_left(&field->body));
+}
+
+static bool take_origin(struct capture *capture, struct pb_input frame)
+{
+    struct trace_origin *origin = &capture->facts.origin;
+    struct pb_field message = {0};
+
+    while (message.id != FRAME_ORIGIN)
+        if (!pb_take_field(&frame, &message))
+            return false;
+    for (struct pb_field field; pb_take_field(&message.body, &field);) {
+        if (field.id == ORIGIN_MONOTONIC_NS)
+            origin->monotonic_ns = capture->latest_ns = field.number;
+        else if (field.id == ORIGIN_WALL_NS)
+            origin->wall_ns = field.number;
+        else if (field.id == ORIGIN_HOST)
+            origin->host = keep(capture->texts, &field);
+        else if (field.id == ORIGIN_COMMAND)
+            origin->command = keep(capture->texts, &field);
+        else if (field.id == ORIGIN_KINDS)
+            capture->facts.kinds = field.number;
+    }
+    return !message.body.bad;
+}
+
+struct capture *capture_open(const char *path, GError **error)
+{
+    struct frame_file *file = frame_file_open(path, error);
+    struct pb_input frame;
+
+    if (!file)
+        return NULL;
+    struct capture *capture = g_new(struct capture, 1);
+    *capture = (struct capture){.facts = {.origin = {.host = "", .command = ""}, .file = file},
+                                .file = file,
+                                .texts = g_string_chunk_new(256),
+                                .event = event_new(),
+                                .descriptions = g_array_new(false, false, sizeof(struct pb_input)),
+                                .spans = g_new(struct span, MAX_FRAME_SPANS),
+                                .span_texts = g_string_chunk_new(4096)};
+    if (frame_file_next(file, &frame) && take_origin(capture, frame))
+        return capture;
+    error_set(error, "%s is %s in its first frame, so none of it can be read", file->name,
+              file->damages ? "damaged" : "cut short");
+    capture_close(capture);
+    return NULL;
+}
+
+void capture_close(struct capture *capture)
+{
+    frame_file_close(capture->file);
+    g_string_chunk_free(capture->texts);
+    event_free(capture->event);
+    g_array_unref(capture->descriptions);
+    g_free(capture->spans);
+    g_string_chunk_free(capture->span_texts);
+    g_free(capture);
+}
+
+const struct capture_facts *capture_facts(const struct capture *capture)
+{
+    return &capture->facts;
+}
+
+static void announce_runtime(struct capture *capture, struct pb_input message, struct sink *sink)
+{
+    const char *texts[RUNTIME_PATH + 1] = {"", "", "", ""};
+
+    for (struct pb_field field; pb_take_field(&message, &field);)
+        if (field.id < G_N_ELEMENTS(texts))
+            texts[field.id] = keep(capture->span_texts, &field);
+    if (sink->found)
+        sink->found(sink, texts[RUNTIME_NAME], texts[RUNTIME_VERSION], texts[RUNTIME_PATH]);
+}
+
+static void reject_frame(struct capture *capture)
+{
+    frame_file_reject(capture->file);
+    capture->columns[ROW_DESCRIPTION] = (struct pb_input){0};
+}
+
+static void start_frame(struct capture *capture, struct pb_input frame, struct sink *sink)
+{
+    g_array_set_size(capture->descriptions, 0);
+    g_string_chunk_clear(capture->span_texts);
+    capture->span_count = 0;
+    memset(capture->columns, 0, sizeof capture->columns);
+    memset(capture->previous, 0, sizeof capture->previous);
+
+    for (struct pb_field field; pb_take_field(&frame, &field);) {
+        if (field.id == FRAME_RUNTIME)
+            announce_runtime(capture, field.body, sink);
+        else if (field.id == FRAME_EVENTS_BEFORE && field.number > capture->events)
+            capture->skipped = field.number - capture->events;
+        else if (field.id == FRAME_LAST)
+            capture->finished = field.number;
+        else if (field.id == FRAME_DESCRIPTION)
+            g_array_append_val(capture->descriptions, field.body);
+        else if (field.id - FRAME_COLUMNS < ROW_COLUMNS)
+            capture->columns[field.id - FRAME_COLUMNS] = field.body;
+        frame.bad |= capture->descriptions->len > MAX_FRAME_DESCRIPTIONS;
+    }
+    if (frame.bad)
+        reject_frame(capture);
+}
+
+/* Fills in capture->event. False if the row is malformed. */
+static bool take_row(struct capture *capture, const struct adjustment *adjustment, bool *is_open)
+{
+    struct event *event = capture->event;
+    uint64_t *row = capture->previous;
+
+    row[ROW_START] += row[ROW_DURATION];
+    for (enum row_column column = 0; column < ROW_COLUMNS; column++) {
+        const uint64_t number = pb_take_bare(&capture->columns[column]);
+        if (capture->columns[column].bad)
+            return false;
+        row[column] = column < ROW_START ? number : row[column] + pb_unzigzag(number);
+    }
+    const uint64_t index = row[ROW_DESCRIPTION] / 2;
+    if (index >= capture->descriptions->len || row[ROW_ENCLOSING] > capture->span_count)
+        return false;
+    *is_open = row[ROW_DESCRIPTION] % 2;
+    event_reset(event);
+    event->time_ns = row[ROW_START] + adjustment->shift_ns;
+    event->duration_ns = row[ROW_DURATION];
+    event->id = row[ROW_ID] * adjustment->id_factor + adjustment->id_offset;
+    event->pid = row[ROW_PID];
+    event->tid = row[ROW_TID];
+    if (row[ROW_ENCLOSING])
+        event->enclosing = &capture->spans[capture->span_count - row[ROW_ENCLOSING]].event;
+    return description_take(g_array_index(capture->descriptions, struct pb_input, index), event);
+}
+
+static bool keep_span(struct capture *capture, const struct event *event)
+{
+    const uint32_t depth = event->enclosing ? event->enclosing->depth + 1 : 0;
+    const char *node = event_text(event, "node");
+    GStringChunk *texts = capture->span_texts;
+
+    if (capture->span_count == MAX_FRAME_SPANS || depth == MAX_ENCLOSING)
+        return false;
+    struct span *span = &capture->spans[capture->span_count++];
+    span->node = (struct attribute){"node", ATTRIBUTE_TEXT,
+                                    .text = node ? g_string_chunk_insert_const(texts, node) : NULL};
+    span->event = (struct event){.time_ns = event->time_ns,
+                                 .components = event->components,
+                                 .id = event->id,
+                                 .pid = event->pid,
+                                 .tid = event->tid,
+                                 .kind = event->kind,
+                                 .runtime = g_string_chunk_insert_const(texts, event->runtime),
+                                 .name = g_string_chunk_insert_const(texts, event->name),
+                                 .engine = "",
+                                 .attributes = &span->node,
+                                 .attribute_count = node != NULL,
+                                 .enclosing = event->enclosing,
+                                 .depth = depth};
+    return true;
+}
+
+static void describe_skipped(struct capture *capture, const struct adjustment *adjustment)
+{
+    event_reset(capture->event);
+    capture->event->kind = KIND_LOST;
+    capture->event->time_ns = capture->latest_ns + adjustment->shift_ns;
+    event_add_int(capture->event, "count", (int64_t)capture->skipped);
+    capture->skipped = 0;
+}
+
+/* Takes one step through the file. True if that gave an event. */
+static bool advance(struct capture *capture, const struct adjustment *adjustment)
+{
+    struct pb_input frame;
+    bool is_open;
+
+    if (capture->skipped) {
+        describe_skipped(capture, adjustment);
+        return true;
+    }
+    if (!pb_left(&capture->columns[ROW_DESCRIPTION])) {
+        capture->exhausted = capture->finished || !frame_file_next(capture->file, &frame);
+        if (!capture->exhausted)
+            start_frame(capture, frame, adjustment->sink);
+        return false;
+    }
+    if (!take_row(capture, adjustment, &is_open) ||
+        (is_open && !keep_span(capture, capture->event))) {
+        reject_frame(capture);
+        return false;
+    }
+    capture->latest_ns = capture->previous[ROW_START] + capture->previous[ROW_DURATION];
+    return !is_open;
+}
+
+/* A device's clock readings move with the events. */
+static void adjust_attributes(struct capture *capture, const struct adjustment *adjustment)
+{
+    struct event *event = capture->event;
+
+    if (adjustment->shift_ns && event_amount(event, "device_start_ns"))
+        ((struct attribute *)event_attribute(event, "device_start_ns"))->integer =
+            (int64_t)(event_amount(event, "device_start_ns") + adjustment->shift_ns);
+    if (adjustment->name_host)
+        event_add_text(event, HOST_KEY, capture->facts.origin.host);
+}
+
+struct event *capture_next(struct capture *capture, const struct adjustment *adjustment)
+{
+    while (!capture->exhausted) {
+        if (!advance(capture, adjustment))
+            continue;
+        capture->events += event_weight(capture->event);
+        if (kind_names(capture->event->kind)) {
+            adjust_attributes(capture, adjustment);
+            return capture->event;
+        }
+        capture->unknown++;
+    }
+    return NULL;
+}
+
+bool capture_check(struct capture *capture, GError **error)
+{
+    struct frame_file *file = capture->file;
+
+    if (capture->unknown)
+        notice("warning: %" PRIu64 " events of %s are of kinds that need a newer tensortrace",
+               capture->unknown, file->name);
+    if (file->failure)
+        return fail(error, "cannot read %s: %s", file->name, g_strerror(file->failure));
+    if (file->damages)
+        return fail(error, "%s is damaged at byte %" PRIu64 "%s; %s", file->name,
+                    file->first_damage, file->damages > 1 ? " and after" : "",
+                    capture->finished ? "its other frames were read, and the rest counted as lost"
+                                      : "events from there on may be missing");
+    if (capture->exhausted && !capture->finished)
+        notice("warning: %s is cut short, as by a crash or a full disk; its whole frames were read",
+               file->name);
+    if (capture->finished && frame_file_has_more(file))
+        return fail(error, "%s goes on after its end; give joined captures as separate files",
+                    file->name);
+    return true;
+}

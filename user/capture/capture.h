@@ -1,0 +1,30 @@
+/* Reads the events of one capture, holding one frame at a time. */
+#pragma once
+
+#include "capture/frame_file.h"
+#include "event/sink.h"
+
+/* How events change on the way out, so that those of several captures can mix. */
+struct adjustment {
+    uint64_t shift_ns;
+    uint64_t id_factor, id_offset;
+    bool name_host;
+    struct sink *sink; /* is told of the runtimes that were found */
+};
+
+struct capture_facts {
+    struct trace_origin origin;
+    uint64_t kinds; /* that were selected */
+    const struct frame_file *file;
+};
+
+struct capture *capture_open(const char *path, GError **error);
+void capture_close(struct capture *capture);
+const struct capture_facts *capture_facts(const struct capture *capture);
+
+/* The next event, which lasts until the next call; NULL at the end. The events of a damaged frame
+ * come as one loss. */
+struct event *capture_next(struct capture *capture, const struct adjustment *adjustment);
+
+/* Fails if what was read was damaged, and warns if it was incomplete in any other way. */
+bool capture_check(struct capture *capture, GError **error);

@@ -1,0 +1,14 @@
+/* Gathers events into the descriptions and rows of one frame. */
+#pragma once
+
+#include "event/selection.h"
+
+/* Of the spans around an event, it keeps those that this selection shows. */
+struct frame_builder *frame_builder_new(const struct selection *selection);
+void frame_builder_free(struct frame_builder *builder);
+
+/* False, with nothing added, if the frame is full. An empty frame takes any event. */
+bool frame_builder_add(struct frame_builder *builder, const struct event *event);
+
+/* Appends the frame's fields, and starts an empty one. */
+void frame_builder_finish(struct frame_builder *builder, GString *out);

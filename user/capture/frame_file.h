@@ -1,0 +1,36 @@
+/* Reads a capture's zstd frames in turn, from a file or a pipe, stepping over those that are
+ * damaged. */
+#pragma once
+
+#include "base/error.h"
+#include "output/protobuf.h"
+
+#include <zstd.h>
+
+struct frame_file {
+    char *name;
+    uint64_t size;         /* 0 for a pipe */
+    uint64_t offset;       /* of the first byte that is not yet used */
+    uint64_t frame_offset; /* of the latest frame */
+    unsigned damages;
+    uint64_t first_damage; /* its offset */
+    int failure;           /* errno of a failed read */
+
+    int fd;
+    bool at_end;
+    GByteArray *input, *frame;
+    size_t used; /* of `input` */
+    ZSTD_DCtx *zstd;
+};
+
+/* "-" is standard input. Fails unless the file begins as a capture that this version can read. */
+struct frame_file *frame_file_open(const char *path, GError **error);
+void frame_file_close(struct frame_file *file);
+
+/* The next whole frame, decompressed, which lasts until the next call. False if there is none. */
+bool frame_file_next(struct frame_file *file, struct pb_input *frame);
+
+/* Notes that the latest frame made no sense. */
+void frame_file_reject(struct frame_file *file);
+
+bool frame_file_has_more(struct frame_file *file);

@@ -1,0 +1,133 @@
+#include "capture/recorder.h"
+
+#include "base/clock.h"
+#include "capture/frame_builder.h"
+#include "capture/schema.h"
+#include "output/protobuf.h"
+
+#include <zstd.h>
+
+/* A second, less the longest wait for flush(). */
+#define FRAME_AGE_NS (950 * NS_PER_MS)
+
+/* The ring is not read meanwhile, and higher levels gain little on columns of times. */
+#define COMPRESSION_LEVEL 1
+
+struct recorder {
+    struct stream_sink base;
+    struct frame_builder *builder;
+    ZSTD_CCtx *zstd;
+    GString *frame; /* its fields other than events */
+    uint64_t kinds;
+    uint64_t events, events_written; /* shown or lost */
+    uint64_t due_ns;                 /* 0 while the frame has no events */
+};
+
+static void write_frame(struct recorder *recorder)
+{
+    GString *frame = recorder->frame, *out = recorder->base.stream->buffer;
+    const size_t start = out->len;
+
+    pb_put_nonzero(frame, FRAME_EVENTS_BEFORE, recorder->events_written);
+    frame_builder_finish(recorder->builder, frame);
+    g_string_set_size(out, start + ZSTD_compressBound(frame->len));
+    const size_t size =
+        ZSTD_compress2(recorder->zstd, out->str + start, out->len - start, frame->str, frame->len);
+    g_assert(!ZSTD_isError(size));
+    g_string_truncate(out, start + size);
+    stream_flush(recorder->base.stream);
+
+    g_string_truncate(frame, 0);
+    recorder->events_written = recorder->events;
+    recorder->due_ns = 0;
+}
+
+static void begin(struct sink *sink, const struct trace_origin *origin)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+    const struct preamble preamble = {CAPTURE_SIGNATURE, GUINT32_TO_LE(CAPTURE_FORMAT)};
+    GString *frame = recorder->frame;
+    const size_t message = pb_begin(frame, FRAME_ORIGIN);
+
+    g_string_append_len(recorder->base.stream->buffer, (const char *)&preamble, sizeof preamble);
+    pb_put_number(frame, ORIGIN_MONOTONIC_NS, origin->monotonic_ns);
+    pb_put_number(frame, ORIGIN_WALL_NS, origin->wall_ns);
+    pb_put_text(frame, ORIGIN_HOST, origin->host);
+    pb_put_text(frame, ORIGIN_COMMAND, origin->command);
+    pb_put_text(frame, ORIGIN_TRACER_VERSION, VERSION);
+    pb_put_number(frame, ORIGIN_KINDS, recorder->kinds);
+    pb_end(frame, message);
+    write_frame(recorder);
+}
+
+/* In a frame of its own, which keeps its place among the events. */
+static void note_runtime(struct sink *sink, const char *runtime, const char *version,
+                         const char *path)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+
+    if (recorder->due_ns)
+        write_frame(recorder);
+    const size_t message = pb_begin(recorder->frame, FRAME_RUNTIME);
+    pb_put_text(recorder->frame, RUNTIME_NAME, runtime);
+    pb_put_text(recorder->frame, RUNTIME_VERSION, version);
+    pb_put_text(recorder->frame, RUNTIME_PATH, path);
+    pb_end(recorder->frame, message);
+    write_frame(recorder);
+}
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+
+    while (!frame_builder_add(recorder->builder, event))
+        write_frame(recorder);
+    recorder->events += event_weight(event);
+    if (!recorder->due_ns)
+        recorder->due_ns = monotonic_ns() + FRAME_AGE_NS;
+}
+
+static enum flow flush(struct sink *sink)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+
+    if (recorder->due_ns && monotonic_ns() >= recorder->due_ns)
+        write_frame(recorder);
+    return stream_flush(recorder->base.stream);
+}
+
+static bool end(struct sink *sink, GError **error)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+
+    if (recorder->due_ns)
+        write_frame(recorder);
+    pb_put_number(recorder->frame, FRAME_LAST, true);
+    write_frame(recorder);
+    return stream_close(recorder->base.stream, error);
+}
+
+static void recorder_free(struct sink *sink)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+
+    frame_builder_free(recorder->builder);
+    ZSTD_freeCCtx(recorder->zstd);
+    g_string_free(recorder->frame, true);
+    stream_sink_free(sink);
+}
+
+struct sink *recorder_new(struct stream *stream, const struct selection *selection)
+{
+    struct recorder *recorder = g_new(struct recorder, 1);
+
+    *recorder = (struct recorder){
+        .base = {{begin, note_runtime, add_event, flush, end, recorder_free}, stream},
+        .builder = frame_builder_new(selection),
+        .zstd = ZSTD_createCCtx(),
+        .frame = g_string_new(NULL),
+        .kinds = selection->filter.kinds};
+    ZSTD_CCtx_setParameter(recorder->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(recorder->zstd, ZSTD_c_checksumFlag, true);
+    return &recorder->base.sink;
+}

@@ -1,0 +1,90 @@
+/* The capture file: a preamble, then zstd frames that each hold one Frame message of Protocol
+ * Buffers. docs/capture-format.md has the schema, and says how it may grow. */
+#pragma once
+
+#include <stdint.h>
+
+#define CAPTURE_FORMAT 1
+
+/* To zstd this is a skippable frame. Numbers are little-endian. */
+struct preamble {
+    char signature[20];
+    uint32_t format;
+};
+#define CAPTURE_SIGNATURE "T*M\x18\x10\0\0\0tensortrace"
+
+/* Before compression. Only a frame with a single event may exceed the first. */
+#define FRAME_BYTES (1 << 20)
+#define MAX_FRAME_BYTES (256 << 20)
+
+#define MAX_FRAME_SPANS 8192
+#define MAX_FRAME_DESCRIPTIONS (FRAME_BYTES / 4)
+#define MAX_ENCLOSING 1024 /* spans around one event */
+#define MAX_PARTS 4096     /* tensors and attributes of one event */
+
+enum frame_field {
+    FRAME_ORIGIN = 1,
+    FRAME_RUNTIME,
+    FRAME_EVENTS_BEFORE,
+    FRAME_LAST,
+    FRAME_DESCRIPTION,
+    FRAME_COLUMNS, /* and on, in the order below */
+};
+
+/* A row is an event or an open span, and has one number in each column. */
+enum row_column {
+    ROW_DESCRIPTION, /* twice its index, plus 1 for an open span */
+    ROW_ENCLOSING,   /* 1 for the latest open span, 2 for the one before; 0 for none */
+    ROW_DURATION,
+    ROW_START, /* this and the rest: the difference from the row before, here from its end */
+    ROW_ID,
+    ROW_PID,
+    ROW_TID,
+    ROW_COLUMNS
+};
+
+enum origin_field {
+    ORIGIN_MONOTONIC_NS = 1,
+    ORIGIN_WALL_NS,
+    ORIGIN_HOST,
+    ORIGIN_COMMAND,
+    ORIGIN_TRACER_VERSION,
+    ORIGIN_KINDS,
+};
+
+enum runtime_field { RUNTIME_NAME = 1, RUNTIME_VERSION, RUNTIME_PATH };
+
+enum description_field {
+    EVENT_KIND = 1,
+    EVENT_COMPONENTS,
+    EVENT_RUNTIME,
+    EVENT_NAME,
+    EVENT_ENGINE,
+    EVENT_TIMED,
+    EVENT_STATUS,
+    EVENT_CACHE_STATE,
+    EVENT_DEBUG_LEVEL,
+    EVENT_CUT,
+    EVENT_TENSOR,
+    EVENT_ATTRIBUTE,
+};
+
+enum tensor_field {
+    TENSOR_IS_OUTPUT = 1,
+    TENSOR_DTYPE,
+    TENSOR_DEVICE,
+    TENSOR_SHAPE,
+    TENSOR_STRIDES,
+    TENSOR_CONTENTS_STATE,
+    TENSOR_EDGE,
+    TENSOR_CONTENTS,
+};
+
+enum attribute_field {
+    VALUE_KEY = 1,
+    VALUE_LENGTHY,
+    VALUE_TEXT,
+    VALUE_INT,
+    VALUE_FLOAT,
+    VALUE_INTS,
+};

@@ -1,0 +1,152 @@
+#include "base/clock.h"
+#include "capture/replay.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/units.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { KEY_TOP = 256 };
+
+struct arguments {
+    struct selection selection;
+    struct output_choice output;
+    GArray *pids;
+    uint64_t duration_ns;
+    const char *const *paths;
+};
+
+static const struct argp_option options[] = {
+    {"pid", 'p', "PID[,PID...]", 0, "Only these processes", 1},
+    {"duration", 'd', "TIME", 0, "Only this long from the start: 500ms, 10s, 2m", 1},
+    {"top", KEY_TOP, NULL, 0, "Browse the totals, as in `tensortrace top`", 1},
+    {0},
+};
+
+static const struct argp command;
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    g_autoptr(GError) error = NULL;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->selection;
+        state->child_inputs[1] = &arguments->output;
+        break;
+    case 'p':
+        parse_pids(text, arguments->pids, &error);
+        break;
+    case 'd':
+        parse_time(text, NS_PER_SECOND, &arguments->duration_ns, &error);
+        break;
+    case KEY_TOP:
+        arguments->output.mode = OUTPUT_TOP;
+        break;
+    case ARGP_KEY_ARGS:
+        arguments->paths = (const char *const *)state->argv + state->next;
+        break;
+    case ARGP_KEY_NO_ARGS:
+        usage_error("nothing to report; give a file that `tensortrace record` wrote");
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return option_result(&command, key, error);
+}
+
+static const struct argp command = {
+    .options = options,
+    .parser = parse,
+    .children = (const struct argp_child[]){{&selection_options, 0, "Which events:", 2},
+                                            {&output_options, 0, "Output:", 3},
+                                            {0}},
+    .args_doc = "FILE...",
+    .doc = "Show captures as a live trace with the same options would have. Several are merged by "
+           "wall-clock time; - is standard input.\v"
+           "Examples:\n"
+           "  tensortrace report run.tt -c matmul --min-time 1ms\n"
+           "  tensortrace report run.tt --by shape\n"
+           "  tensortrace report worker-*.tt -f perfetto -o run.pftrace",
+};
+
+static void append_kinds(GString *out, uint64_t kinds)
+{
+    for (unsigned kind = 0; kind < KIND_FINDING; kind++)
+        if (kinds & KIND_BIT(kind) && kind_names(kind))
+            g_string_append_printf(out, "%s%s", out->len ? ", " : "", kind_names(kind)->json);
+}
+
+static void compare_kinds(const struct selection *selection, uint64_t recorded)
+{
+    const uint64_t asked = selection->filter.kinds;
+    g_autoptr(GString) missing = g_string_new(NULL);
+    g_autoptr(GString) hidden = g_string_new(NULL);
+
+    append_kinds(missing, selection->named_kinds & asked & ~recorded);
+    append_kinds(hidden, asked == DEFAULT_KINDS ? recorded & ~asked : 0);
+    if (missing->len)
+        notice("warning: no %s events were recorded; give `record` the same -v", missing->str);
+    if (hidden->len)
+        notice("more kinds were recorded, which -v all would show: %s", hidden->str);
+}
+
+static void refuse_to_overwrite(const char *const *paths, const char *output)
+{
+    struct stat written, read;
+
+    for (; output && *paths; paths++)
+        if (stat(output, &written) == 0 && stat(*paths, &read) == 0 &&
+            written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+            usage_error("%s is a capture that is being read; give -o another file", output);
+}
+
+/* Not if lines go to the terminal, or to a pager that may have it. */
+static bool may_show_progress(const struct output_choice *output)
+{
+    struct stat status;
+
+    return output->mode != OUTPUT_EVENTS || output->path ||
+           (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode));
+}
+
+static int report(struct arguments *arguments)
+{
+    const struct output_choice *output = &arguments->output;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Replay) replay = replay_open(arguments->paths, &error);
+    struct delivery delivery = {.selection = &arguments->selection, .limit = output->count};
+
+    if (!replay)
+        return report_failure(error);
+    refuse_to_overwrite(arguments->paths, output->path);
+    if (output->format != FORMAT_HALIDE) /* which chooses its own kinds */
+        compare_kinds(&arguments->selection, replay_kinds(replay));
+    arguments->selection.filter.kinds &= replay_kinds(replay); /* for the summary's hints */
+    if (!(delivery.sink = output_open(output, &arguments->selection, &error)))
+        return report_failure(error);
+
+    const struct replay_options playing = {arguments->pids, arguments->duration_ns,
+                                           may_show_progress(output)};
+    const int status = replay_run(replay, &playing, &delivery);
+    delivery_print_totals(&delivery);
+    delivery.sink->free(delivery.sink);
+    return status;
+}
+
+int command_report(int argc, char **argv)
+{
+    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+    struct arguments arguments = {.output.linger = true, .pids = pids};
+
+    argv[0] = "tensortrace report";
+    selection_init(&arguments.selection);
+    argp_parse(&command, argc, argv, 0, NULL, &arguments);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    const int status = report(&arguments);
+    selection_clear(&arguments.selection);
+    return status;
+}

@@ -1,0 +1,203 @@
+#include "output/perfetto.h"
+
+#include "analysis/facts.h"
+#include "base/text.h"
+#include "output/perfetto_schema.h"
+#include "output/perfetto_tracks.h"
+#include "output/protobuf.h"
+#include "output/verbose.h"
+
+#include <inttypes.h>
+
+struct perfetto {
+    struct stream_sink base;
+    struct tracks *tracks;
+    GString *label;
+};
+
+/* A track event that is being written. */
+struct mark {
+    size_t packet, body;
+};
+
+static struct mark begin_mark(GString *out, enum mark_type type, uint64_t track, uint64_t time_ns)
+{
+    struct mark mark = {.packet = perfetto_begin_packet(out)};
+
+    pb_put_number(out, PACKET_TIMESTAMP, time_ns);
+    pb_put_number(out, PACKET_CLOCK, BUILTIN_MONOTONIC);
+    mark.body = pb_begin(out, PACKET_TRACK_EVENT);
+    pb_put_number(out, MARK_TYPE, type);
+    pb_put_number(out, MARK_TRACK, track);
+    return mark;
+}
+
+static void end_mark(GString *out, struct mark mark)
+{
+    pb_end(out, mark.body);
+    pb_end(out, mark.packet);
+}
+
+static void put_attribute(GString *out, const struct attribute *attribute)
+{
+    const size_t annotation = pb_begin(out, MARK_ANNOTATION);
+
+    perfetto_put_text(out, ANNOTATION_NAME, *attribute->key ? attribute->key : "?");
+    if (attribute->type == ATTRIBUTE_INT) {
+        pb_put_number(out, ANNOTATION_INT, attribute->integer);
+    } else if (attribute->type == ATTRIBUTE_FLOAT) {
+        pb_put_fixed64(out, ANNOTATION_DOUBLE, &attribute->real);
+    } else if (attribute->type == ATTRIBUTE_TEXT) {
+        perfetto_put_text(out, ANNOTATION_TEXT, attribute->text);
+    } else {
+        const size_t text = pb_begin(out, ANNOTATION_TEXT);
+        text_append_dims(out, attribute->integers, (int)attribute->count, 'x');
+        pb_end(out, text);
+    }
+    pb_end(out, annotation);
+}
+
+static void put_column(GString *out, const char *name, const struct event *event,
+                       void (*append)(GString *, const struct event *))
+{
+    const size_t annotation = pb_begin(out, MARK_ANNOTATION);
+
+    pb_put_text(out, ANNOTATION_NAME, name);
+    const size_t text = pb_begin(out, ANNOTATION_TEXT);
+    append(out, event);
+    pb_end(out, text);
+    pb_end(out, annotation);
+}
+
+static void put_details(GString *out, const struct event *event)
+{
+    perfetto_put_text(out, MARK_NAME, *event->name ? event->name : kind_names(event->kind)->json);
+    if (*event->runtime)
+        perfetto_put_text(out, MARK_CATEGORY, event->runtime);
+    if (event->components)
+        pb_put_text(out, MARK_CATEGORY, component_name(event->components));
+    put_column(out, "operation", event, verbose_append_operation);
+    if (event->tensor_count)
+        put_column(out, "tensors", event, verbose_append_tensors);
+    for (unsigned i = 0; i < event->attribute_count; i++)
+        put_attribute(out, &event->attributes[i]);
+}
+
+/* Perfetto nests slices that begin together in the order written, but parents are written last. So
+ * a slice begins 1 ns later for each span around it that began with it. */
+static uint64_t begin_of(const struct event *event)
+{
+    uint64_t begin_ns = event->time_ns;
+
+    for (const struct event *span = event->enclosing; span; span = span->enclosing)
+        begin_ns += span->time_ns == event->time_ns && span->match == MATCH_YES;
+    return begin_ns;
+}
+
+static void put_on_track(GString *out, const struct event *event, uint64_t track)
+{
+    const uint64_t begin_ns = begin_of(event);
+    const struct mark mark = begin_mark(out, event->timed ? SLICE_BEGIN : INSTANT, track, begin_ns);
+
+    put_details(out, event);
+    if (event_amount(event, "device_ns"))
+        pb_put_fixed64(out, MARK_FLOW, &event->id);
+    end_mark(out, mark);
+    if (event->timed)
+        end_mark(out, begin_mark(out, SLICE_END, track,
+                                 MAX(event->time_ns + event->duration_ns, begin_ns)));
+}
+
+/* Where only its length is known, the work is drawn as early as it could have run, and says so. */
+static void put_device_work(struct perfetto *perfetto, const struct event *event)
+{
+    GString *out = perfetto->base.stream->buffer;
+    const uint64_t known_ns = event_amount(event, "device_start_ns");
+
+    g_string_printf(perfetto->label, "%s stream %" PRId64, event->engine,
+                    event_int(event, "stream", 0));
+    struct track *track =
+        tracks_find(perfetto->tracks, event, TRACK_OF_SLICES, perfetto->label->str);
+    const uint64_t begin_ns = known_ns ? known_ns : MAX(begin_of(event), track->busy_until_ns);
+    const struct mark mark = begin_mark(out, SLICE_BEGIN, track->uuid, begin_ns);
+
+    put_details(out, event);
+    if (!known_ns)
+        put_attribute(out, &(struct attribute){"start", ATTRIBUTE_TEXT, .text = "estimated"});
+    pb_put_fixed64(out, MARK_TERMINATING_FLOW, &event->id);
+    end_mark(out, mark);
+    track->busy_until_ns = begin_ns + event_amount(event, "device_ns");
+    end_mark(out, begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
+}
+
+static void put_live_bytes(struct perfetto *perfetto, const struct event *event)
+{
+    GString *out = perfetto->base.stream->buffer;
+
+    g_string_printf(perfetto->label, "%s %s memory", event->runtime, event->engine);
+    const struct track *track =
+        tracks_find(perfetto->tracks, event, TRACK_OF_BYTES, perfetto->label->str);
+    const struct mark mark =
+        begin_mark(out, COUNTER, track->uuid, event->time_ns + event->duration_ns);
+    pb_put_number(out, MARK_COUNTER_VALUE, event_amount(event, "live_bytes"));
+    end_mark(out, mark);
+}
+
+static void write_event(struct sink *sink, const struct event *event)
+{
+    struct perfetto *perfetto = (struct perfetto *)sink;
+    const struct track *track =
+        event->kind >= KIND_GAP
+            ? tracks_find(perfetto->tracks, event, TRACK_OF_SLICES,
+                          event->kind == KIND_LOST ? "lost events" : "not traced")
+            : tracks_find(perfetto->tracks, event, TRACK_OF_THREAD, NULL);
+
+    put_on_track(perfetto->base.stream->buffer, event, track->uuid);
+    if (event_amount(event, "device_ns"))
+        put_device_work(perfetto, event);
+    if (event->kind == TT_KIND_MEMORY && event_attribute(event, "live_bytes"))
+        put_live_bytes(perfetto, event);
+    stream_appended(perfetto->base.stream);
+}
+
+static void put_reading(GString *out, unsigned clock, uint64_t time_ns)
+{
+    const size_t reading = pb_begin(out, SNAPSHOT_CLOCK);
+
+    pb_put_number(out, READING_CLOCK, clock);
+    pb_put_number(out, READING_TIMESTAMP, time_ns);
+    pb_end(out, reading);
+}
+
+static void begin(struct sink *sink, const struct trace_origin *origin)
+{
+    GString *out = ((struct stream_sink *)sink)->stream->buffer;
+    const size_t packet = perfetto_begin_packet(out);
+    const size_t snapshot = pb_begin(out, PACKET_CLOCK_SNAPSHOT);
+
+    put_reading(out, BUILTIN_MONOTONIC, origin->monotonic_ns);
+    put_reading(out, BUILTIN_REALTIME, origin->wall_ns);
+    pb_put_number(out, SNAPSHOT_PRIMARY, BUILTIN_MONOTONIC);
+    pb_end(out, snapshot);
+    pb_end(out, packet);
+}
+
+static void perfetto_free(struct sink *sink)
+{
+    struct perfetto *perfetto = (struct perfetto *)sink;
+
+    tracks_free(perfetto->tracks);
+    g_string_free(perfetto->label, true);
+    stream_sink_free(sink);
+}
+
+struct sink *perfetto_new(struct stream *stream)
+{
+    struct perfetto *perfetto = g_new(struct perfetto, 1);
+
+    *perfetto = (struct perfetto){stream_sink(stream, write_event), tracks_new(stream->buffer),
+                                  g_string_new(NULL)};
+    perfetto->base.sink.begin = begin;
+    perfetto->base.sink.free = perfetto_free;
+    return &perfetto->base.sink;
+}

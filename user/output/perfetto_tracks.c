@@ -1,0 +1,139 @@
+#include "output/perfetto_tracks.h"
+
+#include "analysis/facts.h"
+#include "base/text.h"
+#include "output/perfetto_schema.h"
+#include "output/protobuf.h"
+
+/* Past this many, all are forgotten and described again as needed, which Perfetto allows. */
+#define MAX_TRACKS 65536
+
+/* Linux's pids and tids fit in these bits. The ones above tell machines apart. */
+#define PID_BITS 22
+#define MAX_HOSTS 512
+
+struct tracks {
+    GString *out;
+    GHashTable *by_uuid;
+    GHashTable *host_numbers;
+};
+
+struct tracks *tracks_new(GString *out)
+{
+    struct tracks *tracks = g_new(struct tracks, 1);
+
+    *tracks = (struct tracks){out, g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    return tracks;
+}
+
+void tracks_free(struct tracks *tracks)
+{
+    g_hash_table_unref(tracks->by_uuid);
+    g_hash_table_unref(tracks->host_numbers);
+    g_free(tracks);
+}
+
+size_t perfetto_begin_packet(GString *out)
+{
+    const size_t packet = pb_begin(out, TRACE_PACKET);
+
+    pb_put_number(out, PACKET_SEQUENCE, 1);
+    return packet;
+}
+
+void perfetto_put_text(GString *out, unsigned field, const char *text)
+{
+    const size_t begun = pb_begin(out, field);
+
+    text_append_escaped(out, text);
+    pb_end(out, begun);
+}
+
+static uint32_t unique_id(struct tracks *tracks, const char *host, uint32_t id)
+{
+    const unsigned count = g_hash_table_size(tracks->host_numbers);
+    void *number = NULL;
+
+    if (!g_hash_table_lookup_extended(tracks->host_numbers, host, NULL, &number) &&
+        count < MAX_HOSTS) {
+        number = GUINT_TO_POINTER(count);
+        g_hash_table_insert(tracks->host_numbers, g_strdup(host), number);
+    }
+    return GPOINTER_TO_UINT(number) << PID_BITS | (id & ((1U << PID_BITS) - 1));
+}
+
+static uint64_t uuid_of(enum track_type type, uint32_t pid, uint32_t within)
+{
+    /* Odd, since 0 stands for no track. */
+    return (uint64_t)type << 62 | (uint64_t)pid << 31 | (within << 1 & INT32_MAX) | 1;
+}
+
+static void describe_process(GString *out, const struct event *event, uint32_t pid)
+{
+    const char *host = event_host(event);
+    g_autofree char *name = *host ? g_strdup_printf("%s pid %u", host, event->pid) : NULL;
+    const size_t process = pb_begin(out, TRACK_PROCESS);
+
+    pb_put_number(out, PROCESS_PID, pid);
+    if (name)
+        perfetto_put_text(out, PROCESS_NAME, name);
+    pb_end(out, process);
+}
+
+static void describe_thread(GString *out, uint32_t pid, uint32_t tid)
+{
+    const size_t thread = pb_begin(out, TRACK_THREAD);
+
+    pb_put_number(out, THREAD_PID, pid);
+    pb_put_number(out, THREAD_TID, tid);
+    pb_end(out, thread);
+}
+
+static void describe_counter(GString *out)
+{
+    const size_t counter = pb_begin(out, TRACK_COUNTER);
+
+    pb_put_number(out, COUNTER_UNIT, UNIT_BYTES);
+    pb_end(out, counter);
+}
+
+struct track *tracks_find(struct tracks *tracks, const struct event *event, enum track_type type,
+                          const char *name)
+{
+    const bool named = type >= TRACK_OF_SLICES;
+    const uint32_t pid = unique_id(tracks, event_host(event), event->pid);
+    const uint32_t tid =
+        type == TRACK_OF_THREAD ? unique_id(tracks, event_host(event), event->tid) : 0;
+    const uint64_t uuid = uuid_of(type, pid, named ? g_str_hash(name) : tid);
+    struct track *track = g_hash_table_lookup(tracks->by_uuid, &uuid);
+    GString *out = tracks->out;
+
+    if (track)
+        return track;
+    if (g_hash_table_size(tracks->by_uuid) >= MAX_TRACKS)
+        g_hash_table_remove_all(tracks->by_uuid);
+    /* A loss among several processes has pid 0, and belongs to none. */
+    const uint64_t parent = type != TRACK_OF_PROCESS && event->pid
+                                ? tracks_find(tracks, event, TRACK_OF_PROCESS, NULL)->uuid
+                                : 0;
+    const size_t packet = perfetto_begin_packet(out), descriptor = pb_begin(out, PACKET_TRACK);
+    pb_put_number(out, TRACK_UUID, uuid);
+    if (named) {
+        pb_put_nonzero(out, TRACK_PARENT, parent);
+        perfetto_put_text(out, TRACK_NAME, name);
+    }
+    if (type == TRACK_OF_PROCESS)
+        describe_process(out, event, pid);
+    else if (type == TRACK_OF_THREAD)
+        describe_thread(out, pid, tid);
+    else if (type == TRACK_OF_BYTES)
+        describe_counter(out);
+    pb_end(out, descriptor);
+    pb_end(out, packet);
+
+    track = g_new(struct track, 1);
+    *track = (struct track){.uuid = uuid};
+    g_hash_table_add(tracks->by_uuid, track);
+    return track;
+}

@@ -38,16 +38,16 @@ struct attacher *attacher_new(struct programs *programs, struct catalog *catalog
 {
     struct attacher *attacher = g_new(struct attacher, 1);
 
-    *attacher = (struct attacher){.programs = programs,
-                                  .catalog = catalog,
-                                  .reader = reader,
-                                  .selection = selection,
-                                  .processes = g_hash_table_new(NULL, NULL),
-                                  .readiness = g_hash_table_new(NULL, NULL),
-                                  .remover = link_remover_new(),
-                                  .exits = epoll_create1(EPOLL_CLOEXEC),
-                                  .findings = {g_ptr_array_new_with_free_func(g_free),
-                                               g_ptr_array_new_with_free_func(g_free), 0}};
+    *attacher = (struct attacher){
+        .programs = programs,
+        .catalog = catalog,
+        .reader = reader,
+        .selection = selection,
+        .processes = g_hash_table_new(NULL, NULL),
+        .readiness = g_hash_table_new(NULL, NULL),
+        .remover = link_remover_new(),
+        .exits = epoll_create1(EPOLL_CLOEXEC),
+        .findings = {g_tree_new((GCompareFunc)g_strcmp0), g_tree_new((GCompareFunc)g_strcmp0), 0}};
     return attacher;
 }
 
@@ -73,8 +73,8 @@ void attacher_free(struct attacher *attacher)
     close(attacher->exits);
     g_hash_table_unref(attacher->processes);
     g_hash_table_unref(attacher->readiness);
-    g_ptr_array_unref(attacher->findings.selected);
-    g_ptr_array_unref(attacher->findings.passed_over);
+    g_tree_unref(attacher->findings.selected);
+    g_tree_unref(attacher->findings.passed_over);
     g_free(attacher);
 }
 
@@ -103,25 +103,17 @@ bool attacher_add(struct attacher *attacher, pid_t pid, GError **error)
     return true;
 }
 
-static void add_once(GPtrArray *texts, char *text)
-{
-    if (g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL))
-        g_free(text);
-    else
-        g_ptr_array_add(texts, text);
-}
-
 static void record_finding(struct attacher *attacher, const struct source *source)
 {
     struct findings *findings = &attacher->findings;
     const char *version = source->runtime->role == ROLE_ADAPTER ? source->version : NULL;
 
     for (unsigned i = 0; i < source->names->len; i++) {
-        const char *name = source->names->pdata[i];
-        if (selection_has_runtime(attacher->selection, name))
-            add_once(findings->selected, g_strjoin(" ", name, version, NULL));
-        else
-            add_once(findings->passed_over, g_strdup(name));
+        char *name = source->names->pdata[i];
+        GTree *versions = selection_has_runtime(attacher->selection, name) ? findings->selected
+                                                                           : findings->passed_over;
+        if (!g_tree_lookup(versions, name))
+            g_tree_insert(versions, name, (char *)version);
     }
     if (source_is_selected(source, attacher->selection)) {
         findings->kinds |= source->kinds;

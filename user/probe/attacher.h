@@ -25,9 +25,9 @@ void attacher_drop_ended(struct attacher *attacher);
 GArray *attacher_pids(const struct attacher *attacher);
 
 struct findings {
-    GPtrArray *selected;    /* of text, such as "onednn 3.13.4" */
-    GPtrArray *passed_over; /* the names that -r excluded */
-    uint64_t kinds;         /* that the selected ones can give */
+    GTree *selected;    /* a version, or NULL, by the runtime's name */
+    GTree *passed_over; /* likewise, those that -r excluded */
+    uint64_t kinds;     /* that the selected ones can give */
 };
 
 const struct findings *attacher_findings(const struct attacher *attacher);

@@ -1,11 +1,17 @@
 #include "probe/greeting.h"
 
-static char *join(const GPtrArray *texts)
+static gboolean append_runtime(void *name, void *version, void *list)
+{
+    g_string_append_printf(list, "%s%s%s%s", ((GString *)list)->len ? ", " : "", (char *)name,
+                           version ? " " : "", version ? (char *)version : "");
+    return false;
+}
+
+static char *join(GTree *runtimes)
 {
     GString *list = g_string_new(NULL);
 
-    for (unsigned i = 0; i < texts->len; i++)
-        g_string_append_printf(list, "%s%s", i ? ", " : "", (const char *)texts->pdata[i]);
+    g_tree_foreach(runtimes, append_runtime, list);
     return g_string_free(list, false);
 }
 
@@ -24,15 +30,14 @@ static void warn_of_missing_kinds(const struct findings *findings,
                                   const struct selection *selection)
 {
     const uint64_t missing = selection->named_kinds & selection->filter.kinds & ~findings->kinds;
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GString) kinds = g_string_new(NULL);
     g_autofree char *found = join(findings->selected);
 
     for (unsigned kind = 0; kind < KIND_FINDING; kind++)
         if (missing & KIND_BIT(kind))
-            g_ptr_array_add(names, (void *)kind_names(kind)->json);
-    g_autofree char *kinds = join(names);
+            g_string_append_printf(kinds, "%s%s", kinds->len ? " or " : "", kind_names(kind)->json);
     if (missing)
-        notice("warning: no %s events can come from %s", kinds, found);
+        notice("warning: no %s events can come from %s", kinds->str, found);
 }
 
 void greet(const struct session_options *options, const struct findings *findings,
@@ -42,7 +47,7 @@ void greet(const struct session_options *options, const struct findings *finding
 
     if (child) {
         notice("tracing %s, pid %d", targets, child->pid);
-    } else if (findings->selected->len) {
+    } else if (g_tree_nnodes(findings->selected)) {
         if (!options->wait)
             warn_of_missing_kinds(findings, selection);
         notice("tracing %s: %s", targets, found);
@@ -58,9 +63,9 @@ bool require_findings(const struct session_options *options, const struct findin
     g_autofree char *passed_over = join(findings->passed_over);
     const bool may_come = !options->targets.command && !options->wait;
 
-    if (findings->selected->len)
+    if (g_tree_nnodes(findings->selected))
         return true;
-    if (findings->passed_over->len)
+    if (g_tree_nnodes(findings->passed_over))
         return fail(error, "-r names no runtime of %s, which has %s", targets, passed_over);
     if (catalog_has_refusals(catalog))
         return fail(error, "%s", ALREADY_EXPLAINED);

@@ -1,6 +1,5 @@
 #include "probe/programs.h"
 
-#include "base/clock.h"
 #include "probe/features.h"
 #include "probe/links.h"
 #include "target/process.h"
@@ -92,7 +91,6 @@ static bool map_control(struct programs *programs, const struct tt_filter *filte
     programs->control = memory;
     *programs->control =
         (struct tt_control){.filter = *filter,
-                            .since_ns = monotonic_ns(),
                             .wake_bytes = programs->ring_bytes / 8,
                             .crowded_bytes = programs->ring_bytes / 8 * UINT64_C(7),
                             .pid_namespace = own_pid_namespace()};

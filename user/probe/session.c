@@ -53,7 +53,6 @@ static void *watch_targets(void *context)
     struct session *session = context;
     const struct session_options *options = session->options;
 
-    programs_control(session->programs)->enabled = true;
     if (watcher_start(session->watcher, &session->failure) &&
         (options->targets.command || options->wait ||
          require_findings(options, attacher_findings(session->attacher), session->catalog,

@@ -16,6 +16,7 @@ struct watcher {
     struct attacher *attacher;
     struct reader *reader;
     const struct targets *targets;
+    struct tt_control *control;
     struct ring_buffer *notices;
     GHashTable *loading;   /* pids with libraries that are not yet attached */
     GHashTable *signalled; /* tids with a SIGURG of ours on its way */
@@ -49,12 +50,13 @@ struct watcher *watcher_new(struct programs *programs, struct attacher *attacher
         (struct watcher){.attacher = attacher,
                          .reader = reader,
                          .targets = targets,
+                         .control = programs_control(programs),
                          .loading = g_hash_table_new(NULL, NULL),
                          .signalled = g_hash_table_new(NULL, NULL),
                          .child_signals = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC),
                          .notices = ring_buffer__new(programs_map_fd(programs, "tt_notices"),
                                                      take_notice, watcher, NULL)};
-    programs_control(programs)->hold_loader = targets->command != NULL;
+    watcher->control->hold_loader = targets->command != NULL;
     if (watcher->notices && watcher->child_signals >= 0)
         return watcher;
     error_set(error, "cannot watch for libraries: %s", g_strerror(errno));
@@ -172,12 +174,18 @@ bool watcher_start(struct watcher *watcher, GError **error)
         const pid_t pid = g_array_index(targets->pids, pid_t, i);
         if (!attacher_add(watcher->attacher, pid, error))
             return false;
-        /* The second scan finds what was loaded before the linker's probe was in place. */
-        scan(watcher, pid, 0);
         scan(watcher, pid, 0);
     }
     if (targets->follow)
         follow_children(watcher, 0);
+
+    /* Breakpoints go in one by one, so events count only from here. The second scan finds what was
+     * loaded while the linker's probe was silent. */
+    watcher->control->since_ns = monotonic_ns();
+    watcher->control->enabled = true;
+    g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
+    for (unsigned i = 0; i < pids->len; i++)
+        scan(watcher, g_array_index(pids, pid_t, i), watcher->control->since_ns);
     return pass_on_failure(watcher, error);
 }
 

@@ -17,7 +17,8 @@ struct watcher *watcher_new(struct programs *programs, struct attacher *attacher
                             struct reader *reader, const struct targets *targets, GError **error);
 void watcher_free(struct watcher *watcher);
 
-/* Attaches to the pids, or starts the command and holds it at its first instruction. */
+/* Attaches to the pids, or starts the command and holds it at its first instruction; then turns
+ * tracing on. */
 bool watcher_start(struct watcher *watcher, GError **error);
 
 /* Returns when `stop_fd` is readable, or the targets have ended. */

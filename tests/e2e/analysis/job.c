@@ -121,6 +121,24 @@ static void names(long count)
     TT_BATCH_END();
 }
 
+/* Ten events each, as fast as they come, in ever more shapes. */
+static void flood(long count)
+{
+    static int64_t tokens;
+
+    TT_BATCH_BEGIN();
+    for (long i = 0; i < count; i++) {
+        const int64_t shape[] = {++tokens / 100, 768};
+        struct tt_span whole = TT_BEGIN(TT_GRAPH, "layer");
+        for (int j = 0; j < 9; j++) {
+            struct tt_span part = TT_BEGIN(TT_MATMUL, j % 2 ? "up" : "down");
+            TT_END(&part, tt_input(TT_F32, NULL, 2, shape), tt_output(TT_F32, NULL, 2, shape));
+        }
+        TT_END(&whole);
+    }
+    TT_BATCH_END();
+}
+
 static void dump(long elements)
 {
     float *data = malloc(elements * sizeof *data);
@@ -137,6 +155,7 @@ int main(void)
                                           {"threads", threads},
                                           {"everything", everything},
                                           {"names", names},
+                                          {"flood", flood},
                                           {"dump", dump},
                                           {0}});
 }

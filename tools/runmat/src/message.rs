@@ -137,9 +137,7 @@ mod tests {
 
     impl fmt::Debug for Endless {
         fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-            out.debug_list()
-                .entries(std::iter::repeat_n(0.5, 2))
-                .finish()?;
+            [0.5, 0.5].fmt(out)?;
             loop {
                 out.write_str("é")?;
             }

@@ -34,6 +34,8 @@ FUNCTION("split_cold", "call callee; add $16, %rsp; split_return: jmp split_end"
 FUNCTION("drops_arguments", "push %rbx; push $1; push $2; call callee; add $16, %rsp;"
                             "drops_arguments_jump: jmp drops_arguments_cold");
 FUNCTION("drops_arguments_cold", "pop %rbx; ret");
+FUNCTION("checks", "nop; test %rdi, %rdi; je checks_cold; checks_ret: ret");
+FUNCTION("checks_cold", "push %rax; call callee");
 FUNCTION("switches", "push %rbx; jmp *%rax; nop; test %eax, %eax; jne 1f; nop; 1: pop %rbx;"
                      "switches_ret: ret");
 FUNCTION("delegates", "test %rdi, %rdi; je 1f; push %rbx; call callee; pop %rbx;"
@@ -119,6 +121,7 @@ static void cold_parts_are_followed(G_GNUC_UNUSED void **state)
 {
     check_exits("split", RESULT_UNUSED,
                 LIST({"split_branch", IF_NOT_EQUAL}, {"split_return", CONDITION_ALWAYS}));
+    check_exits("checks", RESULT_UNUSED, LIST({"checks_ret", CONDITION_ALWAYS}));
     check_exits("drops_arguments", RESULT_UNUSED, LIST({"drops_arguments_jump", CONDITION_ALWAYS}));
 }
 
@@ -135,7 +138,9 @@ static void tail_calls_are_listed(G_GNUC_UNUSED void **state)
     check_sites(direct.tail_exits,
                 LIST({"delegates_late", CONDITION_ALWAYS}, {"delegates_early", IF_SIGN}));
     assert_true(direct.tail_calls && !direct.exits->len);
-    assert_true(indirect.tail_calls);
+    assert_int_equal(g_array_index(direct.tail_exits, struct exit_site, 0).callee,
+                     address_of("callee"));
+    assert_int_equal(g_array_index(indirect.tail_exits, struct exit_site, 0).callee, 0);
 }
 
 static void bad_code_is_refused(G_GNUC_UNUSED void **state)

@@ -63,6 +63,14 @@ bool plan_add_exits(struct plan *plan, const struct function_sites *sites, uint1
     return true;
 }
 
+bool plan_add_sites(struct plan *plan, const struct function_sites *sites, uint16_t function,
+                    GError **error)
+{
+    return plan_add_exits(plan, sites, function, error) &&
+           plan_add(plan, SITES_ALWAYS, sites->entry, 0,
+                    (union cookie){.function = function, .role = SITE_ENTRY}, error);
+}
+
 bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t function,
                    enum result_need need, GError **error)
 {
@@ -72,7 +80,5 @@ bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t func
         return false;
     if (sites.tail_calls || !sites.exits->len)
         return fail(error, "cannot find every way out of %s", symbol->name);
-    return plan_add_exits(plan, &sites, function, error) &&
-           plan_add(plan, SITES_ALWAYS, sites.entry, 0,
-                    (union cookie){.function = function, .role = SITE_ENTRY}, error);
+    return plan_add_sites(plan, &sites, function, error);
 }

@@ -38,5 +38,8 @@ bool plan_add_point(struct plan *plan, enum site_group group, const struct symbo
 bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t function,
                    enum result_need need, GError **error);
 
+/* For sites that the caller found: the entry and the exits, or the exits alone. */
+bool plan_add_sites(struct plan *plan, const struct function_sites *sites, uint16_t function,
+                    GError **error);
 bool plan_add_exits(struct plan *plan, const struct function_sites *sites, uint16_t function,
                     GError **error);

@@ -11,21 +11,21 @@
      REGISTER_BIT(ZYDIS_REGISTER_R12) | REGISTER_BIT(ZYDIS_REGISTER_R13) | \
      REGISTER_BIT(ZYDIS_REGISTER_R14) | REGISTER_BIT(ZYDIS_REGISTER_R15))
 
-static enum flow flow_of(const ZydisDecodedInstruction *is)
+static enum code_flow flow_of(const ZydisDecodedInstruction *is)
 {
     switch (is->meta.category) {
     case ZYDIS_CATEGORY_CALL:
-        return FLOW_CALL;
+        return STEP_CALL;
     case ZYDIS_CATEGORY_COND_BR:
-        return FLOW_BRANCH;
+        return STEP_BRANCH;
     case ZYDIS_CATEGORY_UNCOND_BR:
-        return is->raw.imm[0].is_relative ? FLOW_JUMP : FLOW_INDIRECT;
+        return is->raw.imm[0].is_relative ? STEP_JUMP : STEP_INDIRECT;
     case ZYDIS_CATEGORY_RET:
-        return FLOW_RETURN;
+        return STEP_RETURN;
     default:
         return is->mnemonic == ZYDIS_MNEMONIC_UD2 || is->mnemonic == ZYDIS_MNEMONIC_INT3
-                   ? FLOW_TRAP
-                   : FLOW_STRAIGHT;
+                   ? STEP_TRAP
+                   : STEP_STRAIGHT;
     }
 }
 
@@ -105,7 +105,7 @@ static bool mark_frameless(struct function_code *code)
         if (step->target)
             g_ptr_array_add(pending, bsearch(&step->target, first, code->steps->len, sizeof *step,
                                              compare_with_step));
-        if (step->flow == FLOW_STRAIGHT || step->flow == FLOW_BRANCH)
+        if (step->flow == STEP_STRAIGHT || step->flow == STEP_BRANCH)
             g_ptr_array_add(pending, step + 1);
     }
     return saves_registers;
@@ -118,7 +118,7 @@ static bool follows_epilogue(const struct function_code *code, unsigned jump, bo
     struct instruction instruction;
 
     for (unsigned i = jump; i-- && jump - i < MAX_EPILOGUE_STEPS;) {
-        if (step_in(code->steps, i)->flow != FLOW_STRAIGHT)
+        if (step_in(code->steps, i)->flow != STEP_STRAIGHT)
             break;
         function_code_decode(code, step_in(code->steps, i), &instruction);
         const uint32_t writes = instruction_writes(&instruction);
@@ -134,6 +134,32 @@ static bool follows_epilogue(const struct function_code *code, unsigned jump, bo
     return false;
 }
 
+static bool add_part_around(struct function_code *code, uint64_t address)
+{
+    uint64_t start, size;
+
+    return elf_function_bounds(code->file, address, &start, &size) && add_part(code, start, size);
+}
+
+/* A jump made without a frame may still lead to a cold part: one that only throws or comes back. */
+static bool add_part_unless_it_leaves(struct function_code *code, uint64_t address)
+{
+    const unsigned known_steps = code->steps->len, known_parts = code->part_count;
+    bool leaves = code->tail_calls->len >= MAX_PARTS || !add_part_around(code, address);
+
+    for (unsigned i = known_steps; i < code->steps->len && !leaves; i++) {
+        const struct code_step *step = step_in(code->steps, i);
+        leaves = step->flow == STEP_RETURN || step->flow == STEP_INDIRECT ||
+                 (step->flow != STEP_CALL && step->target && part_holding(code, step->target) < 0);
+    }
+    if (!leaves)
+        return true;
+    while (code->part_count > known_parts)
+        g_free(code->parts[--code->part_count].bytes);
+    g_array_set_size(code->steps, known_steps);
+    return false;
+}
+
 /* Sorts out the jumps, and follows those that lead to cold parts. */
 static bool follow_jumps(struct function_code *code)
 {
@@ -141,18 +167,18 @@ static bool follow_jumps(struct function_code *code)
 
     for (unsigned i = 0; i < code->steps->len; i++) {
         const struct code_step step = *step_in(code->steps, i);
-        const bool direct = step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH;
-        uint64_t start, size;
+        const bool direct = step.flow == STEP_JUMP || step.flow == STEP_BRANCH;
 
-        if (!direct && step.flow != FLOW_INDIRECT)
+        if (!direct && step.flow != STEP_INDIRECT)
             continue;
-        const bool inside = direct && part_holding(code, step.target) >= 0;
+        const bool inside =
+            direct && (part_holding(code, step.target) >= 0 ||
+                       (step.frameless && add_part_unless_it_leaves(code, step.target)));
         if (!inside && (step.frameless || follows_epilogue(code, i, saves_registers)))
             g_array_append_val(code->tail_calls, step);
         else if (!direct)
             code->has_jump_table = true;
-        else if (inside || (elf_function_bounds(code->file, step.target, &start, &size) &&
-                            add_part(code, start, size)))
+        else if (inside || add_part_around(code, step.target))
             g_array_append_val(code->jumps, step);
         else
             return false;

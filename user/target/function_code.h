@@ -8,14 +8,14 @@
 
 #define MAX_PARTS 4
 
-enum flow {
-    FLOW_STRAIGHT,
-    FLOW_CALL,
-    FLOW_BRANCH,
-    FLOW_JUMP,
-    FLOW_INDIRECT,
-    FLOW_RETURN,
-    FLOW_TRAP,
+enum code_flow {
+    STEP_STRAIGHT,
+    STEP_CALL,
+    STEP_BRANCH,
+    STEP_JUMP,
+    STEP_INDIRECT,
+    STEP_RETURN,
+    STEP_TRAP,
 };
 
 struct code_step {

@@ -19,12 +19,12 @@ struct ending {
 
 static bool is_emulated_jump(const struct code_step *step)
 {
-    return step->target && (step->flow != FLOW_BRANCH || step->condition >= 0);
+    return step->target && (step->flow != STEP_BRANCH || step->condition >= 0);
 }
 
 static uint8_t when_taken(const struct code_step *jump)
 {
-    return jump->flow == FLOW_BRANCH ? CONDITION_IF(jump->condition & 0xf) : CONDITION_ALWAYS;
+    return jump->flow == STEP_BRANCH ? CONDITION_IF(jump->condition & 0xf) : CONDITION_ALWAYS;
 }
 
 static bool is_jumped_into(const struct function_code *code, uint64_t first, uint64_t last)
@@ -52,7 +52,7 @@ static uint64_t find_entry(const struct function_code *code)
         if ((pushes_register || is_emulated_jump(step)) &&
             !is_jumped_into(code, start + 1, step->address))
             return step->address;
-        if (step->flow != FLOW_STRAIGHT || instruction_writes(&instruction) & needed)
+        if (step->flow != STEP_STRAIGHT || instruction_writes(&instruction) & needed)
             break;
     }
     return start;
@@ -103,7 +103,7 @@ static bool add_way_in(const struct ending *ending, uint64_t address, uint8_t co
                        uint64_t landing, struct function_sites *sites)
 {
     const int result = locate_result(ending, landing);
-    const struct exit_site site = {address, condition, result};
+    const struct exit_site site = {address, condition, .result = result};
 
     /* One site cannot count both ways of a branch, or be the entry too. */
     if (result < 0 || address == sites->entry || sites->exits->len >= MAX_EXITS ||
@@ -118,7 +118,7 @@ static bool checks_stack_guard(const struct function_code *code, const struct co
     struct instruction instruction;
     const ZydisDecodedOperand *operand = &instruction.operands[1];
 
-    if (branch->flow != FLOW_BRANCH)
+    if (branch->flow != STEP_BRANCH)
         return false;
     function_code_decode(code, branch - 1, &instruction);
     return instruction.is.operand_count_visible == 2 &&
@@ -171,9 +171,9 @@ static bool add_ways_in(const struct ending *ending, struct function_sites *site
     /* A jump table may lead anywhere but past the stack protector's check. */
     if (known >= MAX_EXITS || (code->has_jump_table && !checks_stack_guard(code, before)))
         return false;
-    if (before->flow == FLOW_CALL && !add_way_from_call(ending, sites))
+    if (before->flow == STEP_CALL && !add_way_from_call(ending, sites))
         return false;
-    if (before->flow == FLOW_BRANCH &&
+    if (before->flow == STEP_BRANCH &&
         !(is_emulated_jump(before) &&
           add_way_in(ending, before->address, when_taken(before) ^ 1, start, sites)))
         return false;
@@ -191,12 +191,12 @@ static void add_exits_for(const struct function_code *code, const struct code_st
                           enum result_need need, struct function_sites *sites)
 {
     const struct exit_site itself = {ret->address, CONDITION_ALWAYS,
-                                     place_in_pt_regs(ZYDIS_REGISTER_RAX)};
+                                     .result = place_in_pt_regs(ZYDIS_REGISTER_RAX)};
     const struct code_step *lowest = step_in(code->steps, 0);
     const unsigned known = sites->exits->len;
     struct ending ending = {code, ret, ret, need};
 
-    while (ending.first > lowest && ending.first[-1].flow == FLOW_STRAIGHT)
+    while (ending.first > lowest && ending.first[-1].flow == STEP_STRAIGHT)
         ending.first--;
     if (ending.first - lowest >= 2 && ret - ending.first <= MAX_STRAIGHT_STEPS &&
         add_ways_in(&ending, sites))
@@ -217,11 +217,11 @@ bool function_sites_find(const struct elf_file *file, uint64_t start, uint64_t s
         return false;
     sites->entry = find_entry(&code);
     for (unsigned i = 0; i < code.steps->len; i++)
-        if (step_in(code.steps, i)->flow == FLOW_RETURN)
+        if (step_in(code.steps, i)->flow == STEP_RETURN)
             add_exits_for(&code, step_in(code.steps, i), need, sites);
     for (unsigned i = 0; i < code.tail_calls->len; i++) {
         const struct code_step *jump = step_in(code.tail_calls, i);
-        const struct exit_site site = {jump->address, .condition = when_taken(jump)};
+        const struct exit_site site = {jump->address, when_taken(jump), .callee = jump->target};
         g_array_append_val(sites->tail_exits, site);
     }
     sites->tail_calls = sites->tail_exits->len;

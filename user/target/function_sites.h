@@ -11,6 +11,7 @@ struct exit_site {
     uint64_t address;
     uint8_t condition; /* as in a cookie */
     uint8_t result;    /* likewise */
+    uint64_t callee;   /* of a tail call; 0 if it is indirect */
 };
 
 struct function_sites {

@@ -22,7 +22,8 @@ struct note {
 
 struct index {
     struct stat file;
-    GArray *notes[SYMBOLS_ALL + 1]; /* of the table that each scope adds; NULL until needed */
+    /* Of the table that each scope adds, by the first byte of the name; NULL until needed. */
+    GPtrArray *notes[SYMBOLS_ALL + 1];
 };
 
 struct table {
@@ -34,6 +35,7 @@ struct pattern {
     const char *text;
     bool at_end;
     struct ends ends, mask;
+    size_t name_bytes; /* read for it so far */
 };
 
 static struct ends ends_of(const char *name, size_t length)
@@ -72,16 +74,26 @@ struct name_place {
     uint32_t symbol, offset;
 };
 
-static void places_free(void *places)
+static void bin_free(void *bin)
 {
-    if (places)
-        g_array_unref(places);
+    if (bin)
+        g_array_unref(bin);
 }
 
-/* For each block of the string table, the defined symbols whose names start in it; or NULL. */
+/* Bins are arrays, or NULL while empty. */
+static void add_to_bin(GPtrArray *bins, unsigned bin, const void *item, size_t size)
+{
+    if (bin >= bins->len)
+        g_ptr_array_set_size(bins, (int)bin + 1);
+    if (!bins->pdata[bin])
+        bins->pdata[bin] = g_array_new(false, false, size);
+    g_array_append_vals(bins->pdata[bin], item, 1);
+}
+
+/* For each block of the string table, the defined symbols whose names start in it. */
 static GPtrArray *sort_into_blocks(const struct table *table)
 {
-    GPtrArray *blocks = g_ptr_array_new_with_free_func(places_free);
+    GPtrArray *blocks = g_ptr_array_new_with_free_func(bin_free);
     Elf64_Sym symbols[1024];
     size_t count = G_N_ELEMENTS(symbols);
 
@@ -91,25 +103,19 @@ static GPtrArray *sort_into_blocks(const struct table *table)
                              sizeof symbols) /
                 sizeof *symbols;
         for (uint32_t i = 0; i < count; i++) {
-            const uint32_t block = symbols[i].st_name / BLOCK_BYTES;
             const struct name_place place = {first + i, symbols[i].st_name % BLOCK_BYTES};
-            if (symbols[i].st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbols[i].st_info) == STT_FILE)
-                continue;
-            if (block >= blocks->len)
-                g_ptr_array_set_size(blocks, (int)block + 1);
-            if (!blocks->pdata[block])
-                blocks->pdata[block] = g_array_new(false, false, sizeof place);
-            g_array_append_val(blocks->pdata[block], place);
+            if (symbols[i].st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbols[i].st_info) != STT_FILE)
+                add_to_bin(blocks, symbols[i].st_name / BLOCK_BYTES, &place, sizeof place);
         }
     }
     return blocks;
 }
 
-static GArray *take_notes(const struct table *table)
+static GPtrArray *take_notes(const struct table *table)
 {
     g_autoptr(GPtrArray) blocks = sort_into_blocks(table);
     g_autofree char *text = g_malloc(BLOCK_BYTES + MAX_NAME);
-    GArray *notes = g_array_new(false, false, sizeof(struct note));
+    GPtrArray *notes = g_ptr_array_new_with_free_func(bin_free);
 
     for (uint64_t block = 0; block < blocks->len; block++) {
         const GArray *places = blocks->pdata[block];
@@ -123,7 +129,7 @@ static GArray *take_notes(const struct table *table)
             const size_t length = strnlen(text + place.offset, room);
             const struct note note = {ends_of(text + place.offset, length), place.symbol, length};
             if (length && length < room)
-                g_array_append_val(notes, note);
+                add_to_bin(notes, (uint8_t)text[place.offset], &note, sizeof note);
         }
     }
     return notes;
@@ -134,11 +140,11 @@ static void index_free(void *pointer)
     struct index *index = pointer;
 
     for (size_t i = 0; i < G_N_ELEMENTS(index->notes); i++)
-        g_clear_pointer(&index->notes[i], g_array_unref);
+        g_clear_pointer(&index->notes[i], g_ptr_array_unref);
     g_free(index);
 }
 
-static const GArray *notes_of(const struct table *table, enum symbol_scope scope)
+static const GPtrArray *notes_of(const struct table *table, enum symbol_scope scope)
 {
     static GPrivate latest = G_PRIVATE_INIT(index_free);
     struct index *index = g_private_get(&latest);
@@ -194,16 +200,14 @@ static struct symbol *read_symbol(const struct table *table, uint64_t number, si
 }
 
 static void collect(struct symbols *found, const struct table *table, const GArray *notes,
-                    const struct pattern *pattern)
+                    struct pattern *pattern)
 {
-    size_t name_bytes = 0;
-
-    for (unsigned i = 0; i < notes->len && name_bytes < MAX_NAME_BYTES; i++) {
+    for (unsigned i = 0; i < notes->len && pattern->name_bytes < MAX_NAME_BYTES; i++) {
         const struct note *note = &g_array_index(notes, struct note, i);
         if (!may_match(pattern, &note->ends))
             continue;
         g_autofree struct symbol *symbol = read_symbol(table, note->symbol, note->length);
-        name_bytes += note->length;
+        pattern->name_bytes += note->length;
         if (!symbol || symbols_get(found, symbol->name) ||
             !(pattern->at_end ? g_str_has_suffix : g_str_has_prefix)(symbol->name, pattern->text))
             continue;
@@ -223,10 +227,12 @@ static struct symbols *search(const struct elf_file *file, enum symbol_scope wid
     for (enum symbol_scope scope = SYMBOLS_EXPORTED; scope <= widest; scope++) {
         if (!find_table(file, scope, &table))
             continue;
-        const GArray *notes = notes_of(&table, scope);
+        const GPtrArray *notes = notes_of(&table, scope);
         for (const char *const *text = texts; *text; text++) {
-            const struct pattern pattern = pattern_of(*text, at_end);
-            collect(found, &table, notes, &pattern);
+            struct pattern pattern = pattern_of(*text, at_end);
+            for (unsigned bin = 0; bin < notes->len; bin++)
+                if (notes->pdata[bin] && (at_end || !**text || bin == (uint8_t) * *text))
+                    collect(found, &table, notes->pdata[bin], &pattern);
         }
     }
     return found;

@@ -1,0 +1,326 @@
+/* The PyTorch adapter: each operation's at::_ops::NAME::call, the one function through which
+ * TorchScript and torch.ops make boxed calls, and the CPU allocator. */
+#include "torch_tensors.bpf.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1024);
+    __type(key, uint32_t);
+    __type(value, struct tt_torch_file);
+} tt_torch_files SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 16);
+    __type(key, uint32_t);
+    __type(value, struct tt_torch_operation);
+} tt_torch_ops SEC(".maps");
+
+static __always_inline struct tt_torch_draft *draft_begin(const struct tt_torch_file *file)
+{
+    struct tt_torch_draft *draft = bpf_task_storage_get(
+        &tt_torch_drafts, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+    if (draft) {
+        draft->layout = file->layout;
+        draft->call = (struct torch_call){0};
+        draft->size = draft->first_tensor = 0;
+    }
+    return draft;
+}
+
+static __always_inline void draft_send(struct tt_torch_draft *draft, const struct hit *hit,
+                                       struct tt_frame *frame, bool open)
+{
+    uint64_t size = draft ? sizeof draft->call + draft->size : 0;
+    struct record record;
+
+    if (draft)
+        send_contents(draft, hit);
+    if (!(open ? span_reserve_open(&record, hit, frame, size)
+               : span_reserve_close(&record, hit, frame, RECORD_CLOSE, 0, size)))
+        return;
+    barrier_var(size);
+    if (draft && size <= sizeof draft->call + MAX_DETAILS)
+        record_put(&record, 0, &draft->call, size);
+    record_submit(&record, hit);
+}
+
+/* ---- Unboxed calls ------------------------------------------------------------------------- */
+
+struct operands {
+    struct tt_torch_draft *draft;
+    const struct tt_torch_operation *operation;
+    uint64_t memory; /* the stack's arguments, or the results */
+};
+
+static __always_inline uint64_t input_word(const struct operands *operands, uint64_t word)
+{
+    barrier_var(word);
+    return word < TORCH_REGISTERS ? operands->draft->registers[word]
+                                  : read_u64(operands->memory + 8 * (word - TORCH_REGISTERS));
+}
+
+static long add_input(uint32_t index, struct operands *operands)
+{
+    const struct torch_operand input = operands->operation->inputs[index % TORCH_MAX_OPERANDS];
+
+    if (input.kind == OPERAND_NONE)
+        return 1;
+    const uint64_t word = input_word(operands, input.word);
+    operands->draft->argument = input.argument;
+    if (input.kind == OPERAND_FLAG)
+        operands->draft->call.truths |= (word & 1) << input.argument % 32;
+    else
+        tt_add_operand(operands->draft, input.kind, word,
+                       input.kind == OPERAND_ARRAY ? input_word(operands, input.word + 1) : 0);
+    return 0;
+}
+
+static long add_output(uint32_t index, struct operands *operands)
+{
+    const struct torch_operand output = operands->operation->outputs[index % TORCH_MAX_OPERANDS];
+    const uint64_t address = operands->memory + UINT64_C(8) * output.word;
+
+    if (output.kind == OPERAND_NONE)
+        return 1;
+    tt_add_operand(operands->draft, output.kind, read_u64(address),
+                   output.kind == OPERAND_VECTOR ? read_u64(address + 8) : 0);
+    return 0;
+}
+
+static __always_inline void add_inputs(struct tt_torch_draft *draft, struct tt_frame *frame,
+                                       const struct tt_torch_operation *operation,
+                                       const struct pt_regs *regs)
+{
+    struct operands operands = {draft, operation, STACK_ARGS(regs)};
+
+    draft->registers[0] = ARG1(regs);
+    draft->registers[1] = ARG2(regs);
+    draft->registers[2] = ARG3(regs);
+    draft->registers[3] = ARG4(regs);
+    draft->registers[4] = ARG5(regs);
+    draft->registers[5] = ARG6(regs);
+    frame->saved[0] = input_word(&operands, operation->kept_word);
+    frame->saved[1] = input_word(&operands, operation->kept_word + 1);
+    bpf_loop(TORCH_MAX_OPERANDS, add_input, &operands, 0);
+}
+
+static __always_inline void add_outputs(struct tt_torch_draft *draft, const struct tt_frame *frame,
+                                        const struct tt_torch_operation *operation)
+{
+    struct operands operands = {draft, operation, frame->saved[0]};
+
+    if (operation->in_memory)
+        bpf_loop(TORCH_MAX_OPERANDS, add_output, &operands, 0);
+    else if (operation->outputs[0].kind != OPERAND_NONE)
+        tt_add_operand(draft, operation->outputs[0].kind, frame->saved[0], frame->saved[1]);
+}
+
+/* ---- Boxed calls --------------------------------------------------------------------------- */
+
+struct std_string {
+    uint64_t text, size, inline_text[2];
+};
+
+/* The start of a c10::impl::OperatorEntry: its name, then its schema. */
+struct operator_entry {
+    struct std_string name, overload, schema_name, schema_overload;
+    uint64_t arguments, arguments_end, arguments_room, returns, returns_end;
+};
+
+#define SMALLEST_ARGUMENT 96
+#define LARGEST_ARGUMENT 184
+#define MAX_ARGUMENTS 128
+
+static __always_inline bool read_operator(struct operator_entry *entry, uint64_t address)
+{
+    return read_target(entry, sizeof *entry, address) && entry->name.size &&
+           entry->name.size < LOWEST_ADDRESS && entry->name.size == entry->schema_name.size &&
+           entry->overload.size == entry->schema_overload.size;
+}
+
+/* A c10::Argument starts with its name, and a short std::string points into itself. No size in the
+ * range is a multiple of another. */
+static __noinline uint32_t find_argument_size(const struct operator_entry *entry)
+{
+    const uint64_t bytes = entry->arguments_end - entry->arguments;
+
+    for (uint64_t size = SMALLEST_ARGUMENT; size <= LARGEST_ARGUMENT; size += 8) {
+        const uint64_t second = entry->arguments + size;
+        if (bytes == size || entry->returns_end - entry->returns == size ||
+            (bytes > size && bytes % size == 0 &&
+             read_u64(second) == second + offsetof(struct std_string, inline_text)))
+            return size;
+    }
+    return 0;
+}
+
+static __always_inline void copy_string(char *to, const uint64_t room,
+                                        const struct std_string *from)
+{
+    uint64_t size = from->size;
+
+    barrier_var(size);
+    if (size >= room)
+        size = room - 1;
+    read_target(to, size, from->text);
+    to[size] = 0;
+}
+
+static long add_stacked(uint32_t index, struct sequence *sequence)
+{
+    sequence->draft->argument = index;
+    tt_add_ivalue(sequence->draft, sequence->address + index * sizeof(struct ivalue));
+    return 0;
+}
+
+/* The last `count` values of an interpreter's stack. */
+static __always_inline void add_stack_top(struct tt_torch_draft *draft, uint64_t stack,
+                                          uint64_t count)
+{
+    const struct std_vector values = read_vector(stack);
+    struct sequence top = {draft, .address = values.end - count * sizeof(struct ivalue)};
+
+    if (count <= MAX_ARGUMENTS && top.address >= values.begin)
+        bpf_loop(count, add_stacked, &top, 0);
+}
+
+/* std::function's invoker, (closure, stack). The closure holds an OperatorHandle, or points to one.
+ */
+static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struct tt_frame *frame,
+                                             struct tt_torch_file *file, const struct pt_regs *regs)
+{
+    struct operator_entry *entry = (void *)draft->impl;
+    struct torch_name *name = (void *)draft->details;
+    const uint64_t closure = read_u64(ARG1(regs));
+
+    if (!read_operator(entry, read_u64(closure)) && !read_operator(entry, closure))
+        return;
+    __builtin_memset(name, 0, sizeof *name);
+    copy_string(name->name, sizeof name->name, &entry->name);
+    copy_string(name->overload, sizeof name->overload, &entry->overload);
+    draft->size = draft->first_tensor = sizeof *name;
+    /* record_function's own plumbing, which torch.profiler leaves out too. */
+    if (*(const uint64_t *)name->name == *(const uint64_t *)"profiler" && name->name[8] == ':')
+        frame->state = FRAME_SILENT;
+
+    const uint32_t size = file->argument_size ? file->argument_size : find_argument_size(entry);
+    if (!size || !file->layout.size)
+        return;
+    file->argument_size = size;
+    frame->saved[0] = ARG2(regs);
+    frame->saved[1] = (entry->returns_end - entry->returns) / size;
+    add_stack_top(draft, frame->saved[0], (entry->arguments_end - entry->arguments) / size);
+}
+
+/* ---- Spans --------------------------------------------------------------------------------- */
+
+static __always_inline const struct tt_torch_operation *operation_at(const struct hit *hit)
+{
+    const uint32_t key = TORCH_OPERATION_KEY(hit->site.source, hit->site.function);
+
+    return bpf_map_lookup_elem(&tt_torch_ops, &key);
+}
+
+/* How many of this library's calls the thread is inside. Free of branches, for the verifier. */
+static __noinline uint32_t open_calls(uint16_t source)
+{
+    const struct tt_stack *stack = thread_stack(0);
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; stack && i < TT_MAX_DEPTH && i < stack->depth; i++) {
+        uint32_t difference = stack->frames[i].source ^ source;
+        barrier_var(difference);
+        count += (difference - 1) >> 31;
+    }
+    return count;
+}
+
+static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
+                                  struct tt_torch_file *file)
+{
+    const struct tt_torch_operation *operation = operation_at(hit);
+    const struct tt_filter *filter = &hit->control->filter;
+    /* Only the reader can tell what a boxed call is. */
+    struct tt_frame *frame =
+        span_push(hit, regs, TT_KIND_EXEC, operation ? operation->components : ~filter->excluded);
+
+    if (frame && file->levels && open_calls(hit->site.source) > file->levels)
+        frame->state = FRAME_SILENT;
+    if (!frame || frame->state == FRAME_SILENT)
+        return;
+    struct tt_torch_draft *draft = draft_begin(file);
+    if (draft && operation)
+        add_inputs(draft, frame, operation, regs);
+    else if (draft)
+        add_boxed_inputs(draft, frame, file, regs);
+    draft_send(draft, hit, frame, true);
+    span_start(frame);
+}
+
+static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
+                                  const struct tt_torch_file *file)
+{
+    struct tt_frame *frame = span_pop(hit, regs);
+
+    if (!frame || frame->state == FRAME_SILENT)
+        return;
+    const struct tt_torch_operation *operation = operation_at(hit);
+    struct tt_torch_draft *draft = frame->state == FRAME_SENT ? draft_begin(file) : NULL;
+    if (draft && operation)
+        add_outputs(draft, frame, operation);
+    else if (draft)
+        add_stack_top(draft, frame->saved[0], frame->saved[1]);
+    draft_send(draft, hit, frame, false);
+}
+
+/* c10::alloc_cpu(bytes) and c10::free_cpu(address). PyTorch makes empty ones all the time. */
+static __always_inline void follow_allocator(const struct hit *hit, struct pt_regs *regs)
+{
+    uint64_t argument = ARG1(regs);
+    struct envelope envelope = envelope_for(hit, RECORD_POINT, 0);
+    struct tt_frame *frame;
+    struct record record;
+
+    if (hit->site.role == SITE_EXIT) {
+        frame = span_pop(hit, regs);
+        if (frame && span_reserve_close(&record, hit, frame, RECORD_CLOSE,
+                                        register_at(regs, hit->site.result), 0))
+            record_submit(&record, hit);
+    } else if (hit->site.role == SITE_ENTRY) {
+        frame = span_push(hit, regs, TT_KIND_MEMORY, argument ? TT_MEMORY : 0);
+        if (frame && span_reserve_open(&record, hit, frame, sizeof argument)) {
+            record_put(&record, 0, &argument, sizeof argument);
+            record_submit(&record, hit);
+            span_start(frame);
+        }
+    } else if (argument) {
+        envelope.call.result = argument;
+        if (record_reserve(&record, hit, &envelope, false))
+            record_submit(&record, hit);
+        else
+            count_lost(hit, 1);
+    }
+}
+
+PROBE int tt_torch(struct pt_regs *regs)
+{
+    struct hit hit;
+
+    if (!hit_init(&hit, regs) || !condition_holds(regs, hit.site.condition))
+        return 0;
+    const uint32_t source = hit.site.source;
+    struct tt_torch_file *file = bpf_map_lookup_elem(&tt_torch_files, &source);
+    if (!file)
+        return 0;
+    if (hit.site.function < TORCH_BOXED)
+        follow_allocator(&hit, regs);
+    else if (hit.site.role == SITE_ENTRY)
+        enter(&hit, regs, file);
+    else
+        leave(&hit, regs, file);
+    return 0;
+}

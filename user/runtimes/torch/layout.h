@@ -1,0 +1,13 @@
+/* Learns where a TensorImpl keeps its fields, by having the evaluator run libtorch's own accessors
+ * on a made-up tensor. */
+#pragma once
+
+#include "target/evaluator.h"
+#include "torch.h"
+
+/* PyTorch had an optional of its own until 2.1, with the flag before the value. */
+enum optional_flavour { OPTIONAL_STD, OPTIONAL_C10 };
+
+/* On failure the layout is all zeros. */
+bool torch_layout_learn(const struct elf_file *file, enum optional_flavour flavour,
+                        struct torch_layout *layout, GError **error);

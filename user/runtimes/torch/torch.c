@@ -1,0 +1,229 @@
+/* Stock PyTorch. Every call of an operation, from Python, C++, another operation or autograd, goes
+ * through its exported at::_ops::NAME::call on the way to the dispatcher, which is where
+ * torch.profiler records it. Boxed calls alone take another way. */
+#include "runtimes/torch/library.h"
+
+#include "torch.skel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+
+#define ALLOC "_ZN3c109alloc_cpuEm"
+#define FREE "_ZN3c108free_cpuEPv"
+#define BOXED_CALL_ENDING "14OperatorHandleEEUlS5_E_E9_M_invokeERKSt9_Any_dataS5_"
+#define WITH_CXX11_STRINGS "_ZN3c1010Dispatcher15registerLibraryENSt7__cxx11"
+
+/* Getters that torch.profiler leaves out too. */
+static const char *const unobserved[] = {"aten::size",     "aten::is_leaf",    "aten::output_nr",
+                                         "aten::_version", "aten::is_complex", NULL};
+
+/* The closure that TorchScript and torch.ops hold for each operation of the dispatcher. BPF reads
+ * its name as a std::string of C++11. */
+static struct symbol *find_boxed_call(const struct elf_file *file)
+{
+    g_autoptr(Symbols) strings =
+        symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){WITH_CXX11_STRINGS, NULL});
+    g_autoptr(Symbols) closures = symbols_find_ending(file, SYMBOLS_ALL, BOXED_CALL_ENDING);
+
+    for (unsigned i = 0; strings->all->len && i < closures->all->len; i++) {
+        const struct symbol *closure = closures->all->pdata[i];
+        if (strstr(closure->name, "21createOperatorFromC10E"))
+            return g_memdup2(closure, sizeof *closure + strlen(closure->name) + 1);
+    }
+    return NULL;
+}
+
+/* Newer builds tell it; distributions name the file after it. */
+static char *find_version(const struct elf_file *file)
+{
+    g_autofree struct symbol *abi = symbol_find(file, SYMBOLS_EXPORTED, "aoti_torch_abi_version");
+    g_autoptr(Evaluator) evaluator = evaluator_new(file);
+    struct evaluation evaluation = {0};
+    const char *suffix = g_strrstr(file->path, ".so.");
+
+    if (abi && evaluate(evaluator, abi->address, &evaluation))
+        return g_strdup_printf("%u.%u.%u", (uint8_t)(evaluation.result >> 56),
+                               (uint8_t)(evaluation.result >> 48),
+                               (uint8_t)(evaluation.result >> 40));
+    return suffix ? g_strdup(suffix + strlen(".so.")) : NULL;
+}
+
+static void recognise_operations(struct source *source, struct library *library)
+{
+    g_autoptr(GError) error = NULL;
+
+    library->boxed_call = find_boxed_call(source->file);
+    if (!torch_layout_learn(source->file, library->operations->flavour, &library->file.layout,
+                            &error))
+        notice("%s: operations are shown without tensors: %s", source->file->path, error->message);
+    source->kinds |= KIND_BIT(TT_KIND_EXEC);
+    source->version = find_version(source->file);
+    source->summary = g_strdup_printf("%u operations%s", library->operations->all->len,
+                                      library->boxed_call ? ", boxed calls" : "");
+}
+
+static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
+{
+    struct library *library = source->state = g_new0(struct library, 1);
+
+    library->operations = operations_find(source->file);
+    library->alloc = symbol_find(source->file, SYMBOLS_EXPORTED, ALLOC);
+    library->free = symbol_find(source->file, SYMBOLS_EXPORTED, FREE);
+    if (library->operations)
+        recognise_operations(source, library);
+    if (library->alloc && library->free)
+        source->kinds |= KIND_BIT(TT_KIND_MEMORY);
+    if (source->kinds && !source->summary)
+        source->summary = g_strdup("CPU allocator");
+    return source->kinds;
+}
+
+static bool is_selected(const struct selection *selection, uint32_t kind, uint64_t components,
+                        const char *name)
+{
+    return filter_admits(&selection->filter, kind, components) &&
+           selection_has_name(selection, name);
+}
+
+/* The operations that fall short in one way, for one line about them all. */
+struct shortfall {
+    unsigned count;
+    const char *example;
+};
+
+static void note(struct shortfall *shortfall, const struct operation *operation)
+{
+    shortfall->count++;
+    shortfall->example = operation->name;
+}
+
+static void report(const struct source *source, const struct shortfall *shortfall, const char *what)
+{
+    if (shortfall->count)
+        notice("%s: %u of its operations, such as %s, are %s", source->file->path, shortfall->count,
+               shortfall->example, what);
+}
+
+/* The kernel of an operation is called through a pointer, so a direct tail call is a destructor's.
+ */
+static bool plan_operation(struct plan *plan, const struct symbol *symbol, uint16_t function)
+{
+    g_auto(FunctionSites) sites = {0};
+
+    if (!function_sites_find(plan->file, symbol->address, symbol->size, RESULT_UNUSED, &sites))
+        return false;
+    for (unsigned i = 0; i < sites.tail_exits->len; i++)
+        if (!g_array_index(sites.tail_exits, struct exit_site, i).callee)
+            return false;
+    g_array_append_vals(sites.exits, sites.tail_exits->data, sites.tail_exits->len);
+    return sites.exits->len && plan_add_sites(plan, &sites, function, NULL);
+}
+
+/* The closure may end by jumping to a copy of Dispatcher::callBoxed that is its own. */
+static bool plan_boxed_call(struct plan *plan, const struct symbol *closure)
+{
+    g_auto(FunctionSites) sites = {0}, copy = {0};
+
+    if (!function_sites_find(plan->file, closure->address, closure->size, RESULT_UNUSED, &sites))
+        return false;
+    if (sites.tail_calls) {
+        const struct exit_site *jumps = (const void *)sites.tail_exits->data;
+        for (unsigned i = 1; i < sites.tail_exits->len; i++)
+            if (jumps[i].callee != jumps[0].callee)
+                return false;
+        if (!function_sites_find(plan->file, jumps[0].callee, 0, RESULT_UNUSED, &copy) ||
+            copy.tail_calls)
+            return false;
+        g_array_append_vals(sites.exits, copy.exits->data, copy.exits->len);
+    }
+    return sites.exits->len && plan_add_sites(plan, &sites, TORCH_BOXED, NULL);
+}
+
+/* True if the selection leaves none out. */
+static bool plan_operations(struct source *source, const struct selection *selection)
+{
+    const struct library *library = source->state;
+    struct shortfall unprobed = {0}, undecoded = {0};
+    bool all = true;
+
+    for (unsigned i = 0; i < library->operations->all->len; i++) {
+        const struct operation *operation = operation_at(library->operations, i);
+        if (g_strv_contains(unobserved, operation->name))
+            continue;
+        if (!is_selected(selection, TT_KIND_EXEC, operation->signature.operands.components,
+                         operation->name))
+            all = false;
+        else if (!plan_operation(&source->plan, operation->function, TORCH_OPERATIONS + i))
+            note(&unprobed, operation);
+        else if (!operation->decoded && library->file.layout.size)
+            note(&undecoded, operation);
+    }
+    report(source, &unprobed, "not traced: not every way out of their code was found");
+    report(source, &undecoded, "shown without tensors: no schema fits their parameters");
+    return all;
+}
+
+static bool plan(struct source *source, const struct selection *selection, GError **error)
+{
+    struct library *library = source->state;
+
+    if (library->operations && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC)) {
+        /* Depth counts selected calls, and BPF cannot tell whether a boxed one is. */
+        if (plan_operations(source, selection))
+            library->file.levels = selection->levels
+                                       ? selection->levels
+                                       : !g_strcmp0(selection->shallow_runtime, "torch");
+        if (library->boxed_call && !plan_boxed_call(&source->plan, library->boxed_call))
+            notice("%s: boxed calls are not traced: not every way out of their code was found",
+                   source->file->path);
+    }
+    if (!(source->kinds & KIND_BIT(TT_KIND_MEMORY)))
+        return true;
+    return (!is_selected(selection, TT_KIND_MEMORY, TT_MEMORY, "alloc") ||
+            plan_add_span(&source->plan, library->alloc, TORCH_ALLOC, RESULT_NEEDED, error)) &&
+           (!is_selected(selection, TT_KIND_MEMORY, TT_MEMORY, "free") ||
+            plan_add_point(&source->plan, SITES_ALWAYS, library->free, TORCH_FREE, error));
+}
+
+static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+{
+    const struct library *library = source->state;
+    uint32_t id = source->id, count = library->operations ? library->operations->all->len : 0;
+    g_autofree uint32_t *keys = g_new(uint32_t, count);
+    g_autofree struct tt_torch_operation *values = g_new(struct tt_torch_operation, count);
+
+    for (unsigned i = 0; i < count; i++) {
+        keys[i] = TORCH_OPERATION_KEY(id, TORCH_OPERATIONS + i);
+        values[i] = operation_at(library->operations, i)->signature.operands;
+    }
+    if (bpf_map_update_batch(bpf_object__find_map_fd_by_name(program, "tt_torch_ops"), keys, values,
+                             &count, NULL) ||
+        bpf_map_update_elem(bpf_object__find_map_fd_by_name(program, "tt_torch_files"), &id,
+                            &library->file, BPF_ANY))
+        return fail(error, "cannot store its operations: %s", g_strerror(errno));
+    return true;
+}
+
+static void free_state(void *state)
+{
+    struct library *library = state;
+
+    g_clear_pointer(&library->operations, operations_free);
+    g_free(library->boxed_call);
+    g_free(library->alloc);
+    g_free(library->free);
+    g_free(library);
+}
+
+const struct runtime torch_runtime = {
+    .name = "torch",
+    .role = ROLE_ADAPTER,
+    .looks_for = "PyTorch (at::_ops)",
+    .bytecode = torch_bpf__elf_bytes,
+    .recognise = recognise,
+    .plan = plan,
+    .prepare = prepare,
+    .decode = torch_decode,
+    .free_state = free_state,
+};

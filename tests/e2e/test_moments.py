@@ -64,10 +64,10 @@ def test_steps_are_selected_by_kind_and_func(target):
     ]
     rows = trace(target, "pipeline", "-v", "store", "-n", "f").rows
     assert [(row["depth"], row["tensors"], row["attributes"]) for row in rows] == [
-        ("0", "", "step:tag coordinates:7x8 tag:text"),
-        ("0", "", "step:produce coordinates:7x8"),
-        ("1", "out:f32:2", "coordinates:0x1x5x5 value_index:1 values:[0.5,1.5]"),
-        ("1", "", "step:end_produce coordinates:7x8"),
+        ("0", "", "step:tag coordinates:[7,8] tag:text"),
+        ("0", "", "step:produce coordinates:[7,8]"),
+        ("1", "out:f32:2", "coordinates:[0,1,5,5] value_index:1 values:[0.5,1.5]"),
+        ("1", "", "step:end_produce coordinates:[7,8]"),
     ]
 
 

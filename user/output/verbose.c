@@ -56,6 +56,16 @@ void verbose_append_tensors(GString *out, const struct event *event)
     }
 }
 
+/* Sizes read as a shape does. Coordinates would too often read as hexadecimal. */
+static void append_ints(GString *out, const struct attribute *attribute)
+{
+    const bool list = strcmp(attribute->key, "coordinates") == 0;
+
+    g_string_append(out, list ? "[" : "");
+    text_append_dims(out, attribute->integers, (int)attribute->count, list ? ',' : 'x');
+    g_string_append(out, list ? "]" : "");
+}
+
 static void append_attribute(GString *out, size_t start, const struct attribute *attribute)
 {
     if (out->len > start)
@@ -69,7 +79,7 @@ static void append_attribute(GString *out, size_t start, const struct attribute 
     else if (attribute->type == ATTRIBUTE_INT)
         text_append_signed(out, attribute->integer);
     else if (attribute->type == ATTRIBUTE_INTS)
-        text_append_dims(out, attribute->integers, (int)attribute->count, 'x');
+        append_ints(out, attribute);
     else
         g_string_append_printf(out, "%g", attribute->real);
 }

@@ -10,7 +10,8 @@
  * The slot is any number above 0, which decode() then gives to the tensor. A flat view stands for
  * a tensor of rank 1 only, since the shape decides which elements a limit leaves out.
  *
- * The work is in global functions, which the verifier checks once however often they are called. */
+ * The work is in global functions, which the verifier checks once however often they are called.
+ * They keep their state off the stack, whose 512 bytes they share with the caller. */
 #pragma once
 
 #include "contents.h"
@@ -36,8 +37,8 @@ struct tt_view {
 
 struct tt_copier {
     struct tt_view view;
-    struct envelope envelope;
     uint64_t filled;
+    struct envelope envelope; /* from here on, a record as it goes into the ring */
     struct chunk chunk;
     char bytes[2 * CHUNK_BYTES]; /* the verifier bounds an offset and a size separately */
 };
@@ -52,6 +53,13 @@ struct {
 __noinline uint64_t view_count(const struct tt_view *view, uint64_t edge)
 {
     return view ? elements_within(view->shape, view->rank, edge) : 0;
+}
+
+__noinline int view_try_edge(struct tt_view *view, uint64_t edge)
+{
+    if (view && view_count(view, edge) <= view->limit)
+        view->edge = edge;
+    return 0;
 }
 
 __noinline int view_is_possible(const struct tt_view *view)
@@ -81,8 +89,7 @@ __noinline int view_start(struct tt_view *view)
     if (view->count > view->limit) {
         view->edge = 0;
         for (uint64_t bit = TT_MAX_CONTENTS; bit; bit >>= 1)
-            if (view_count(view, view->edge | bit) <= view->limit)
-                view->edge |= bit;
+            view_try_edge(view, view->edge | bit);
         view->count = view_count(view, view->edge);
     } else if (!view->strided) {
         view_dense(view, view->data, view->element_size, view->count);
@@ -119,7 +126,7 @@ __noinline int view_locate(struct tt_view *view)
 
 struct copying {
     struct tt_copier *copier;
-    struct hit hit;
+    struct tt_control *control;
 };
 
 static long gather_run(uint32_t index __attribute__((unused)), struct copying *copying)
@@ -158,22 +165,19 @@ static __always_inline void gather(struct copying *copying)
 static long send_chunk(uint32_t index __attribute__((unused)), struct copying *copying)
 {
     struct tt_copier *copier = copying->copier;
-    const struct hit *hit = &copying->hit;
-    struct record record;
+    const struct hit hit = {.control = copying->control};
+    const uint64_t heads = sizeof copier->envelope + sizeof copier->chunk;
 
     gather(copying);
-    uint64_t size = sizeof copier->chunk + (copier->chunk.unreadable ? 0 : copier->filled);
+    const uint64_t filled = bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA);
+    uint64_t size = heads + (copier->chunk.unreadable ? 0 : copier->filled);
     barrier_var(size);
-    if (size > sizeof copier->chunk + CHUNK_BYTES)
-        return 1;
-    copier->envelope.size = size;
     /* Contents give way before events do, so that theirs can say that they are lost. */
-    if (bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA) + size + 2 * sizeof(struct envelope) >
-            hit->control->crowded_bytes ||
-        !record_reserve(&record, hit, &copier->envelope, false))
+    if (size > heads + CHUNK_BYTES || filled + size + heads > hit.control->crowded_bytes)
         return 1;
-    record_put(&record, 0, &copier->chunk, size);
-    record_submit(&record, hit);
+    copier->envelope.size = size - sizeof copier->envelope;
+    if (bpf_ringbuf_output(&tt_events, &copier->envelope, size, wake_flag(&hit, filled, size)))
+        return 1;
     copier->chunk.offset += copier->filled;
     return copier->chunk.unreadable || copier->view.position >= copier->view.count;
 }
@@ -186,10 +190,9 @@ static __always_inline struct tt_copier *thread_copier(uint64_t flags)
 __noinline int contents_send_view(uint32_t slot)
 {
     const uint32_t only = 0;
-    struct copying copying = {thread_copier(0),
-                              {.control = bpf_map_lookup_elem(&tt_control, &only)}};
+    struct copying copying = {thread_copier(0), bpf_map_lookup_elem(&tt_control, &only)};
 
-    if (!copying.copier || !copying.hit.control)
+    if (!copying.copier || !copying.control)
         return 0;
     struct tt_view *view = &copying.copier->view;
     if (view->limit * view->element_size > TT_MAX_CONTENTS)

@@ -10,7 +10,7 @@ struct walk {
     uint64_t since_ns;
     uint64_t packet, size;
     uint64_t next, found; /* offsets */
-    uint64_t selected, enough;
+    uint64_t selected, first_only;
     uint64_t awaited;
     uint64_t refers, kind; /* of the event found */
 };
@@ -36,7 +36,7 @@ static long visit_record(uint32_t index __attribute__((unused)), struct walk *wa
     walk->kind = record.kind;
     walk->found = offset;
     walk->selected++;
-    return walk->selected >= walk->enough;
+    return walk->first_only != 0;
 }
 
 struct fields {
@@ -90,30 +90,46 @@ static long visit_field(uint32_t index __attribute__((unused)), struct fields *f
     return 0;
 }
 
-static __noinline void send_references(const struct hit *hit, const struct walk *walk)
+/* Global, so that the verifier checks it once. */
+__noinline int send_references(uint64_t packet, uint64_t record, uint64_t size,
+                               uint64_t tensor_limit, bool texts)
 {
-    const bool values = filter_wants_values(walk->filter, walk->kind);
-    struct tt_copier *copier = contents_copier(hit);
-    uint64_t next = walk->found + sizeof(struct tt_wire_record);
+    struct tt_copier *copier = thread_copier(0);
+    uint64_t next = record + sizeof(struct tt_wire_record);
 
     if (!copier)
-        return;
+        return 0;
     for (int text = 0; text < 2; text++) /* the runtime and the name */
         next += bpf_probe_read_user_str(copier->bytes, TT_MAX_MESSAGE + 1,
-                                        (const void *)(walk->packet + next));
+                                        (const void *)(packet + next));
 
     struct fields fields = {.view = &copier->view,
-                            .packet = walk->packet,
-                            .next = walk->packet + ((next + 7) & ~7),
-                            .end = walk->packet + walk->size,
-                            .tensor_limit = values ? walk->filter->value_limit : 0,
-                            .texts = filter_wants_texts(walk->filter, walk->kind)};
+                            .packet = packet,
+                            .next = packet + ((next + 7) & ~7),
+                            .end = packet + size,
+                            .tensor_limit = tensor_limit,
+                            .texts = texts};
     bpf_loop(TT_MAX_RECORD / sizeof(struct tt_wire_field), visit_field, &fields, 0);
+    return 0;
+}
+
+/* Not inlined, so that its buffer is off the stack while contents are copied. */
+static __noinline bool send_packet(const struct hit *hit, const struct walk *walk)
+{
+    struct envelope envelope = envelope_for(hit, RECORD_PACKET, walk->size);
+    struct record record;
+
+    envelope.packet.address = walk->packet;
+    envelope.packet.first_event = walk->found;
+    if (!record_reserve(&record, hit, &envelope, walk->awaited))
+        return false;
+    record_copy(&record, 0, walk->packet, walk->size, TT_WIRE_MAX_PACKET);
+    record_submit(&record, hit);
+    return true;
 }
 
 PROBE int tt_probes(struct pt_regs *regs)
 {
-    struct record record;
     struct hit hit = {0};
 
     if (!hit_init_untimed(&hit, regs) || ARG2(regs) > TT_WIRE_MAX_PACKET ||
@@ -126,24 +142,20 @@ PROBE int tt_probes(struct pt_regs *regs)
                         .size = ARG2(regs),
                         .next = ARG3(regs),
                         .found = ARG2(regs),
-                        .enough = 1};
+                        .first_only = true};
     const bool announcement = walk.next == walk.size;
 
     bpf_loop(MAX_RECORDS, visit_record, &walk, 0);
-    if (!walk.selected && !walk.awaited && !announcement)
+    /* A test of the count would have the verifier try each value of it. */
+    if (walk.found == walk.size && !walk.awaited && !announcement)
         return 0;
-    if (walk.refers)
-        send_references(&hit, &walk);
-
-    struct envelope envelope = envelope_for(&hit, RECORD_PACKET, walk.size);
-    envelope.packet.address = walk.packet;
-    envelope.packet.first_event = walk.found;
-    if (record_reserve(&record, &hit, &envelope, walk.awaited)) {
-        record_copy(&record, 0, walk.packet, walk.size, TT_WIRE_MAX_PACKET);
-        record_submit(&record, &hit);
+    if (walk.refers && contents_copier(&hit))
+        send_references(walk.packet, walk.found, walk.size,
+                        filter_wants_values(walk.filter, walk.kind) ? walk.filter->value_limit : 0,
+                        filter_wants_texts(walk.filter, walk.kind));
+    if (send_packet(&hit, &walk))
         return 0;
-    }
-    walk.enough = MAX_RECORDS;
+    walk.first_only = false;
     bpf_loop(MAX_RECORDS, visit_record, &walk, 0);
     count_lost(&hit, walk.selected);
     return 0;

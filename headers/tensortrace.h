@@ -109,8 +109,10 @@ enum tt_dtype {
 /* The bytes in one element; 0 for an unknown type. */
 static inline unsigned tt_dtype_size(int dtype)
 {
-    static const unsigned char sizes[] = {0, 8, 4, 2, 2, 1, 1, 8, 4, 2, 1, 8, 4, 2, 1, 1, 8, 16, 8};
-    return dtype > 0 && dtype <= TT_POINTER ? sizes[dtype] : 0;
+    /* An entry for any byte, which spares the verifiers of older kernels a proof. */
+    static const unsigned char sizes[256] = {0, 8, 4, 2, 2, 1, 1, 8,  4, 2,
+                                             1, 8, 4, 2, 1, 1, 8, 16, 8};
+    return dtype & ~255 ? 0 : sizes[dtype & 255];
 }
 
 /* The steps of a pipeline, with Halide's names and numbers. */

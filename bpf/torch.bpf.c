@@ -125,32 +125,41 @@ struct std_string {
     uint64_t text, size, inline_text[2];
 };
 
-/* The start of a c10::impl::OperatorEntry: its name, then its schema. */
+/* The start of a c10::impl::OperatorEntry: its name, then its optional schema. */
 struct operator_entry {
-    struct std_string name, overload, schema_name, schema_overload;
-    uint64_t arguments, arguments_end, arguments_room, returns, returns_end;
+    struct std_string name, overload;
+    struct {
+        struct std_string name, overload;
+        uint64_t arguments, arguments_end, arguments_room, returns, returns_end;
+    } schema;
 };
 
 #define SMALLEST_ARGUMENT 96
 #define LARGEST_ARGUMENT 184
 #define MAX_ARGUMENTS 128
 
-static __always_inline bool read_operator(struct operator_entry *entry, uint64_t address)
+static __always_inline bool read_operator(struct operator_entry *entry, uint64_t address,
+                                          const struct torch_layout *layout)
 {
-    return read_target(entry, sizeof *entry, address) && entry->name.size &&
-           entry->name.size < LOWEST_ADDRESS && entry->name.size == entry->schema_name.size &&
-           entry->overload.size == entry->schema_overload.size;
+    const uint32_t names = offsetof(struct operator_entry, schema);
+
+    return read_target(entry, names, address) &&
+           read_target(&entry->schema, sizeof entry->schema,
+                       address + names + layout->optional_value) &&
+           entry->name.size && entry->name.size < LOWEST_ADDRESS &&
+           entry->name.size == entry->schema.name.size &&
+           entry->overload.size == entry->schema.overload.size;
 }
 
 /* A c10::Argument starts with its name, and a short std::string points into itself. No size in the
  * range is a multiple of another. */
 static __noinline uint32_t find_argument_size(const struct operator_entry *entry)
 {
-    const uint64_t bytes = entry->arguments_end - entry->arguments;
+    const uint64_t bytes = entry->schema.arguments_end - entry->schema.arguments;
 
     for (uint64_t size = SMALLEST_ARGUMENT; size <= LARGEST_ARGUMENT; size += 8) {
-        const uint64_t second = entry->arguments + size;
-        if (bytes == size || entry->returns_end - entry->returns == size ||
+        const uint64_t second = entry->schema.arguments + size;
+        if (bytes == size || entry->schema.returns_end - entry->schema.returns == size ||
             (bytes > size && bytes % size == 0 &&
              read_u64(second) == second + offsetof(struct std_string, inline_text)))
             return size;
@@ -197,7 +206,8 @@ static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struc
     struct torch_name *name = (void *)draft->details;
     const uint64_t closure = read_u64(ARG1(regs));
 
-    if (!read_operator(entry, read_u64(closure)) && !read_operator(entry, closure))
+    if (!read_operator(entry, read_u64(closure), &file->layout) &&
+        !read_operator(entry, closure, &file->layout))
         return;
     __builtin_memset(name, 0, sizeof *name);
     copy_string(name->name, sizeof name->name, &entry->name);
@@ -212,8 +222,9 @@ static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struc
         return;
     file->argument_size = size;
     frame->saved[0] = ARG2(regs);
-    frame->saved[1] = (entry->returns_end - entry->returns) / size;
-    add_stack_top(draft, frame->saved[0], (entry->arguments_end - entry->arguments) / size);
+    frame->saved[1] = (entry->schema.returns_end - entry->schema.returns) / size;
+    add_stack_top(draft, frame->saved[0],
+                  (entry->schema.arguments_end - entry->schema.arguments) / size);
 }
 
 /* ---- Spans --------------------------------------------------------------------------------- */

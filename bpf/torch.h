@@ -21,7 +21,7 @@ struct torch_layout {
     uint8_t storage; /* also where any counted object's own fields start; 0 if unknown */
     uint8_t storage_offset;
     uint8_t data;                          /* in a StorageImpl */
-    uint8_t optional_flag, optional_value; /* in an optional<Tensor> */
+    uint8_t optional_flag, optional_value; /* in an optional<Tensor>; the value's holds for any */
 };
 
 struct tt_torch_file {

@@ -163,7 +163,7 @@ bool torch_layout_learn(const struct elf_file *file, enum optional_flavour flavo
     struct torch_layout learnt = {.optional_flag = flavour == OPTIONAL_C10 ? 0 : 8,
                                   .optional_value = flavour == OPTIONAL_C10 ? 8 : 0};
 
-    *layout = (struct torch_layout){0};
+    *layout = learnt;
     if (!learn_dimensions(&dummy, &learnt) || !learn_policy(&dummy, &learnt))
         return fail(error, "at::native::size and stride do not show where a tensor keeps them");
     if (!learn_type(&dummy, flavour, &learnt))

@@ -8,6 +8,6 @@
 /* PyTorch had an optional of its own until 2.1, with the flag before the value. */
 enum optional_flavour { OPTIONAL_STD, OPTIONAL_C10 };
 
-/* On failure the layout is all zeros. */
+/* On failure the layout has a size of 0. */
 bool torch_layout_learn(const struct elf_file *file, enum optional_flavour flavour,
                         struct torch_layout *layout, GError **error);

@@ -149,17 +149,21 @@ def lineages(found):
 
 def test_parallel_events_all_arrive_inside_their_parents(way, tmp_path):
     ours, theirs = way
-    requests = ["threads 200", "forked 200"] * 3
+    requests = ["threads 500", "forked 2000"]  # long enough for workers to join in
     expected = lineages(own_packets(theirs, requests, tmp_path / "trace"))
     assert lineages(packets(traced(ours, requests, "-f", "halide").output)) == expected
 
 
 def test_parents_are_found_across_threads(way):
-    events = traced(way[0], ["threads 1000"], "-v", "store", "-f", "json").events
+    for _ in range(10):  # on a busy machine one thread may take every task
+        events = traced(way[0], ["threads 500"], "-v", "store", "-f", "json").events
+        stores = [e for e in events if (e["kind"], e["name"]) == ("store", "threads")]
+        assert len(stores) == 4000
+        if len({store["tid"] for store in stores}) > 1:
+            break
+    else:
+        pytest.fail("no other thread ever ran a task")
     by_id = {event["id"]: event for event in events}
-    stores = [event for event in events if (event["kind"], event["name"]) == ("store", "threads")]
-    assert len(stores) == 8000
-    assert len({store["tid"] for store in stores}) > 1
     (parent,) = {store["parent_id"] for store in stores}
     assert (by_id[parent]["name"], by_id[parent]["attributes"]["step"]) == ("threads", "produce")
 

@@ -9,6 +9,15 @@
 
 #include "ring.bpf.h"
 
+/* The lesser of a number and a constant, in a form that older verifiers follow: the compiler may
+ * test one copy of a number and use another, or use it before the test. */
+#define AT_MOST(number, limit) \
+    ({ \
+        uint64_t bounded = (number); \
+        asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded) : "i"(limit)); \
+        bounded; \
+    })
+
 enum frame_state {
     FRAME_SILENT, /* not selected: it is here only to pair with its exit */
     FRAME_WANTED, /* selected, but the reader has not heard of it */
@@ -45,8 +54,7 @@ static __always_inline struct tt_stack *thread_stack(uint64_t flags)
 
 static __always_inline struct tt_frame *frame_at(struct tt_stack *stack, uint64_t level)
 {
-    barrier_var(level);
-    return level < TT_MAX_DEPTH ? &stack->frames[level] : NULL;
+    return level < TT_MAX_DEPTH ? &stack->frames[AT_MOST(level, TT_MAX_DEPTH - 1)] : NULL;
 }
 
 static __always_inline struct tt_frame *top_frame(struct tt_stack *stack)

@@ -34,7 +34,7 @@ static __always_inline struct tt_torch_draft *draft_begin(const struct tt_torch_
 static __always_inline void draft_send(struct tt_torch_draft *draft, const struct hit *hit,
                                        struct tt_frame *frame, bool open)
 {
-    uint64_t size = draft ? sizeof draft->call + draft->size : 0;
+    const uint64_t size = draft ? sizeof draft->call + draft->size : 0;
     struct record record;
 
     if (draft)
@@ -42,9 +42,8 @@ static __always_inline void draft_send(struct tt_torch_draft *draft, const struc
     if (!(open ? span_reserve_open(&record, hit, frame, size)
                : span_reserve_close(&record, hit, frame, RECORD_CLOSE, 0, size)))
         return;
-    barrier_var(size);
-    if (draft && size <= sizeof draft->call + MAX_DETAILS)
-        record_put(&record, 0, &draft->call, size);
+    if (draft)
+        record_put(&record, 0, &draft->call, AT_MOST(size, sizeof draft->call + MAX_DETAILS));
     record_submit(&record, hit);
 }
 
@@ -58,8 +57,7 @@ struct operands {
 
 static __always_inline uint64_t input_word(const struct operands *operands, uint64_t word)
 {
-    barrier_var(word);
-    return word < TORCH_REGISTERS ? operands->draft->registers[word]
+    return word < TORCH_REGISTERS ? operands->draft->registers[AT_MOST(word, TORCH_REGISTERS - 1)]
                                   : read_u64(operands->memory + 8 * (word - TORCH_REGISTERS));
 }
 
@@ -167,18 +165,6 @@ static __noinline uint32_t find_argument_size(const struct operator_entry *entry
     return 0;
 }
 
-static __always_inline void copy_string(char *to, const uint64_t room,
-                                        const struct std_string *from)
-{
-    uint64_t size = from->size;
-
-    barrier_var(size);
-    if (size >= room)
-        size = room - 1;
-    read_target(to, size, from->text);
-    to[size] = 0;
-}
-
 static long add_stacked(uint32_t index, struct sequence *sequence)
 {
     sequence->draft->argument = index;
@@ -210,8 +196,9 @@ static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struc
         !read_operator(entry, closure, &file->layout))
         return;
     __builtin_memset(name, 0, sizeof *name);
-    copy_string(name->name, sizeof name->name, &entry->name);
-    copy_string(name->overload, sizeof name->overload, &entry->overload);
+    read_target(name->name, AT_MOST(entry->name.size, sizeof name->name), entry->name.text);
+    read_target(name->overload, AT_MOST(entry->overload.size, sizeof name->overload),
+                entry->overload.text);
     draft->size = draft->first_tensor = sizeof *name;
     /* record_function's own plumbing, which torch.profiler leaves out too. */
     if (*(const uint64_t *)name->name == *(const uint64_t *)"profiler" && name->name[8] == ':')

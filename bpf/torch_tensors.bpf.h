@@ -8,7 +8,8 @@
 
 #define MAX_TENSOR_BYTES (sizeof(struct torch_tensor) + sizeof(int64_t[2][TT_MAX_RANK]))
 #define MAX_DETAILS 7168 /* some kernels give a task's storage no more than 8 KiB */
-#define MAX_LIST 512     /* elements looked at, as some may be absent */
+#define LAST_TENSOR (MAX_DETAILS - MAX_TENSOR_BYTES)
+#define MAX_LIST 512 /* elements looked at, as some may be absent */
 
 /* A record in the making, as its size is known only at the end. */
 struct tt_torch_draft {
@@ -61,12 +62,14 @@ static __always_inline bool copy_dims(const struct tt_torch_draft *draft, int64_
     uint64_t numel = 1;
 
     if (rank > TORCH_INLINE_RANK) {
-        read_target(dims, 2 * rank * sizeof *dims, impl_word(draft, layout->sizes));
+        read_target(dims, 2 * AT_MOST(rank, TT_MAX_RANK) * sizeof *dims,
+                    impl_word(draft, layout->sizes));
     } else {
         for (uint32_t i = 0; i < TORCH_INLINE_RANK; i++)
             dims[i] = (int64_t)impl_word(draft, layout->sizes + 8 * i);
         for (uint32_t i = 0; i < TORCH_INLINE_RANK; i++)
-            dims[rank + i] = (int64_t)impl_word(draft, layout->strides + 8 * i);
+            dims[AT_MOST(rank, TORCH_INLINE_RANK) + i] =
+                (int64_t)impl_word(draft, layout->strides + 8 * i);
     }
     for (uint32_t i = 0; i < TT_MAX_RANK && i < rank; i++)
         numel *= dims[i];
@@ -76,11 +79,12 @@ static __always_inline bool copy_dims(const struct tt_torch_draft *draft, int64_
 /* The reader looks closer at what is not plainly contiguous. */
 static __always_inline enum torch_order order_of(const int64_t *dims, uint64_t rank)
 {
+    const int64_t *strides = dims + AT_MOST(rank, TT_MAX_RANK);
     uint64_t inner = 1, differences = 0;
 
     for (uint64_t i = TT_MAX_RANK; i-- > 0;) {
         if (i < rank) {
-            differences |= dims[rank + i] ^ inner;
+            differences |= strides[i] ^ inner;
             inner *= dims[i];
         }
     }
@@ -97,13 +101,12 @@ __noinline int tt_add_tensor(struct tt_torch_draft *draft, uint64_t impl)
 
     const struct torch_layout *layout = &draft->layout;
     const uint8_t policy = impl_byte(draft, layout->policy);
-    uint64_t size = draft->size, rank = impl_word(draft, layout->rank);
-    barrier_var(size);
-    if (size > MAX_DETAILS - MAX_TENSOR_BYTES) {
+    const uint64_t size = draft->size, rank = impl_word(draft, layout->rank);
+    if (size > LAST_TENSOR) {
         draft->call.cut = true;
         return 0;
     }
-    struct torch_tensor *tensor = (void *)(draft->details + size);
+    struct torch_tensor *tensor = (void *)(draft->details + AT_MOST(size, LAST_TENSOR));
     *tensor = (struct torch_tensor){.dtype = impl_word(draft, layout->dtype),
                                     .device_type = (int8_t)impl_byte(draft, layout->device),
                                     .device_index = (int8_t)impl_byte(draft, layout->device + 1),
@@ -112,7 +115,6 @@ __noinline int tt_add_tensor(struct tt_torch_draft *draft, uint64_t impl)
                                     .impl = impl};
     draft->call.cut |= rank > TT_MAX_RANK;
     draft->size += sizeof *tensor;
-    barrier_var(rank);
     if (rank > TT_MAX_RANK || policy & layout->custom_sizes ||
         !copy_dims(draft, tensor->dims, rank))
         return 0;
@@ -145,7 +147,7 @@ static long add_element(uint32_t index, struct sequence *sequence)
     if (value.tag > TAG_TENSOR)
         return 1;
     sequence->draft->call.cut |= index + 1 == MAX_LIST && sequence->count > MAX_LIST;
-    return sequence->draft->size > MAX_DETAILS - MAX_TENSOR_BYTES && sequence->draft->call.cut;
+    return sequence->draft->size > LAST_TENSOR && sequence->draft->call.cut;
 }
 
 static __always_inline void add_sequence(struct tt_torch_draft *draft, enum element element,
@@ -236,19 +238,18 @@ static const uint8_t dtype_sizes[] = {TORCH_DTYPES(SIZE_OF)};
 __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_draft *draft,
                                    uint64_t offset)
 {
-    if (!view || !draft || offset > MAX_DETAILS - MAX_TENSOR_BYTES)
+    if (!view || !draft || offset > LAST_TENSOR)
         return MAX_DETAILS;
 
     const struct torch_layout *layout = &draft->layout;
-    const struct torch_tensor *tensor = (const void *)(draft->details + offset);
-    uint64_t rank = tensor->rank, dtype = tensor->dtype;
-    barrier_var(rank);
-    barrier_var(dtype);
+    const struct torch_tensor *tensor =
+        (const void *)(draft->details + AT_MOST(offset, LAST_TENSOR));
+    const uint64_t rank = tensor->rank, dtype = tensor->dtype;
     view->element_size = 0;
     if (rank <= TT_MAX_RANK && dtype < sizeof dtype_sizes && tensor->device_type == TORCH_CPU &&
         tensor->order != ORDER_OPAQUE && layout->storage) {
         const uint64_t start = read_u64(read_u64(tensor->impl + layout->storage) + layout->data);
-        view->element_size = dtype_sizes[dtype];
+        view->element_size = dtype_sizes[AT_MOST(dtype, sizeof dtype_sizes - 1)];
         view->data =
             start ? start + read_u64(tensor->impl + layout->storage_offset) * view->element_size
                   : 0;
@@ -256,7 +257,7 @@ __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_d
         view->strided = tensor->order == ORDER_STRIDED;
         for (uint32_t i = 0; i < TT_MAX_RANK; i++) {
             view->shape[i] = tensor->dims[i];
-            view->strides[i] = tensor->dims[rank + i];
+            view->strides[i] = tensor->dims[AT_MOST(rank, TT_MAX_RANK) + i];
         }
     }
     return offset + torch_tensor_size(tensor);

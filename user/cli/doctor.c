@@ -35,14 +35,22 @@ static bool check_programs(void)
 {
     g_autoptr(GError) error = NULL;
     struct programs *programs = programs_new(&(struct tt_filter){0}, SMALLEST_RING, &error);
+    bool all = programs;
 
-    for (const struct runtime *const *runtime = runtimes; *runtime && !error; runtime++)
-        if ((*runtime)->bytecode && programs_load(programs, *runtime, &error))
-            printf("ok       BPF program tt_%s\n", (*runtime)->name);
-    if (error)
+    if (!programs)
         printf("MISSING  %s\n", error->message);
+    for (const struct runtime *const *runtime = runtimes; programs && *runtime; runtime++) {
+        if (!(*runtime)->bytecode)
+            continue;
+        if (programs_load(programs, *runtime, &error))
+            printf("ok       BPF program tt_%s\n", (*runtime)->name);
+        else
+            printf("MISSING  %s\n", error->message);
+        all &= !error;
+        g_clear_error(&error);
+    }
     g_clear_pointer(&programs, programs_free);
-    return !error;
+    return all;
 }
 
 int command_doctor(int argc, char **argv)

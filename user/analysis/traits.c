@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define MAX_VALUES 65536 /* in all rows together */
+#define MAX_VALUES 65536U /* in all rows together */
 #define MAX_VALUE_BYTES 200
 #define VALUES_SHOWN 2
 

@@ -1,0 +1,62 @@
+"""The summary and captures of real models, with torch.profiler as the reference."""
+
+import json
+
+import pytest
+import pytorch
+from harness import Trace, run, trace
+
+# key_averages() would drop an operation whose only child has its name, so this reads the tree as
+# the profiler recorded it.
+PROFILE = """
+def totals(function, steps):
+    table = {}
+    with profiler() as session:
+        for _ in range(steps):
+            function()
+    events = list(session.kineto_results.experimental_event_tree())
+    for event in events:
+        events.extend(event.children)
+        calls, time = table.get(event.name, (0, 0))
+        inside = sum(child.duration_time_ns for child in event.children)
+        table[event.name] = calls + 1, time + event.duration_time_ns - inside
+    return table
+"""
+
+
+@pytest.fixture(scope="module")
+def job():
+    with pytorch.start("conda") as job:
+        job.ask(f"exec({PROFILE!r}, globals())")
+        yield job
+
+
+def test_the_summary_of_resnet_agrees_with_the_profiler(job):
+    """Both watch the same run, so a busy machine slows both alike."""
+    job.ask("step('resnet18', 'infer', 4)")
+    request = "totals(step('resnet18', 'infer', 4), 5)"
+    result = trace(job, request, "-s", "-f", "json", "-r", "torch")
+    rows, profiled = json.loads(result.output)["rows"], json.loads(result.answer[-1])
+
+    assert {row["name"]: row["calls"] for row in rows} == {
+        name: calls for name, (calls, _) in profiled.items()
+    }
+    whole = sum(time for _, time in profiled.values())
+    ours = {row["name"]: row["self_ns"] for row in rows}
+    costliest = sorted(profiled, key=lambda name: profiled[name][1])[-5:]
+    for name in {*costliest, *list(ours)[:5]}:
+        assert ours[name] == pytest.approx(profiled[name][1], rel=0.1, abs=0.01 * whole), name
+
+
+def test_a_capture_of_a_transformer_takes_at_most_16_bytes_an_event(job, tmp_path):
+    capture = tmp_path / "run.tt"
+    job.ask("step('distilgpt2', 'infer')")
+    request = "seconds(step('distilgpt2', 'infer'), 5)"
+    recorded = trace(job, request, "-o", capture, command=["record"])
+    assert recorded.shown > 5000 and capture.stat().st_size <= 16 * recorded.shown
+
+    def outline(trace):
+        keys = "depth", "runtime", "name", "tensors", "attributes"
+        return sorted([row[key] for key in keys] for row in trace.rows)
+
+    assert outline(Trace.of(run("report", capture))) == outline(trace(job, request))

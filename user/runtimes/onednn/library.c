@@ -10,8 +10,6 @@
 #define STAND_IN(object) (STAND_IN_DESCRIPTOR + (object)*STAND_IN_BYTES)
 #define MAX_NAMES 4096
 
-#define PRIMITIVE_PD "_ZNK14dnnl_primitive2pdEv"
-
 enum object { DESCRIPTOR, IMPL, DESCRIPTOR_VTABLE, IMPL_VTABLE, OBJECT_COUNT };
 
 /* What an accessor read. A descriptor's every field leads to the impl, whose fields are all 0. */
@@ -94,15 +92,29 @@ static void learn_look_ups(struct library *library, uint32_t query_slot)
             library->look_ups[i] = 0;
 }
 
+static bool note_field(uint64_t address, G_GNUC_UNUSED void *bytes, size_t size, void *offset)
+{
+    if (address - STAND_IN(DESCRIPTOR) < STAND_IN_BYTES && size == sizeof address)
+        *(uint32_t *)offset = address - STAND_IN(DESCRIPTOR);
+    return false;
+}
+
+/* libtorch may keep no accessor for it. But an execution begins by checking the primitive's engine,
+ * which its descriptor holds; the evaluation ends at that first read. */
+static void learn_descriptor_field(struct library *library)
+{
+    struct evaluation call = {.arguments = {STAND_IN(DESCRIPTOR), SCRATCH(0)},
+                              .read = note_field,
+                              .context = &library->layout.primitive_desc};
+
+    evaluate(library->evaluator, library_function(library, "dnnl_primitive_execute"), &call);
+}
+
 static bool learn_primitives(struct trail *trail)
 {
     struct tt_onednn_layout *layout = &trail->library->layout;
 
-    try_getter(trail,
-               library_function(trail->library, PRIMITIVE_PD) ? PRIMITIVE_PD
-                                                              : "dnnl_primitive_get_primitive_desc",
-               STAND_IN(DESCRIPTOR));
-    layout->primitive_desc = trail->last[DESCRIPTOR];
+    learn_descriptor_field(trail->library);
     try_query(trail, QUERY_KIND);
     layout->desc_impl = trail->last[DESCRIPTOR];
     layout->impl_kind = trail->first_int;
@@ -214,7 +226,7 @@ struct library *library_learn(const struct elf_file *file, GError **error)
     *library = (struct library){
         .file = file,
         .evaluator = evaluator_new(file),
-        .symbols = symbols_find(file, SYMBOLS_ALL, (const char *[]){"dnnl_", PRIMITIVE_PD, NULL}),
+        .symbols = symbols_find(file, SYMBOLS_ALL, (const char *[]){"dnnl_", NULL}),
         .names = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (!learn(library, error))
         g_clear_pointer(&library, library_free);

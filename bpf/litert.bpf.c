@@ -76,23 +76,25 @@ static __noinline uint64_t describe_buffer(struct litert_tensor *tensor, uint64_
     return read_u64(buffer + layout->buffer_address);
 }
 
+#define TFLITE_MEMBER(address, member) ((address) + offsetof(struct tflite_tensor, member))
+
+/* Member by member, since the whole would overflow the stack. */
 static __noinline uint64_t describe_tflite_tensor(struct litert_tensor *tensor, uint64_t address)
 {
-    struct tflite_tensor found;
+    const uint64_t dims = read_u64(TFLITE_MEMBER(address, dims));
     uint32_t rank;
 
-    if (!read_target(&found, sizeof found, address))
-        return 0;
-    tensor->element = found.element;
-    if (found.data_is_stale || found.allocation_type == ALLOCATED_NOT_ON_CPU)
+    tensor->element = read_u32(TFLITE_MEMBER(address, element));
+    if ((uint8_t)read_u32(TFLITE_MEMBER(address, data_is_stale)) ||
+        read_u32(TFLITE_MEMBER(address, allocation_type)) == ALLOCATED_NOT_ON_CPU)
         tensor->memory = LITERT_MEMORY_UNKNOWN;
-    if (!read_target(&rank, sizeof rank, found.dims))
+    if (!read_target(&rank, sizeof rank, dims))
         return 0;
     uint64_t size = (uint64_t)rank * sizeof(int32_t);
     barrier_var(size);
-    if (size <= sizeof tensor->shape && read_target(tensor->shape, size, found.dims + sizeof rank))
+    if (size <= sizeof tensor->shape && read_target(tensor->shape, size, dims + sizeof rank))
         tensor->rank = rank;
-    return found.data;
+    return read_u64(TFLITE_MEMBER(address, data));
 }
 
 static __always_inline uint64_t describe(struct litert_tensor *tensor, const struct side *side,
@@ -175,6 +177,14 @@ static __noinline void write_tensor(struct record *record, const struct side *si
     record_put(record, sizeof side->call + place * sizeof tensor, &tensor, sizeof tensor);
 }
 
+/* Apart, to keep the copy's buffer out of the frame under which contents are sent. */
+static __noinline void write_name(struct record *record, const struct side *side)
+{
+    const uint32_t size = side->call.name_size;
+
+    record_copy(record, payload_size(&side->call) - size, side->name, size, LITERT_MAX_NAME);
+}
+
 static __always_inline void write_side(struct record *record, struct side *side)
 {
     struct litert_call *call = &side->call;
@@ -182,8 +192,7 @@ static __always_inline void write_side(struct record *record, struct side *side)
     record_put(record, 0, call, sizeof *call);
     for (uint32_t place = 0; place < LITERT_MAX_BUFFERS && place < call->count; place++)
         write_tensor(record, side, place);
-    record_copy(record, payload_size(call) - call->name_size, side->name, call->name_size,
-                LITERT_MAX_NAME);
+    write_name(record, side);
 }
 
 struct sending {
@@ -217,13 +226,12 @@ static __always_inline void send_contents(const struct hit *hit, const struct si
 }
 
 /* A compiled model runs by invoking its subgraph, which would be the same event twice. */
-static __always_inline bool repeats_enclosing_run(const struct tt_frame *frame)
+static __always_inline bool repeats_enclosing_run(const struct hit *hit)
 {
-    struct tt_stack *stack = thread_stack(0);
-    const struct tt_frame *outer = stack ? frame_at(stack, (uint64_t)frame->level - 1) : NULL;
+    struct tt_stack *stack = hit->site.function == LITERT_INVOKE ? thread_stack(0) : NULL;
+    const struct tt_frame *outer = stack ? top_frame(stack) : NULL;
 
-    return frame->function == LITERT_INVOKE && outer && outer->source == frame->source &&
-           outer->function != LITERT_INVOKE;
+    return outer && outer->source == hit->site.source && outer->function != LITERT_INVOKE;
 }
 
 /* Subgraph::Invoke(this), or
@@ -232,11 +240,12 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
                                   struct side *side)
 {
     const struct tt_litert_layout *layout = side->layout;
+    const bool repeats = repeats_enclosing_run(hit);
     struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, TT_GRAPH);
     const uint64_t first = ARG1(regs);
     struct record record;
 
-    if (frame && repeats_enclosing_run(frame))
+    if (frame && repeats)
         frame->state = FRAME_SILENT;
     if (!frame || frame->state == FRAME_SILENT)
         return;

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import installs
 import pytest
+import pytorch
 from harness import Target, Trace, build, run, trace
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -87,12 +88,15 @@ def test_a_kind_that_is_not_decoded_keeps_its_shapes(programs):
     assert (row["name"], row["tensors"]) == ("concat", 2 * "in:f32:2x16x4x4 " + "out:f32:2x32x4x4")
 
 
-def test_resnet_in_pytorch():
-    python = installs.conda("torch-conda", "pytorch-cpu=2.14.1", "numpy") / "bin/python"
-    command, requests = [python, PROGRAMS / "onednn_resnet.py"], ("infer", "infer", "train")
-    expected = printed(command, *requests)
-    assert [timeless(result.lines) for result in traced(command, *requests)] == expected
-    assert sum(",exec,cpu,convolution," in line for line in expected[0]) == 20
+def test_resnet_in_pytorch(monkeypatch):
+    requests = [f'step("resnet18", "{mode}")()' for mode in ("infer", "infer", "train")]
+    with pytorch.start("conda") as job:
+        ours = [timeless(trace(job, request, *NATIVE).lines) for request in requests]
+    monkeypatch.setenv("ONEDNN_VERBOSE", "2")
+    with pytorch.start("conda") as job:
+        expected = [timeless(job.ask(request)) for request in requests]
+    assert ours == expected
+    assert sum(",exec,cpu,convolution," in line for line in expected[1]) == 20
 
 
 @pytest.mark.parametrize("pattern", ["conv", "^matmul$", "norm|pool", "m", "sum|concat", "gemm"])

@@ -10,7 +10,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#define FOLLOW_MS 50
+#define POLL_MS 50
 
 struct watcher {
     struct attacher *attacher;
@@ -23,7 +23,8 @@ struct watcher {
     int child_signals;
     struct child child;
     bool has_child;
-    uint64_t followed_ns; /* when children were last looked for */
+    GHashTable *executables; /* by pid, as last polled */
+    uint64_t polled_ns;
     GError *failure;
 };
 
@@ -53,6 +54,7 @@ struct watcher *watcher_new(struct programs *programs, struct attacher *attacher
                          .control = programs_control(programs),
                          .loading = g_hash_table_new(NULL, NULL),
                          .signalled = g_hash_table_new(NULL, NULL),
+                         .executables = g_hash_table_new(NULL, NULL),
                          .child_signals = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC),
                          .notices = ring_buffer__new(programs_map_fd(programs, "tt_notices"),
                                                      take_notice, watcher, NULL)};
@@ -70,6 +72,7 @@ void watcher_free(struct watcher *watcher)
     close(watcher->child_signals);
     g_hash_table_unref(watcher->loading);
     g_hash_table_unref(watcher->signalled);
+    g_hash_table_unref(watcher->executables);
     g_clear_error(&watcher->failure);
     g_free(watcher);
 }
@@ -132,7 +135,6 @@ static void follow_children(struct watcher *watcher, uint64_t since_ns)
     g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
     const unsigned known = pids->len;
 
-    watcher->followed_ns = monotonic_ns();
     for (unsigned i = 0; i < pids->len; i++) {
         const pid_t pid = g_array_index(pids, pid_t, i);
         if (i >= known) {
@@ -142,6 +144,32 @@ static void follow_children(struct watcher *watcher, uint64_t since_ns)
         }
         process_children(pid, pids);
     }
+}
+
+/* Without ptrace nothing announces an exec, unless the new program has the same dynamic linker. */
+static void follow_execs(struct watcher *watcher, uint64_t since_ns)
+{
+    g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
+    g_autoptr(GHashTable) before = watcher->executables;
+
+    watcher->executables = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        void *executable = GSIZE_TO_POINTER(process_executable(pid));
+        g_hash_table_insert(watcher->executables, GINT_TO_POINTER(pid), executable);
+        if (executable != g_hash_table_lookup(before, GINT_TO_POINTER(pid)))
+            scan(watcher, pid, since_ns);
+    }
+}
+
+static void poll_processes(struct watcher *watcher)
+{
+    const uint64_t since_ns = watcher->polled_ns;
+
+    watcher->polled_ns = monotonic_ns();
+    if (watcher->targets->follow)
+        follow_children(watcher, since_ns);
+    follow_execs(watcher, since_ns);
 }
 
 static bool pass_on_failure(struct watcher *watcher, GError **error)
@@ -181,11 +209,9 @@ bool watcher_start(struct watcher *watcher, GError **error)
 
     /* Breakpoints go in one by one, so events count only from here. The second scan finds what was
      * loaded while the linker's probe was silent. */
-    watcher->control->since_ns = monotonic_ns();
+    watcher->control->since_ns = watcher->polled_ns = monotonic_ns();
     watcher->control->enabled = true;
-    g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
-    for (unsigned i = 0; i < pids->len; i++)
-        scan(watcher, g_array_index(pids, pid_t, i), watcher->control->since_ns);
+    follow_execs(watcher, watcher->polled_ns);
     return pass_on_failure(watcher, error);
 }
 
@@ -198,18 +224,18 @@ static bool targets_remain(const struct watcher *watcher)
 
 bool watcher_run(struct watcher *watcher, int stop_fd, GError **error)
 {
-    const bool polls = watcher->targets->follow && !watcher->has_child;
+    const bool polls = !watcher->has_child;
     struct pollfd sources[] = {{stop_fd, POLLIN, 0},
                                {ring_buffer__epoll_fd(watcher->notices), POLLIN, 0},
                                {watcher->child_signals, POLLIN, 0},
                                {attacher_exit_fd(watcher->attacher), POLLIN, 0}};
 
     while (!sources[0].revents && !watcher->failure && targets_remain(watcher)) {
-        poll(sources, G_N_ELEMENTS(sources), polls ? FOLLOW_MS : -1);
+        poll(sources, G_N_ELEMENTS(sources), polls ? POLL_MS : -1);
         attend_loaders(watcher);
         attend_child(watcher);
-        if (polls && monotonic_ns() - watcher->followed_ns >= FOLLOW_MS * NS_PER_MS)
-            follow_children(watcher, watcher->followed_ns);
+        if (polls && monotonic_ns() - watcher->polled_ns >= POLL_MS * NS_PER_MS)
+            poll_processes(watcher);
         attacher_drop_ended(watcher->attacher);
     }
     return pass_on_failure(watcher, error);

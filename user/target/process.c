@@ -125,6 +125,14 @@ int process_open_mapping(pid_t pid, const struct mapping *mapping, GError **erro
     return fd;
 }
 
+ino_t process_executable(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 void process_children(pid_t pid, GArray *pids)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);

@@ -25,6 +25,9 @@ int process_open_mapping(pid_t pid, const struct mapping *mapping, GError **erro
 /* The process that a thread belongs to; 0 if it is gone. */
 pid_t process_of_thread(pid_t tid);
 
+/* The inode of the program that it runs; 0 if it is gone. */
+ino_t process_executable(pid_t pid);
+
 /* Appends the pids of the process's children. */
 void process_children(pid_t pid, GArray *pids);
 

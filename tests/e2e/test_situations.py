@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import time
-from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 

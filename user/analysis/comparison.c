@@ -6,8 +6,11 @@
 static void add_event(struct sink *sink, const struct event *event)
 {
     struct side *side = (struct side *)sink;
-    const struct row *row = profile_add(&side->profile, event);
 
+    /* Where a trace happened to end says nothing of the job. */
+    if (event->status == STATUS_UNFINISHED)
+        return;
+    const struct row *row = profile_add(&side->profile, event);
     if (row)
         traits_add(side->traits, row, event);
 }

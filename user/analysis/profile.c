@@ -24,6 +24,7 @@ static const struct row *add_operation(struct profile *profile, const struct eve
     const uint64_t self_ns = event->timed ? self_times_take(profile->self_times, event) : 0;
     const struct row *row = tally_add(profile->tally, event, self_ns, NULL);
 
+    profile->unfinished += event->status == STATUS_UNFINISHED;
     if (profile->details)
         tally_add(profile->details, event, self_ns, row);
     if (event->kind == TT_KIND_COMPILE || event->kind == TT_KIND_CREATE)

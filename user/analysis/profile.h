@@ -10,7 +10,7 @@ struct profile {
     struct tally *details; /* if set, breaks each row down by name and shape */
     struct pools pools;
     struct self_times *self_times;
-    uint64_t events, lost;
+    uint64_t events, lost, unfinished;
     uint64_t by_kind[KIND_LOST + 1];
     uint64_t compile_ns;        /* the self time of compile and create events */
     uint64_t first_ns, last_ns; /* the earliest start and the latest end of an event */

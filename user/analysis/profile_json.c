@@ -57,10 +57,12 @@ static void add_row(GString *out, const struct row *row, uint64_t whole_ns)
     json_add_row_key(out, &row->key);
     json_add_count(out, "calls", row->calls);
     json_add_count(out, "failed", row->failed);
-    if (row->durations.count) {
+    if (row->timed) {
         json_add_count(out, "total_ns", row->total_ns);
         json_add_count(out, "self_ns", row->self_ns);
         json_add_real(out, "share", (double)row->self_ns / (double)MAX(whole_ns, 1));
+    }
+    if (row->durations.count) {
         json_add_count(out, "mean_ns", row->durations.sum_ns / row->durations.count);
         json_add_count(out, "p50_ns", row->p50_ns);
         json_add_count(out, "p99_ns", row->p99_ns);
@@ -87,6 +89,7 @@ static void add_counts(GString *out, const struct profile *profile)
     json_add_count(out, "elapsed_ns", profile->last_ns - profile->first_ns);
     json_add_count(out, "events", profile->events);
     json_add_count(out, "lost", profile->lost);
+    json_add_count(out, "unfinished", profile->unfinished);
     json_add_count(out, "gaps", profile->by_kind[KIND_GAP]);
     json_add_count(out, "errors", profile->by_kind[TT_KIND_ERROR]);
     json_add_count(out, "warnings", profile->by_kind[TT_KIND_WARN]);

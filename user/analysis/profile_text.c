@@ -21,11 +21,11 @@ static double if_known(bool known, uint64_t amount)
 
 double figure_of(const struct row *row, enum figure figure)
 {
-    const uint64_t timed = row->durations.count;
+    const uint64_t finished = row->durations.count;
 
     switch (figure) {
     case FIGURE_TOTAL:
-        return if_known(timed, row->total_ns);
+        return if_known(row->timed, row->total_ns);
     case FIGURE_DEVICE:
         return if_known(row->device_ns, row->device_ns);
     case FIGURE_CALLS:
@@ -33,17 +33,17 @@ double figure_of(const struct row *row, enum figure figure)
     case FIGURE_FAILED:
         return if_known(row->failed, row->failed);
     case FIGURE_MEAN:
-        return if_known(timed, row->durations.sum_ns) / (double)timed;
+        return if_known(finished, row->durations.sum_ns) / (double)finished;
     case FIGURE_P50:
-        return if_known(timed, row->p50_ns);
+        return if_known(finished, row->p50_ns);
     case FIGURE_P99:
-        return if_known(timed, row->p99_ns);
+        return if_known(finished, row->p99_ns);
     case FIGURE_MAX:
-        return if_known(timed, row->durations.max_ns);
+        return if_known(finished, row->durations.max_ns);
     case FIGURE_GFLOPS:
         return row->timed_flops / if_known(row->flops_ns, row->flops_ns);
     default:
-        return if_known(timed, row->self_ns);
+        return if_known(row->timed, row->self_ns);
     }
 }
 
@@ -169,6 +169,8 @@ void append_footer(GString *out, const struct profile *profile, uint64_t kinds)
 {
     append_memory(out, &profile->pools, kinds);
     append_compile_time(out, profile, kinds);
+    append_count(out, "unfinished: %" PRIu64 " operations; MEAN to MAX leave them out\n",
+                 profile->unfinished);
     append_count(out, "errors: %" PRIu64 "\n", profile->by_kind[TT_KIND_ERROR]);
     append_count(out, "warnings: %" PRIu64 "\n", profile->by_kind[TT_KIND_WARN]);
     append_count(out, "findings: %" PRIu64 "\n", profile->by_kind[KIND_FINDING]);

@@ -184,6 +184,9 @@ const struct row *tally_add(struct tally *tally, const struct event *event, uint
     row->self_ns += self_ns;
     if (!is_covered(tally->grouping, event, &key))
         row->total_ns += event->duration_ns;
+    row->timed |= event->timed;
+    if (event->status == STATUS_UNFINISHED)
+        return row;
     if (event->timed)
         histogram_add(&row->durations, event->duration_ns);
     add_work(row, event);

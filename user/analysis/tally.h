@@ -23,12 +23,13 @@ struct row_key {
 struct row {
     struct row_key key;
     uint64_t calls, failed;
+    bool timed; /* some of the calls are */
     uint64_t total_ns, self_ns, device_ns;
     uint64_t p50_ns, p99_ns;    /* set by tally_rows() */
     double flops, bytes;        /* of the calls that state them */
     double timed_flops;         /* of those whose time is known, */
     uint64_t flops_ns;          /* and that time */
-    struct histogram durations; /* of the calls that are timed */
+    struct histogram durations; /* of the timed calls that finished */
     const struct row *original; /* of a copy */
 };
 

@@ -15,7 +15,7 @@
 #define FIRST_UPDATE_NS (200 * NS_PER_MS)
 #define ESCAPE_MS 25
 #define LINGER_TICK_US 20000
-#define MAX_RUNTIMES_BYTES 200
+#define MAX_RUNTIMES 16
 
 struct top {
     struct sink sink;
@@ -23,7 +23,7 @@ struct top {
     struct top_view view;
     uint64_t kinds;
     bool linger, quit;
-    GString *runtimes;
+    GTree *versions; /* by runtime */
 
     uint64_t due_ns, updated_ns, events_at_update;
     int page;
@@ -39,6 +39,18 @@ static void start_profile(struct top *top, enum grouping grouping)
     top->profile.details = tally_new(BY_SHAPE, MAX_ROWS);
     top->events_at_update = 0;
     top->updated_ns = monotonic_ns();
+}
+
+static int by_name(const void *first, const void *second, G_GNUC_UNUSED void *unused)
+{
+    return strcmp(first, second);
+}
+
+static gboolean append_runtime(void *runtime, void *version, void *out)
+{
+    text_append_escaped(g_string_append(out, "  "), runtime);
+    text_append_escaped(g_string_append(out, *(char *)version ? " " : ""), version);
+    return false;
 }
 
 static void update(struct top *top)
@@ -60,7 +72,7 @@ static void update(struct top *top)
     g_string_printf(status, "%.0f events/s, %" PRIu64 " lost, %" PRIu64 " events in ",
                     per_ns * NS_PER_SECOND, profile->lost, profile->events);
     append_duration(status, (double)span_ns);
-    g_string_append(status, top->runtimes->str);
+    g_tree_foreach(top->versions, append_runtime, status);
 }
 
 /* Messages would scribble on the screen, so they wait in a file until it is given up. */
@@ -94,16 +106,14 @@ static void give_up_screen(struct top *top)
     top->real_stderr = -1;
 }
 
+/* A runtime may be found in several files, of which only some tell its version. */
 static void note_runtime(struct sink *sink, const char *runtime, const char *version,
                          G_GNUC_UNUSED const char *path)
 {
-    GString *all = ((struct top *)sink)->runtimes;
-    g_autoptr(GString) one = g_string_new("  ");
+    GTree *versions = ((struct top *)sink)->versions;
 
-    text_append_escaped(one, runtime);
-    text_append_escaped(g_string_append(one, *version ? " " : ""), version);
-    if (!strstr(all->str, one->str) && all->len < MAX_RUNTIMES_BYTES)
-        g_string_append(all, one->str);
+    if (g_tree_nnodes(versions) < MAX_RUNTIMES && (*version || !g_tree_lookup(versions, runtime)))
+        g_tree_insert(versions, g_strdup(runtime), g_strdup(version));
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -177,7 +187,7 @@ static void top_free(struct sink *sink)
     delscreen(top->screen);
     top_view_clear(&top->view);
     profile_clear(&top->profile);
-    g_string_free(top->runtimes, true);
+    g_tree_unref(top->versions);
     g_free(top);
 }
 
@@ -213,7 +223,7 @@ struct sink *top_new(enum grouping grouping, uint64_t kinds, bool linger, GError
     *top = (struct top){.sink = {begin, note_runtime, add_event, flush, end, top_free},
                         .kinds = kinds,
                         .linger = linger,
-                        .runtimes = g_string_new(NULL),
+                        .versions = g_tree_new_full(by_name, NULL, g_free, g_free),
                         .screen = screen,
                         .real_stderr = -1};
     start_profile(top, grouping);

@@ -7,7 +7,6 @@
 
 #define MAX_VALUES 65536U /* in all rows together */
 #define MAX_VALUE_BYTES 200
-#define VALUES_SHOWN 2
 
 const char *const trait_names[TRAIT_COUNT] = {"impl", "types", "layouts", "shapes"};
 
@@ -73,7 +72,10 @@ static void append_value(GString *out, enum trait trait, const struct event *eve
     }
     for (const struct tensor *tensor = event->tensors;
          tensor < event->tensors + event->tensor_count; tensor++) {
-        if (out->len && (trait == TRAIT_TYPES || tensor->rank > 0))
+        if ((trait == TRAIT_LAYOUTS && tensor->rank < 2) ||
+            (trait == TRAIT_SHAPES && tensor->rank < 1))
+            continue;
+        if (out->len)
             g_string_append_c(out, ' ');
         if (trait == TRAIT_TYPES)
             text_append_escaped(out, tensor->dtype);
@@ -94,7 +96,8 @@ void traits_add(struct traits *traits, const struct row *row, const struct event
             values->of[trait] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         g_hash_table_insert(traits->by_row, (void *)row, values);
     }
-    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
+    /* A call that failed has no outputs. */
+    for (enum trait trait = 0; trait < TRAIT_COUNT && event->status == STATUS_OK; trait++) {
         append_value(g_string_truncate(traits->value, 0), trait, event);
         shorten_text(traits->value, MAX_VALUE_BYTES);
         if (!traits->value->len || g_hash_table_contains(values->of[trait], traits->value->str))
@@ -127,12 +130,9 @@ static void append_side(GString *out, GHashTable *values, GList *own)
     g_autoptr(GList) all = own ? NULL : values_not_in(values, NULL);
     GList *item = own ? own : all;
 
-    if (!item)
-        g_string_append(out, "none");
-    for (unsigned shown = 0; item && shown < VALUES_SHOWN; shown++, item = item->next)
-        g_string_append_printf(out, "%s%s", shown ? " | " : "", (const char *)item->data);
-    if (item)
-        g_string_append_printf(out, " | %u more", g_list_length(item));
+    g_string_append(out, item ? item->data : "none");
+    if (item && item->next)
+        g_string_append_printf(out, " (+%u)", g_list_length(item->next));
 }
 
 void traits_append_change(GString *out, enum trait trait, const struct traits *old,

@@ -11,8 +11,8 @@ struct traits *traits_new(void);
 void traits_free(struct traits *traits);
 void traits_add(struct traits *traits, const struct row *row, const struct event *event);
 
-/* Appends "was -> is" for the values that only one of the rows has, or nothing if they have the
- * same. Nothing, too, for a row that had more values than could be kept. */
+/* Appends "was (+2) -> is": the first of the values that only that row has, and how many more there
+ * are. Nothing if they have the same, or if either had more than could be kept. */
 void traits_append_change(GString *out, enum trait trait, const struct traits *old,
                           const struct row *old_row, const struct traits *new,
                           const struct row *new_row);

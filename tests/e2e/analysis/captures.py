@@ -13,6 +13,7 @@ from harness import ROOT, run, trace
 
 PREAMBLE = b"T*M\x18\x10\0\0\0tensortrace\0" + struct.pack("<I", 1)
 EXEC, LOST = 8, 63
+FAILED, UNFINISHED = 1, 2
 KINDS = 1 << EXEC | 1 << 40  # the second is one that a later version might add
 MATMUL = 1 << 14
 US, MS = 10**3, 10**6
@@ -77,6 +78,11 @@ def op(name, duration, *inside, start=None, pid=100, tensors=(), kind=EXEC, **at
         for key, value in attributes.items()
     ]
     return description, start, duration or 0, pid, inside
+
+
+def with_status(status, operation):
+    operation[0]["status"] = status
+    return operation
 
 
 def frame_of(operations, clock=0):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from captures import MS, US, by, op, record, tensor, write
+from captures import FAILED, MS, UNFINISHED, US, by, op, record, tensor, with_status, write
 from harness import run
 
 STEP = [op("conv", 6 * MS), op("fc", 3 * MS), op("pool", MS), op("relu", 10 * US)]
@@ -88,6 +88,14 @@ def test_fail_over(diff, new, options, culprit):
     result = diff(STEP * 10, new, "--fail-over", "10%", *options)
     assert result.returncode == bool(culprit)
     assert result.stderr.startswith(f"tensortrace: {culprit} is ") if culprit else not result.stderr
+
+
+def test_calls_without_outputs_are_no_change(diff):
+    whole, inputs = op("fc", MS, tensors=[tensor(2, 2)] * 2), [tensor(2, 2)]
+    failed = with_status(FAILED, op("fc", MS, tensors=inputs))
+    unfinished = with_status(UNFINISHED, op("fc", 50 * MS, tensors=inputs))
+    [row] = json.loads(diff([whole] * 2, [whole, failed, unfinished], "-f", "json").stdout)["rows"]
+    assert row["old_ns"] == row["new_ns"] and not row.keys() & {"types", "layouts", "shapes"}
 
 
 def test_device_time_counts(diff):

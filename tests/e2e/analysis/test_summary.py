@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 import pytest
-from captures import LOST, MS, US, by, op, record, summary, tensor, write
+from captures import LOST, MS, UNFINISHED, US, by, op, record, summary, tensor, with_status, write
 from harness import Trace, run, trace
 
 
@@ -54,6 +54,14 @@ def test_rates_count_only_work_whose_time_is_known(tmp_path):
     ]
     [row] = summary(write(tmp_path / "a.tt", operations))["rows"]
     assert (row["calls"], row["gflops"]) == (4, 4)
+
+
+def test_an_unfinished_call_has_time_but_no_duration(tmp_path):
+    stuck = [with_status(UNFINISHED, op(name, 50 * MS)) for name in "ab"]
+    table = summary(write(tmp_path / "a.tt", [op("a", MS), *stuck]))
+    a, b = table["rows"]
+    assert (a["calls"], a["self_ns"], a["max_ns"], table["unfinished"]) == (2, 51 * MS, MS, 2)
+    assert b["self_ns"] == 50 * MS and "max_ns" not in b
 
 
 def test_groupings(job, tmp_path):

@@ -62,8 +62,10 @@ def test_no_such_process():
         assert_refused(run(*command, "-p", 2**22 + 1), 1, "no process has pid 4194305", "pgrep")
 
 
-def test_no_such_command():
+def test_no_such_command(tmp_path):
     assert_refused(run("--", "no-such-command"), 1, "not found", 'sudo env "PATH=$PATH"')
+    closed_path = {"SUDO_UID": "65534", "SUDO_GID": "65534", "PATH": f"{tmp_path}:/bin"}
+    assert_refused(run("--", "no-such-command", env=closed_path), 1, "not found")
     assert_refused(run("--", ROOT / "LICENSE"), 1, "Permission denied")
 
 

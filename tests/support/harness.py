@@ -16,6 +16,10 @@ ROOT = Path(__file__).resolve().parents[2]
 TRACER = os.environ.get("TENSORTRACE", str(ROOT / "tensortrace"))
 PATIENCE = 180  # seconds; only a failing test waits this long
 
+# Under sudo the tracer would act as the invoking user, who cannot enter root's temporary folders.
+for variable in "SUDO_UID", "SUDO_GID":
+    os.environ.pop(variable, None)
+
 
 def build(source, output, *flags, compiler=None):
     """Compiles a C or C++ program against the header, with warnings as errors."""

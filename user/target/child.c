@@ -45,7 +45,10 @@ static G_NORETURN void become(char **command, char **environment, const struct i
 
 static bool fail_to_run(const char *program, int cause, GError **error)
 {
-    if (cause == ENOENT && !strchr(program, '/'))
+    /* The search also reports a folder of PATH that the user may not enter. */
+    g_autofree char *found = cause == EACCES ? g_find_program_in_path(program) : NULL;
+
+    if ((cause == ENOENT || (cause == EACCES && !found)) && !strchr(program, '/'))
         return fail(error,
                     "%s: command not found; sudo resets PATH, so to keep a virtual environment's, "
                     "run: sudo env \"PATH=$PATH\" tensortrace -- %s ...",

@@ -2,6 +2,7 @@
 # make demo            attach to a small transformer
 # make test            unit and end-to-end tests
 # make test-runtimes   tests against real runtimes, which it installs into a cache
+# make test-kernels    the core tests on older kernels, under QEMU
 # make bench           costs, as ratios to peers
 # make lint            formatters, linters and the type checker; `make format` applies the first
 # make install         honours PREFIX and DESTDIR

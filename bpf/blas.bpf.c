@@ -24,18 +24,17 @@ static __always_inline int64_t read_argument(const struct call *call, uint64_t f
 {
     const struct blas_argument *argument = &call->signature->arguments[field];
     const uint32_t unused_bits = 64 - 8 * argument->size;
-    uint64_t position = argument->position, size = argument->size, value;
+    const uint64_t position = argument->position, size = argument->size;
+    uint64_t value;
 
-    barrier_var(position);
-    barrier_var(size);
-    if (argument->passing == BLAS_ABSENT || size > sizeof value)
+    if (argument->passing == BLAS_ABSENT)
         return 0;
-    value = position < REGISTER_ARGS ? call->registers[position]
+    value = position < REGISTER_ARGS ? call->registers[AT_MOST(position, REGISTER_ARGS - 1)]
                                      : read_u64(call->stack + 8 * (position - REGISTER_ARGS));
     if (argument->passing == BLAS_PER_GROUP)
         value += call->group * size;
     if (argument->passing != BLAS_BY_VALUE)
-        read_target(&value, size, value);
+        read_target(&value, AT_MOST(size, sizeof value), value);
     return (int64_t)(value << unused_bits) >> unused_bits;
 }
 

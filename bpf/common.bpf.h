@@ -18,6 +18,15 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define PROBE SEC("uprobe.s")
 
+/* The lesser of a number and a constant, in a form that older verifiers follow: the compiler may
+ * test one copy of a number and use another, or use it before the test. */
+#define AT_MOST(number, limit) \
+    ({ \
+        uint64_t bounded = (number); \
+        asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded) : "i"(limit)); \
+        bounded; \
+    })
+
 /* The few kernel fields we need; libbpf finds their real offsets. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct ns_common {

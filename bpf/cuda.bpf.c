@@ -26,10 +26,9 @@ static __always_inline void take_text(struct tt_cuda_thread *thread, uint64_t ad
 static long take_option(uint32_t index, struct tt_cuda_thread **context)
 {
     struct tt_cuda_thread *thread = *context;
-    uint64_t used = thread->text_size;
+    const uint64_t used = AT_MOST(thread->text_size, sizeof thread->text - CUDA_MAX_OPTION);
 
-    barrier_var(used);
-    if (used > sizeof thread->text - CUDA_MAX_OPTION) {
+    if (used < thread->text_size) {
         thread->call.cut = true;
         return 1;
     }

@@ -43,18 +43,16 @@ static __noinline void find_unsettled(struct extent *unsettled, uint64_t paramet
         read_u32(parameters + sizeof(int)) == 1 ? (struct extent){0} : read_extent(&head, node);
 }
 
-/* False if the tensor is withheld. The loader explains a type that has no plain elements. */
-static __noinline bool send_values(const struct hit *hit, const struct tt_ggml_dialect *dialect,
-                                   uint64_t tensor, uint32_t slot, const struct extent *unsettled)
+/* False if the tensor is withheld. The element size is 0 for a type that has no plain elements. */
+static __noinline bool view_tensor(struct tt_view *view, const struct tt_ggml_dialect *dialect,
+                                   uint64_t tensor, const struct extent *unsettled)
 {
-    struct tt_view *view = contents_view(hit, TT_KIND_EXEC);
     struct ggml_tensor_head head;
-
-    if (!view)
-        return false;
     const struct extent extent = read_extent(&head, tensor);
     const uint64_t type = head.type;
     const uint64_t size = type < GGML_MAX_TYPES ? dialect->element_sizes[type] : 0;
+
+    view->element_size = size;
     if (!size)
         return true;
     uint64_t misalignment = 0;
@@ -66,9 +64,20 @@ static __noinline bool send_values(const struct hit *hit, const struct tt_ggml_d
     if (misalignment || (extent.start < unsettled->end && unsettled->start < extent.end))
         return false;
     view->data = extent.start;
-    view->element_size = size;
     view->rank = GGML_MAX_DIMS;
     view->strided = true;
-    contents_send(hit, slot);
+    return true;
+}
+
+/* False if the tensor is withheld. The loader explains a type that has no plain elements. */
+static __noinline bool send_values(const struct hit *hit, const struct tt_ggml_dialect *dialect,
+                                   uint64_t tensor, uint32_t slot, const struct extent *unsettled)
+{
+    struct tt_view *view = contents_view(hit, TT_KIND_EXEC);
+
+    if (!view || !view_tensor(view, dialect, tensor, unsettled))
+        return false;
+    if (view->element_size)
+        contents_send(hit, slot);
     return true;
 }

@@ -92,7 +92,7 @@ static __always_inline void send_step(const struct hit *hit, const struct pt_reg
 }
 
 static __always_inline void send_point(const struct hit *hit, uint32_t kind, uint64_t components,
-                                       uint64_t result, char *text, uint32_t size)
+                                       uint64_t result, char *text, uint64_t size)
 {
     struct envelope envelope = envelope_for(hit, RECORD_POINT, size);
     struct record record;
@@ -127,26 +127,25 @@ static __always_inline void open_span(const struct hit *hit, const struct pt_reg
 static __always_inline uint64_t argument_at(const struct pt_regs *regs, uint32_t place)
 {
     uint64_t registers[] = {ARG1(regs), ARG2(regs), ARG3(regs), ARG4(regs), ARG5(regs), ARG6(regs)};
-    uint64_t index = place;
 
-    barrier_var(index);
-    return index < 6 ? registers[index] : read_u64(STACK_ARGS(regs) + 8 * (index - 6));
+    return place < 6 ? registers[AT_MOST(place, 5)]
+                     : read_u64(STACK_ARGS(regs) + sizeof(uint64_t) * (place - 6));
 }
 
 static __noinline void read_buffer(struct halide_argument *argument, uint64_t address)
 {
     argument->readable = read_target(&argument->buffer, sizeof argument->buffer, address);
-    uint64_t rank = (uint32_t)argument->buffer.rank;
+    const uint32_t rank = argument->buffer.rank;
 
-    barrier_var(rank);
     if (rank > TT_MAX_RANK ||
-        !read_target(argument->dimensions, rank * sizeof *argument->dimensions,
+        !read_target(argument->dimensions,
+                     AT_MOST(rank, TT_MAX_RANK) * sizeof *argument->dimensions,
                      argument->buffer.dimensions))
         argument->readable = false;
 }
 
-static __noinline void send_contents(const struct hit *hit, struct tt_halide_thread *thread,
-                                     uint64_t address, uint32_t slot)
+static __always_inline void send_contents(const struct hit *hit, struct tt_halide_thread *thread,
+                                          uint64_t address, uint32_t slot)
 {
     const struct halide_argument *argument = &thread->argument;
     struct tt_view *view = contents_view(hit, TT_KIND_EXEC);
@@ -161,10 +160,7 @@ static __noinline void send_contents(const struct hit *hit, struct tt_halide_thr
     view->rank = argument->buffer.rank;
     view->strided = true;
     for (uint32_t i = 0; i < TT_MAX_RANK; i++) {
-        uint64_t inner = view->rank - 1 - i;
-        barrier_var(inner);
-        if (inner >= TT_MAX_RANK)
-            break;
+        const uint64_t inner = AT_MOST(view->rank - 1 - i, TT_MAX_RANK - 1);
         view->shape[i] = argument->dimensions[inner].extent;
         view->strides[i] = argument->dimensions[inner].stride;
     }
@@ -177,13 +173,11 @@ struct sending {
     uint32_t which; /* a bit for each buffer */
 };
 
-static long send_buffer(uint32_t number, struct sending *sending)
+static long send_buffer(uint32_t index, struct sending *sending)
 {
-    uint64_t index = number;
-
-    barrier_var(index);
     if (index < HALIDE_MAX_BUFFERS && sending->which >> index & 1)
-        send_contents(&sending->hit, sending->thread, sending->thread->buffers[index], index + 1);
+        send_contents(&sending->hit, sending->thread,
+                      sending->thread->buffers[AT_MOST(index, HALIDE_MAX_BUFFERS - 1)], index + 1);
     return 0;
 }
 

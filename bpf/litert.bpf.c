@@ -90,9 +90,9 @@ static __noinline uint64_t describe_tflite_tensor(struct litert_tensor *tensor, 
         tensor->memory = LITERT_MEMORY_UNKNOWN;
     if (!read_target(&rank, sizeof rank, dims))
         return 0;
-    uint64_t size = (uint64_t)rank * sizeof(int32_t);
-    barrier_var(size);
-    if (size <= sizeof tensor->shape && read_target(tensor->shape, size, dims + sizeof rank))
+    const uint64_t size = (uint64_t)rank * sizeof(int32_t);
+    if (size <= sizeof tensor->shape &&
+        read_target(tensor->shape, AT_MOST(size, sizeof tensor->shape), dims + sizeof rank))
         tensor->rank = rank;
     return read_u64(TFLITE_MEMBER(address, data));
 }
@@ -169,20 +169,19 @@ static __always_inline uint32_t payload_size(const struct litert_call *call)
     return sizeof *call + call->count * sizeof(struct litert_tensor) + call->name_size;
 }
 
-static __noinline void write_tensor(struct record *record, const struct side *side, uint32_t place)
+struct writing {
+    struct record *record;
+    const struct side *side;
+};
+
+static long write_tensor(uint32_t place, struct writing *writing)
 {
     struct litert_tensor tensor;
 
-    describe(&tensor, side, place);
-    record_put(record, sizeof side->call + place * sizeof tensor, &tensor, sizeof tensor);
-}
-
-/* Apart, to keep the copy's buffer out of the frame under which contents are sent. */
-static __noinline void write_name(struct record *record, const struct side *side)
-{
-    const uint32_t size = side->call.name_size;
-
-    record_copy(record, payload_size(&side->call) - size, side->name, size, LITERT_MAX_NAME);
+    describe(&tensor, writing->side, place);
+    record_put(writing->record, sizeof(struct litert_call) + place * sizeof tensor, &tensor,
+               sizeof tensor);
+    return 0;
 }
 
 static __always_inline void write_side(struct record *record, struct side *side)
@@ -190,9 +189,9 @@ static __always_inline void write_side(struct record *record, struct side *side)
     struct litert_call *call = &side->call;
 
     record_put(record, 0, call, sizeof *call);
-    for (uint32_t place = 0; place < LITERT_MAX_BUFFERS && place < call->count; place++)
-        write_tensor(record, side, place);
-    write_name(record, side);
+    bpf_loop(call->count, write_tensor, &(struct writing){record, side}, 0);
+    record_copy(record, payload_size(call) - call->name_size, side->name, call->name_size,
+                LITERT_MAX_NAME);
 }
 
 struct sending {

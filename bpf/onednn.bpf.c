@@ -58,12 +58,10 @@ struct star_search {
 static long try_star_at(uint32_t block, struct star_search *search)
 {
     const uint64_t ones = 0x0101010101010101;
-    uint64_t words[8] = {}, size = search->size - block * sizeof words;
+    uint64_t words[8] = {};
 
-    barrier_var(size);
-    if (size > sizeof words)
-        size = sizeof words;
-    read_target(words, size, search->text + block * sizeof words);
+    read_target(words, AT_MOST(search->size - block * sizeof words, sizeof words),
+                search->text + block * sizeof words);
     for (int i = 0; i < 8; i++) {
         const uint64_t zero_at_star = words[i] ^ ones * '*';
         search->found |= (zero_at_star - ones) & ~zero_at_star & ones * 0x80;
@@ -118,11 +116,35 @@ static __noinline void locate_details(struct description *description,
         primitive->post_ops_size = vector[1] - vector[0];
 }
 
+static __always_inline uint32_t argument_size(const struct onednn_primitive *primitive)
+{
+    return sizeof(uint64_t) + primitive->md_size;
+}
+
 static __always_inline uint32_t payload_size(const struct onednn_primitive *primitive)
 {
     return sizeof *primitive + ((primitive->info_size + 7) & ~7U) +
-           primitive->arg_count * (sizeof(uint64_t) + primitive->md_size) + primitive->impl_size +
+           primitive->arg_count * argument_size(primitive) + primitive->impl_size +
            primitive->post_ops_size;
+}
+
+struct arguments {
+    struct record *record;
+    const struct description *description;
+    uint32_t offset, memory_md;
+};
+
+static long write_argument(uint32_t index, const struct arguments *arguments)
+{
+    const struct description *description = arguments->description;
+    const uint32_t offset = arguments->offset + index * argument_size(&description->primitive);
+    struct exec_arg arg;
+
+    read_target(&arg, sizeof arg, description->args + index * sizeof arg);
+    record_put(arguments->record, offset, &arg, sizeof(uint64_t));
+    record_copy(arguments->record, offset + sizeof(uint64_t), arg.memory + arguments->memory_md,
+                description->primitive.md_size, ONEDNN_MD_WHOLE);
+    return 0;
 }
 
 static __always_inline void write_description(struct record *record,
@@ -135,15 +157,9 @@ static __always_inline void write_description(struct record *record,
     record_put(record, 0, primitive, sizeof *primitive);
     record_copy(record, offset, description->info, primitive->info_size, ONEDNN_MAX_INFO);
     offset += (primitive->info_size + 7) & ~7U;
-    for (uint32_t i = 0; i < ONEDNN_MAX_ARGS && i < primitive->arg_count; i++) {
-        struct exec_arg arg;
-        read_target(&arg, sizeof arg, description->args + i * sizeof arg);
-        record_put(record, offset, &arg, sizeof(uint64_t));
-        offset += sizeof(uint64_t);
-        record_copy(record, offset, arg.memory + layout->memory_md, primitive->md_size,
-                    ONEDNN_MD_WHOLE);
-        offset += primitive->md_size;
-    }
+    bpf_loop(primitive->arg_count, write_argument,
+             &(struct arguments){record, description, offset, layout->memory_md}, 0);
+    offset += primitive->arg_count * argument_size(primitive);
     record_copy(record, offset, ONEDNN_IMPL_COPY_START(primitive->impl), primitive->impl_size,
                 ONEDNN_IMPL_BYTES);
     record_copy(record, offset + primitive->impl_size, primitive->post_ops,

@@ -70,32 +70,42 @@ static __always_inline void record_put(struct record *record, uint32_t offset, v
 #define COPY_SLICE 1024
 #define COPY_BOUNCE 128
 
-/* Copies min(size, limit) bytes of the target; `limit` must be a constant. The verifier lends ring
- * memory only in slices of a constant size, so what is left over bounces through the stack. */
-static __always_inline void record_copy(struct record *record, uint32_t offset, uint64_t address,
-                                        uint64_t size, const uint32_t limit)
-{
-    char bounce[COPY_BOUNCE];
+struct copy {
+    struct record *record;
+    uint64_t address;
+    uint32_t offset, size;
+};
 
-    if (size > limit)
-        size = limit;
-    for (uint32_t i = 0; i < limit / COPY_SLICE && size >= COPY_SLICE; i++) {
-        void *slice =
-            bpf_dynptr_data(&record->memory, sizeof(struct envelope) + offset, COPY_SLICE);
+/* The verifier lends ring memory only in slices of a constant size, so what is left over bounces
+ * through the stack. */
+static long copy_part(uint32_t index, const struct copy *copy)
+{
+    const uint32_t slices = copy->size / COPY_SLICE;
+
+    if (index < slices) {
+        const uint32_t done = index * COPY_SLICE;
+        void *slice = bpf_dynptr_data(&copy->record->memory,
+                                      sizeof(struct envelope) + copy->offset + done, COPY_SLICE);
         if (slice)
-            read_target(slice, COPY_SLICE, address);
-        offset += COPY_SLICE, address += COPY_SLICE, size -= COPY_SLICE;
+            read_target(slice, COPY_SLICE, copy->address + done);
+    } else {
+        const uint32_t done = slices * COPY_SLICE + (index - slices) * COPY_BOUNCE;
+        const uint64_t size = AT_MOST(copy->size - done, COPY_BOUNCE);
+        char bounce[COPY_BOUNCE];
+        read_target(bounce, size, copy->address + done);
+        record_put(copy->record, copy->offset + done, bounce, size);
     }
-    for (uint32_t i = 0; i < COPY_SLICE / COPY_BOUNCE && i * COPY_BOUNCE < limit && size; i++) {
-        uint64_t part = size;
-        barrier_var(part);
-        if (part > COPY_BOUNCE)
-            part = COPY_BOUNCE;
-        read_target(bounce, part, address);
-        record_put(record, offset, bounce, part);
-        offset += COPY_BOUNCE, address += COPY_BOUNCE;
-        size = size > COPY_BOUNCE ? size - COPY_BOUNCE : 0;
-    }
+    return 0;
+}
+
+/* Copies min(size, limit) bytes of the target. */
+static __always_inline void record_copy(struct record *record, uint32_t offset, uint64_t address,
+                                        uint64_t size, uint32_t limit)
+{
+    struct copy copy = {record, address, offset, size < limit ? size : limit};
+
+    bpf_loop(copy.size / COPY_SLICE + (copy.size % COPY_SLICE + COPY_BOUNCE - 1) / COPY_BOUNCE,
+             copy_part, &copy, 0);
 }
 
 static __always_inline void record_submit(struct record *record,

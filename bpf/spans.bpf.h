@@ -9,15 +9,6 @@
 
 #include "ring.bpf.h"
 
-/* The lesser of a number and a constant, in a form that older verifiers follow: the compiler may
- * test one copy of a number and use another, or use it before the test. */
-#define AT_MOST(number, limit) \
-    ({ \
-        uint64_t bounded = (number); \
-        asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded) : "i"(limit)); \
-        bounded; \
-    })
-
 enum frame_state {
     FRAME_SILENT, /* not selected: it is here only to pair with its exit */
     FRAME_WANTED, /* selected, but the reader has not heard of it */

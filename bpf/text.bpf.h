@@ -5,7 +5,7 @@
 
 /* The size of what was copied, with its NUL; `size` if the text may be longer, and 0 if the target
  * has none there. The helper cannot fault a page in, so after a failure both ends are touched. */
-static __always_inline uint32_t read_text(char *to, const uint32_t size, uint64_t address)
+static __always_inline uint64_t read_text(char *to, const uint32_t size, uint64_t address)
 {
     long copied = bpf_probe_read_user_str(to, size, (const void *)address);
 
@@ -21,7 +21,5 @@ static __always_inline uint32_t read_text(char *to, const uint32_t size, uint64_
 static __always_inline void put_text(struct record *record, uint32_t offset, char *text,
                                      uint64_t size, const uint32_t limit)
 {
-    barrier_var(size);
-    if (size <= limit)
-        record_put(record, offset, text, size);
+    record_put(record, offset, text, AT_MOST(size, limit));
 }

@@ -1,4 +1,4 @@
-.PHONY: test test-unit test-runtimes test-build
+.PHONY: test test-unit test-runtimes test-kernels test-build
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 PYTEST = $(SUDO) env PATH="$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 \
@@ -13,6 +13,9 @@ test-unit: test-build
 
 test: test-unit
 	$(PYTEST) tests/e2e
+
+test-kernels: test-build
+	$(PYTEST) tests/kernels
 
 test-runtimes: test-build
 	$(PYTEST) tests/runtimes

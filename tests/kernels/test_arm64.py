@@ -1,0 +1,51 @@
+"""The header, cross-compiled. Nothing here runs on arm64."""
+
+import re
+import subprocess
+
+import installs
+import pytest
+from harness import ROOT, build
+
+PROGRAMS = ROOT / "tests/e2e/programs"
+THREE = "8@x0 8@x1 8@x2"
+PROBES = {"records": THREE, "span": f"{THREE} 8@x3", "message": f"{THREE} 8@x3", "gates": ""}
+NOTE = (
+    r"Provider: tensortrace\s+Name: (\w+)\s+"
+    r"Location: (\w+), Base: (\w+), Semaphore: (\w+)\s+Arguments: ?(.*)"
+)
+
+
+def tool(name, *arguments):
+    command = [f"aarch64-linux-gnu-{name}", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("kind", [[], ["-shared", "-fPIC"]])
+@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu"])
+def test_notes_point_at_the_probes_and_their_semaphores(tmp_path, compiler, kind):
+    installs.apt("gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross")
+    compiler, *target = compiler.split()
+    sources = PROGRAMS / "instrumented.c", tmp_path / "built", PROGRAMS / "plug_in.c"
+    built = build(*sources, *target, *kind, compiler=compiler)
+    symbols = {
+        name: int(address, 16)
+        for address, name in re.findall(r"^(\w+) . (\S+)$", tool("nm", built), re.M)
+    }
+
+    assert [
+        (name, *(int(address, 16) for address in addresses), arguments)
+        for name, *addresses, arguments in re.findall(NOTE, tool("readelf", "-n", built))
+    ] == [
+        (
+            name,
+            symbols[f"tt_v1_probe_{name}"],
+            symbols["_.stapsdt.base"],
+            symbols["tt_v1_gates"] + 2 * gate,
+            arguments,
+        )
+        for gate, (name, arguments) in enumerate(PROBES.items())
+    ]
+    for name in "records", "span", "message":
+        code = tool("objdump", f"--disassemble=tt_v1_probe_{name}", "--no-show-raw-insn", built)
+        assert re.findall(r"^ +\w+:\t(\w+)", code, re.M) == ["nop", "ret"]

@@ -1,0 +1,163 @@
+"""The core of the product on Debian's older kernels, under QEMU. See `scenario`."""
+
+import re
+import shutil
+import subprocess
+import tarfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import installs
+import pytest
+from harness import ROOT, TRACER, Trace, build
+
+SERIES = ["6.1", "6.12"]
+
+# With multi-threaded emulation, the 6.12 guest often panics. AVX would be slow to emulate.
+MACHINE = "-accel tcg,thread=single -cpu Nehalem -smp 2 -m 1G -nic none -display none -no-reboot"
+BOOT_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
+
+
+def output(*command, **options):
+    return subprocess.run(command, capture_output=True, check=True, **options).stdout
+
+
+def kernel_image(series):
+    def install(folder):
+        folder.mkdir()
+        output("apt-get", "-qq", "update")
+        pattern = rf"^linux-image-{re.escape(series)}\.[0-9].*[0-9]-cloud-amd64-unsigned$"
+        listing = output("apt-cache", "search", "--names-only", pattern, text=True)
+        names = [line.split()[0] for line in listing.splitlines()]
+        newest = max(names, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
+        output("apt-get", "download", newest, cwd=folder)
+        archive = output("dpkg-deb", "--fsys-tarfile", *folder.glob("*.deb"))
+        output("tar", "-x", "./boot", input=archive, cwd=folder)
+
+    (image,) = installs.cached(f"linux-{series}", series, install).glob("boot/vmlinuz-*")
+    return image
+
+
+@pytest.fixture(scope="module")
+def initramfs(tmp_path_factory):
+    installs.apt("qemu-system-x86", "busybox-static", "cpio", "libdnnl-dev")
+    root = tmp_path_factory.mktemp("guest") / "root"
+    for folder in "bin", "proc", "sys", "dev", "out":
+        (root / folder).mkdir(parents=True)
+    programs = ROOT / "tests/e2e/programs"
+    build(programs / "instrumented.c", root / "bin/instrumented")
+    build(programs / "plug_in.c", root / "bin/plug_in.so", "-shared", "-fPIC")
+    build(programs / "tensors.c", root / "bin/tensors")
+    primitives = ROOT / "tests/runtimes/programs/onednn_primitives.cpp"
+    build(primitives, root / "bin/onednn_primitives", "-O0", "-ldnnl")
+    build(ROOT / "tests/runtimes/blas/static.c", root / "bin/blas_in_span", "-lopenblas")
+    build(programs / "strange_torch.cpp", root / "bin/strange_torch", "-rdynamic")
+    output("strip", "-g", "-o", root / "bin/tensortrace", TRACER)
+    shutil.copy(shutil.which("busybox"), root / "bin")
+    shutil.copy(ROOT / "tests/kernels/init", root)
+    shutil.copy(ROOT / "tests/kernels/scenario", root)
+    (root / "bin/sh").symlink_to("busybox")
+    needs = subprocess.run(
+        ["ldd", *root.glob("bin/*")], capture_output=True, text=True, check=False
+    )
+    output("cp", "--parents", "-L", *set(re.findall(r"(/\S+) \(0x", needs.stdout)), root)
+    archive = root.parent / "initramfs"
+    archive.write_bytes(output("sh", "-c", "find . | cpio -o -H newc", cwd=root))
+    return archive
+
+
+def boot(series, initramfs):
+    """The files that the scenarios left, by name."""
+    console, results = (initramfs.with_name(f"{series}.{end}") for end in ("console", "tar.gz"))
+    command = ["qemu-system-x86_64", *MACHINE.split(), "-append", BOOT_OPTIONS]
+    command += ["-kernel", kernel_image(series), "-initrd", initramfs]
+    command += ["-serial", f"file:{console}", "-serial", f"file:{results}"]
+    try:
+        subprocess.run(command, stdin=subprocess.DEVNULL, timeout=480, check=True)
+    finally:
+        print(console.read_text(errors="replace"))
+    with tarfile.open(results) as archive:
+        return {
+            member.name.removeprefix("./"): archive.extractfile(member).read().decode()
+            for member in archive
+            if member.isfile()
+        }
+
+
+@pytest.fixture(scope="module")
+def guests(initramfs):
+    for series in SERIES:
+        kernel_image(series)  # apt takes one client at a time
+    with ThreadPoolExecutor() as pool:
+        return {series: pool.submit(boot, series, initramfs) for series in SERIES}
+
+
+@pytest.fixture(params=SERIES)
+def guest(request, guests):
+    files = guests[request.param].result()
+    assert files["release"].startswith(request.param + ".")
+    return files
+
+
+def traced(guest, name):
+    result = Trace(guest[f"{name}.out"].encode(), guest[f"{name}.err"].splitlines(), 0)
+    assert result.lost == 0
+    return result
+
+
+def test_every_program_loads(guest):
+    programs = {path.name.split(".")[0] for path in (ROOT / "bpf").glob("*.bpf.c")}
+    assert "MISSING" not in guest["doctor.out"]
+    assert set(re.findall(r"^ok +BPF program tt_(\w+)$", guest["doctor.out"], re.M)) == programs
+    has_multi = bool(re.search("^ok +uprobe_multi", guest["doctor.out"], re.M))
+    assert has_multi == guest["release"].startswith("6.12")
+
+
+def test_eight_threads(guest):
+    counts = Counter(event["tid"] for event in traced(guest, "threads").events)
+    assert list(counts.values()) == 8 * [200]
+
+
+def test_a_killed_tracer_leaves_the_target_dormant(guest):
+    _ready, before, *_, after, _done = guest["killed.answer"].split()
+    assert int(before) > int(after) == 0
+
+
+def test_a_command_with_a_library_and_a_child(guest):
+    names = [row["name"] for row in traced(guest, "command").rows]
+    assert names == ["constructor", "guest", "host", "fc1", "fc1"]
+    assert guest["command.status"] == "7\n"
+
+
+def test_values(guest):
+    assert traced(guest, "values").lines[2:4] == [
+        "TensorBuffer: [[1, 4], [2.5, 5], [3, 6]] shape=(3, 2)",
+        "TensorBuffer: [6, 4, 2.5] shape=(3)",
+    ]
+
+
+def test_onednn(guest):
+    def problems(lines):
+        fields = (
+            line.split(",") for line in lines if re.match("onednn_verbose,(exec|create)", line)
+        )
+        return [(each[1], each[3], each[6], each[9]) for each in fields]
+
+    expected = problems(guest["onednn.expected"].splitlines())
+    assert len(expected) > 50
+    assert problems(traced(guest, "onednn").lines) == expected
+
+
+def test_blas_inside_a_span(guest):
+    assert [(row["name"], row["tensors"]) for row in traced(guest, "blas").rows] == [
+        ("cblas_sgemm", "in:f32:2x4 in:f32:4x3 out:f32:2x3"),
+        ("layer", ""),
+    ]
+
+
+def test_an_operation_that_throws(guest):
+    assert [(row["operation"], row["name"]) for row in traced(guest, "torch").rows] == [
+        ("exec", "aten::is_nonzero"),
+        ("exec:failed", "aten::is_nonzero"),
+    ]
+    assert guest["torch.answer"].split() == ["ready", "caught", "done"]

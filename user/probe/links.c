@@ -115,5 +115,7 @@ void links_remove(GThreadPool *remover, GArray *links)
 
 void link_remover_free(GThreadPool *remover)
 {
+    if (g_thread_pool_unprocessed(remover) >= REMOVER_THREADS && !feature_uprobe_multi())
+        notice("removing the probes, which this kernel does one at a time");
     g_thread_pool_free(remover, false, true);
 }

@@ -2,7 +2,7 @@
 #include "runtimes/blas/call.h"
 #include "runtimes/blas/native.h"
 #include "runtimes/blas/spills.h"
-#include "runtimes/runtime.h"
+#include "runtimes/subset.h"
 
 #include "blas.skel.h"
 
@@ -89,6 +89,16 @@ static bool plan_entry_point(struct source *source, uint16_t index, GError **err
                      (union cookie){.function = index, .role = SITE_ENTRY}, error));
 }
 
+/* Complex numbers matter least, then the twins with 64-bit integers, then products with a vector.
+ */
+static unsigned rank(const struct source *source, uint16_t index)
+{
+    const struct routine *routine = &entry_point_at(source, index)->routine;
+    const bool wide = routine->signature.arguments[BLAS_M].size == sizeof(int64_t);
+
+    return 4 * routine_is_complex(routine) + 2 * wide + routine->is_gemv;
+}
+
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
     const GArray *entries = source->state;
@@ -100,6 +110,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
         if (is_needed(selection, &entry_point_at(source, i)->routine) &&
             !plan_entry_point(source, i, error))
             return false;
+    subset_plan(source, rank);
     return true;
 }
 

@@ -2,6 +2,7 @@
  * through its exported at::_ops::NAME::call on the way to the dispatcher, which is where
  * torch.profiler records it. Boxed calls alone take another way. */
 #include "runtimes/torch/library.h"
+#include "runtimes/torch/rank.h"
 
 #include "torch.skel.h"
 
@@ -177,6 +178,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
         if (library->boxed_call && !plan_boxed_call(&source->plan, library->boxed_call))
             notice("%s: boxed calls are not traced: not every way out of their code was found",
                    source->file->path);
+        subset_plan(source, torch_rank);
     }
     if (!(source->kinds & KIND_BIT(TT_KIND_MEMORY)))
         return true;

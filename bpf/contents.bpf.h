@@ -1,9 +1,9 @@
-/* Copies the elements of a tensor while its thread waits in the probe. Before reserving the record
- * that describes the tensor, and only if it is in host memory:
+/* Copies or scans the elements of a tensor while its thread waits in the probe. Before reserving
+ * the record that describes the tensor, and only if it is in host memory:
  *
  *     struct tt_view *view = contents_view(hit, kind);
  *     if (view) {
- *         view_dense(view, data, element_size, count);     or set data to strides one by one
+ *         view->data = ..., and so on up to its strides
  *         contents_send(hit, slot);
  *     }
  *
@@ -14,26 +14,10 @@
  * They keep their state off the stack, whose 512 bytes they share with the caller. */
 #pragma once
 
-#include "contents.h"
-#include "ring.bpf.h"
+#include "scan.bpf.h"
 
 /* Some kernels give a task's storage no more than 8 KiB. */
 #define CHUNK_BYTES 3072
-
-struct tt_view {
-    uint64_t data;
-    uint32_t element_size; /* 1, 2, 4, 8 or 16 */
-    uint32_t rank;
-    bool strided;
-    int64_t shape[TT_MAX_RANK];   /* from the outermost dimension */
-    int64_t strides[TT_MAX_RANK]; /* in elements, if `strided` */
-    uint64_t limit;               /* elements to take at most */
-
-    /* Set by view_start() and view_locate(). */
-    uint64_t edge, count;
-    uint64_t position;     /* elements taken so far */
-    uint64_t address, run; /* of the next element, and how many follow it directly */
-};
 
 struct tt_copier {
     struct tt_view view;
@@ -49,80 +33,6 @@ struct {
     __type(key, int);
     __type(value, struct tt_copier);
 } tt_copiers SEC(".maps");
-
-__noinline uint64_t view_count(const struct tt_view *view, uint64_t edge)
-{
-    return view ? elements_within(view->shape, view->rank, edge) : 0;
-}
-
-__noinline int view_try_edge(struct tt_view *view, uint64_t edge)
-{
-    if (view && view_count(view, edge) <= view->limit)
-        view->edge = edge;
-    return 0;
-}
-
-__noinline int view_is_possible(const struct tt_view *view)
-{
-    return view && view->element_size && view->element_size <= 16 &&
-           shape_is_possible(view->shape, view->rank, view->element_size);
-}
-
-static __always_inline void view_dense(struct tt_view *view, uint64_t data, uint32_t element_size,
-                                       uint64_t count)
-{
-    view->data = data;
-    view->element_size = element_size;
-    view->rank = 1;
-    view->strided = false;
-    view->shape[0] = (int64_t)count;
-}
-
-/* Settles which elements to take. False if there are none. */
-__noinline int view_start(struct tt_view *view)
-{
-    if (!view || !view->limit || !view_is_possible(view))
-        return false;
-    view->position = 0;
-    view->edge = view->limit;
-    view->count = view_count(view, UINT64_MAX);
-    if (view->count > view->limit) {
-        view->edge = 0;
-        for (uint64_t bit = TT_MAX_CONTENTS; bit; bit >>= 1)
-            view_try_edge(view, view->edge | bit);
-        view->count = view_count(view, view->edge);
-    } else if (!view->strided) {
-        view_dense(view, view->data, view->element_size, view->count);
-    }
-    int64_t stride = 1;
-    for (int i = TT_MAX_RANK - 1; i >= 0 && !view->strided; i--) {
-        view->strides[i] = stride;
-        stride *= (uint32_t)i < view->rank ? view->shape[i] : 1;
-    }
-    return view->count != 0;
-}
-
-__noinline int view_locate(struct tt_view *view)
-{
-    if (!view)
-        return 0;
-    const uint64_t edge = view->edge;
-    uint64_t rest = view->position;
-
-    view->address = view->data;
-    view->run = 1;
-    for (int i = TT_MAX_RANK - 1; i >= 0; i--) {
-        if ((uint32_t)i >= view->rank)
-            continue;
-        const uint64_t length = view->shape[i], kept = length < edge ? length : edge;
-        const uint64_t nth = rest % kept, index = index_within(nth, length, edge);
-        rest /= kept;
-        view->address += index * view->strides[i] * view->element_size;
-        if ((uint32_t)i + 1 == view->rank && view->strides[i] == 1)
-            view->run = (index == nth && length > edge ? (edge + 1) / 2 : kept) - nth;
-    }
-    return 0;
-}
 
 struct copying {
     struct tt_copier *copier;
@@ -187,6 +97,7 @@ static __always_inline struct tt_copier *thread_copier(uint64_t flags)
     return bpf_task_storage_get(&tt_copiers, bpf_get_current_task_btf(), NULL, flags);
 }
 
+/* Only the copy, of at most the view's `limit`. */
 __noinline int contents_send_view(uint32_t slot)
 {
     const uint32_t only = 0;
@@ -205,30 +116,47 @@ __noinline int contents_send_view(uint32_t slot)
     return 0;
 }
 
+/* Scans the thread's view, if --find is given and its type can be. */
+__noinline int contents_scan_view(uint32_t slot)
+{
+    const uint32_t only = 0;
+    const struct tt_control *control = bpf_map_lookup_elem(&tt_control, &only);
+    const struct tt_copier *copier = thread_copier(0);
+
+    if (!copier || !control || !control->filter.find || !scan_knows(copier->view.dtype))
+        return 0;
+    scan_view(&copier->view, control->filter.find);
+    return scan_send(slot);
+}
+
 static __noinline struct tt_copier *contents_copier(const struct hit *hit)
 {
     struct tt_copier *copier = thread_copier(BPF_LOCAL_STORAGE_GET_F_CREATE);
 
     if (copier)
         copier->envelope = envelope_for(hit, RECORD_CONTENTS, 0);
+    if (copier && hit->control->filter.find)
+        scan_prepare(&copier->envelope);
     return copier;
 }
 
-/* NULL unless events of this kind are to have contents. One view may be filled and sent many times.
+/* NULL unless the elements of this kind's tensors are wanted. It may be filled and sent many times.
  */
 static __always_inline struct tt_view *contents_view(const struct hit *hit, uint32_t kind)
 {
     struct tt_copier *copier =
-        filter_wants_values(&hit->control->filter, kind) ? contents_copier(hit) : NULL;
+        filter_wants_elements(&hit->control->filter, kind) ? contents_copier(hit) : NULL;
 
     return copier ? &copier->view : NULL;
 }
 
+/* For the tensor of an exec. */
 static __always_inline void contents_send(const struct hit *hit, uint32_t slot)
 {
     struct tt_copier *copier = thread_copier(0);
 
-    if (!copier)
+    contents_scan_view(slot);
+    if (!copier || !filter_wants_values(&hit->control->filter, TT_KIND_EXEC))
         return;
     copier->view.limit = hit->control->filter.value_limit;
     contents_send_view(slot);

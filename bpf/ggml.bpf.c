@@ -6,9 +6,7 @@
  *
  * The back ends' libraries lack the names of operations, so nodes are sent in the name of the
  * libggml-base that the thread last called. */
-#include "spans.bpf.h"
-
-#include "ggml_values.bpf.h"
+#include "ggml_scans.bpf.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -25,7 +23,7 @@ struct tt_ggml_thread {
     uint32_t tensor_count;
     uint64_t tensors[MAX_TENSORS]; /* that the next record outlines */
     uint32_t slots[MAX_TENSORS];
-    struct extent unsettled;
+    struct unsettled unsettled;
 };
 
 struct {
@@ -104,19 +102,19 @@ static __always_inline void send_inputs(const struct hit *hit, struct tt_ggml_th
                                         const struct tt_ggml_dialect *dialect, uint32_t count)
 {
     for (uint32_t i = 0; i < GGML_MAX_SOURCES && i < count; i++)
-        if (send_values(hit, dialect, thread->tensors[i], i + 1, &thread->unsettled))
-            thread->slots[i] = i + 1;
+        thread->slots[i] = send_values(hit, dialect, thread->tensors[i], i + 1, &thread->unsettled);
 }
 
 static __always_inline void close_node(const struct hit *hit, const struct tt_ggml_thread *thread,
                                        const struct tt_frame *frame)
 {
     const struct tt_ggml_dialect *dialect = wants_values(hit) ? dialect_of(thread) : NULL;
-    const bool has_slot = dialect && frame->state == FRAME_SENT &&
-                          send_values(hit, dialect, frame->saved[0], 1, &thread->unsettled);
+    const uint32_t slot = dialect && frame->state == FRAME_SENT
+                              ? send_values(hit, dialect, frame->saved[0], 1, &thread->unsettled)
+                              : 0;
     struct record record;
 
-    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, has_slot, 0))
+    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, slot, 0))
         record_submit(&record, hit);
 }
 
@@ -148,8 +146,12 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
     const uint64_t node = fused ? second : first;
     struct record record;
 
+    if (hit->control->filter.find)
+        scan_before_writing(hit, ARG1(regs), node, thread ? &thread->unsettled.before : NULL);
+    if (!thread)
+        return;
     if (wants_values(hit))
-        find_unsettled(&thread->unsettled, ARG1(regs), node);
+        find_unsettled(&thread->unsettled.extent, ARG1(regs), node);
     const struct tt_frame *graph = end_node(hit, regs, thread);
     const struct tt_ggml_dialect *dialect = dialect_of(thread);
     if (!graph || !dialect)
@@ -256,7 +258,7 @@ static __always_inline void end_graph(const struct hit *hit, const struct pt_reg
     struct record record;
 
     if (thread && hit->site.function == GGML_CPU_GRAPH) {
-        thread->unsettled = (struct extent){0};
+        thread->unsettled.extent = (struct extent){0};
         end_node(hit, regs, thread);
     }
     const struct tt_frame *frame = span_pop(hit, regs);
@@ -281,7 +283,7 @@ PROBE int tt_ggml(struct pt_regs *regs)
         start_graph(&hit, regs);
     else if (hit.site.role == SITE_EXIT)
         end_graph(&hit, regs, thread);
-    else if (thread && hit.site.function != GGML_ANNOUNCE)
+    else if (hit.site.function != GGML_ANNOUNCE)
         start_node(&hit, regs, thread);
     return 0;
 }

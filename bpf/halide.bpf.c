@@ -144,6 +144,16 @@ static __noinline void read_buffer(struct halide_argument *argument, uint64_t ad
         argument->readable = false;
 }
 
+static __always_inline enum tt_dtype float_dtype(struct halide_type type)
+{
+    if (type.code != HALIDE_FLOAT)
+        return type.code == HALIDE_BFLOAT && type.bits == 16 ? TT_BF16 : TT_DTYPE_UNKNOWN;
+    return type.bits == 64   ? TT_F64
+           : type.bits == 32 ? TT_F32
+           : type.bits == 16 ? TT_F16
+                             : TT_DTYPE_UNKNOWN;
+}
+
 static __always_inline void send_contents(const struct hit *hit, struct tt_halide_thread *thread,
                                           uint64_t address, uint32_t slot)
 {
@@ -157,6 +167,7 @@ static __always_inline void send_contents(const struct hit *hit, struct tt_halid
         return;
     view->data = argument->buffer.host;
     view->element_size = (argument->buffer.type.bits + 7) / 8;
+    view->dtype = float_dtype(argument->buffer.type);
     view->rank = argument->buffer.rank;
     view->strided = true;
     for (uint32_t i = 0; i < TT_MAX_RANK; i++) {
@@ -186,7 +197,7 @@ static __always_inline void send_buffers(const struct hit *hit, struct tt_halide
 {
     struct sending sending = {*hit, thread, which};
 
-    if (filter_wants_values(&hit->control->filter, TT_KIND_EXEC))
+    if (filter_wants_elements(&hit->control->filter, TT_KIND_EXEC))
         bpf_loop(count, send_buffer, &sending, 0);
 }
 

@@ -206,7 +206,8 @@ static long send_tensor(uint32_t place, struct sending *sending)
     struct litert_tensor tensor;
 
     view->data = describe(&tensor, sending->side, place);
-    view->element_size = tt_dtype_size(litert_dtype(tensor.element));
+    view->dtype = litert_dtype(tensor.element);
+    view->element_size = tt_dtype_size(view->dtype);
     view->rank = tensor.rank;
     view->strided = false;
     for (int axis = 0; axis < TT_MAX_RANK; axis++)

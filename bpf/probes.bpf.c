@@ -43,7 +43,7 @@ struct fields {
     struct tt_view *view;
     uint64_t packet, next, end; /* addresses */
     uint64_t tensor_limit;
-    bool texts;
+    bool texts, scans;
 };
 
 static __always_inline bool view_tensor(struct tt_view *view, const struct tt_wire_field *field,
@@ -57,6 +57,7 @@ static __always_inline bool view_tensor(struct tt_view *view, const struct tt_wi
         return false;
     view->data = read_u64(body);
     view->element_size = tt_dtype_size(field->dtype);
+    view->dtype = field->dtype;
     view->rank = field->rank;
     view->strided = field->strided;
     body += sizeof view->data;
@@ -83,6 +84,8 @@ static long visit_field(uint32_t index __attribute__((unused)), struct fields *f
     } else if ((field.tag == TT_WIRE_INPUT || field.tag == TT_WIRE_OUTPUT) &&
                view_tensor(view, &field, body)) {
         view->limit = fields->tensor_limit;
+        if (fields->scans)
+            contents_scan_view(start - fields->packet);
     } else {
         return 0;
     }
@@ -92,12 +95,12 @@ static long visit_field(uint32_t index __attribute__((unused)), struct fields *f
 
 /* Global, so that the verifier checks it once. */
 __noinline int send_references(uint64_t packet, uint64_t record, uint64_t size,
-                               uint64_t tensor_limit, bool texts)
+                               const struct tt_filter *filter, uint32_t kind)
 {
     struct tt_copier *copier = thread_copier(0);
     uint64_t next = record + sizeof(struct tt_wire_record);
 
-    if (!copier)
+    if (!copier || !filter)
         return 0;
     for (int text = 0; text < 2; text++) /* the runtime and the name */
         next += bpf_probe_read_user_str(copier->bytes, TT_MAX_MESSAGE + 1,
@@ -107,8 +110,10 @@ __noinline int send_references(uint64_t packet, uint64_t record, uint64_t size,
                             .packet = packet,
                             .next = packet + ((next + 7) & ~7),
                             .end = packet + size,
-                            .tensor_limit = tensor_limit,
-                            .texts = texts};
+                            .tensor_limit =
+                                filter_wants_values(filter, kind) ? filter->value_limit : 0,
+                            .texts = filter_wants_texts(filter, kind),
+                            .scans = filter_wants_scans(filter, kind)};
     bpf_loop(TT_MAX_RECORD / sizeof(struct tt_wire_field), visit_field, &fields, 0);
     return 0;
 }
@@ -150,9 +155,7 @@ PROBE int tt_probes(struct pt_regs *regs)
     if (walk.found == walk.size && !walk.awaited && !announcement)
         return 0;
     if (walk.refers && contents_copier(&hit))
-        send_references(walk.packet, walk.found, walk.size,
-                        filter_wants_values(walk.filter, walk.kind) ? walk.filter->value_limit : 0,
-                        filter_wants_texts(walk.filter, walk.kind));
+        send_references(walk.packet, walk.found, walk.size, walk.filter, walk.kind);
     if (send_packet(&hit, &walk))
         return 0;
     walk.first_only = false;

@@ -11,6 +11,8 @@
 #define KIND_BIT(kind) (UINT64_C(1) << (kind))
 #define MESSAGE_KINDS (KIND_BIT(TT_KIND_EXEC) - 1)
 
+enum sought { FIND_NOTHING, FIND_NAN, FIND_INF };
+
 /* The part of a selection that the kernel can apply. */
 struct tt_filter {
     uint64_t kinds;
@@ -21,6 +23,7 @@ struct tt_filter {
     uint64_t debug_level;
     uint64_t value_kinds; /* whose tensors come with their contents, */
     uint64_t value_limit; /* of at most this many elements each */
+    uint64_t find;        /* an enum sought: what the tensors of execs are scanned for */
 };
 
 /* Both sides call these, so they cannot disagree. */
@@ -45,6 +48,16 @@ static inline __attribute__((always_inline)) bool filter_accepts(const struct tt
 static inline bool filter_wants_values(const struct tt_filter *filter, uint32_t kind)
 {
     return kind < 64 && (filter->value_kinds & KIND_BIT(kind)) && filter->value_limit;
+}
+
+static inline bool filter_wants_scans(const struct tt_filter *filter, uint32_t kind)
+{
+    return kind == TT_KIND_EXEC && filter->find;
+}
+
+static inline bool filter_wants_elements(const struct tt_filter *filter, uint32_t kind)
+{
+    return filter_wants_values(filter, kind) || filter_wants_scans(filter, kind);
 }
 
 /* Long texts are always copied, but for a compile's source and log, which count as values. */
@@ -91,6 +104,7 @@ enum record_type {
     RECORD_CLOSE,
     RECORD_THROWN,   /* a close for a function that never returned */
     RECORD_CONTENTS, /* part of a tensor's, for the thread's next record: see contents.h */
+    RECORD_SCAN,     /* likewise ahead of its record: see scan.h */
 };
 
 struct envelope {

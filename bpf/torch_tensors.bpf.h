@@ -233,6 +233,13 @@ __noinline int tt_add_ivalue(struct tt_torch_draft *draft, uint64_t address)
 
 static const uint8_t dtype_sizes[] = {TORCH_DTYPES(SIZE_OF)};
 
+enum { SCALAR_HALF = 5, SCALAR_FLOAT, SCALAR_DOUBLE, SCALAR_BFLOAT16 = 15 };
+
+static const uint8_t float_dtypes[sizeof dtype_sizes] = {[SCALAR_HALF] = TT_F16,
+                                                         [SCALAR_FLOAT] = TT_F32,
+                                                         [SCALAR_DOUBLE] = TT_F64,
+                                                         [SCALAR_BFLOAT16] = TT_BF16};
+
 /* Points the view at the tensor that starts at `offset` of the details, and gives the next one's.
  */
 __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_draft *draft,
@@ -250,6 +257,7 @@ __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_d
         tensor->order != ORDER_OPAQUE && layout->storage) {
         const uint64_t start = read_u64(read_u64(tensor->impl + layout->storage) + layout->data);
         view->element_size = dtype_sizes[AT_MOST(dtype, sizeof dtype_sizes - 1)];
+        view->dtype = float_dtypes[AT_MOST(dtype, sizeof dtype_sizes - 1)];
         view->data =
             start ? start + read_u64(tensor->impl + layout->storage_offset) * view->element_size
                   : 0;

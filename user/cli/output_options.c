@@ -120,7 +120,8 @@ static struct sink *open_file(const struct output_choice *choice, struct selecti
     if (choice->format == FORMAT_JSON)
         return lines_new(stream, LINES_JSON, choice->timestamp);
     /* One call from Python makes up to nine more beneath it, which would bury the lines. */
-    selection->shallow_runtime = "torch";
+    if (!selection->filter.find)
+        selection->shallow_runtime = "torch";
     return lines_new(stream, choice->format == FORMAT_NATIVE ? LINES_NATIVE : LINES_VERBOSE,
                      choice->timestamp);
 }
@@ -128,6 +129,8 @@ static struct sink *open_file(const struct output_choice *choice, struct selecti
 struct sink *output_open(const struct output_choice *choice, struct selection *selection,
                          GError **error)
 {
+    /* Totals count the findings beside the operations. */
+    selection->only_findings &= choice->mode == OUTPUT_EVENTS || choice->mode == OUTPUT_CAPTURE;
     if (choice->mode == OUTPUT_METRICS)
         return metrics_new(&choice->metrics, choice->linger, error);
     if (choice->mode == OUTPUT_TOP)

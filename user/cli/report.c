@@ -89,6 +89,8 @@ static void compare_kinds(const struct selection *selection, uint64_t recorded)
     append_kinds(hidden, asked == DEFAULT_KINDS ? recorded & ~asked : 0);
     if (missing->len)
         notice("warning: no %s events were recorded; give `record` the same -v", missing->str);
+    if (asked & ~recorded & KIND_BIT(KIND_FINDING))
+        notice("warning: no tensors were scanned; give `record` the same --find");
     if (hidden->len)
         notice("more kinds were recorded, which -v all would show: %s", hidden->str);
 }

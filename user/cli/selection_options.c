@@ -3,10 +3,11 @@
 #include "cli/units.h"
 #include "cli/verbose_spec.h"
 #include "cli/words.h"
+#include "event/scans.h"
 
 #include <string.h>
 
-enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED, KEY_VAR, KEY_VALUES };
+enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED, KEY_VAR, KEY_VALUES, KEY_FIND };
 
 static const struct argp_option options[] = {
     {"verbose", 'v', "SPEC", 0,
@@ -23,6 +24,10 @@ static const struct argp_option options[] = {
     {"var", KEY_VAR, "N|*", 0, "Stores to one variable of a VM, or to all, with their values", 0},
     {"values", KEY_VALUES, "N", OPTION_ARG_OPTIONAL,
      "Contents of every event's tensors: at most N elements each (default 1000), or all", 0},
+    {"find", KEY_FIND, "nan|inf", 0,
+     "Show the operations whose output has one and whose inputs have none; with -v, among other "
+     "events",
+     0},
     {0},
 };
 
@@ -84,6 +89,15 @@ static void parse_values(struct tt_filter *filter, const char *text, GError **er
     filter->value_limit = MIN(limit, TT_MAX_CONTENTS);
 }
 
+static void parse_find(struct tt_filter *filter, const char *text, GError **error)
+{
+    const int sought = FIND_NAN + words_find(text, sought_names + FIND_NAN, "value", error);
+
+    if (sought && filter->find && filter->find != (uint64_t)sought)
+        error_set(error, "give nan or inf, not both; what makes one often takes the other");
+    filter->find = sought;
+}
+
 static void apply_environment(struct selection *selection)
 {
     g_autofree char *spec = g_strdup(g_getenv("TENSORTRACE_VERBOSE"));
@@ -96,15 +110,29 @@ static void apply_environment(struct selection *selection)
         usage_error("TENSORTRACE_VERBOSE: %s", error->message);
 }
 
-/* Without -v, --var shows nothing else. */
+/* Views make no NaN, so they are traced only if they are to be shown. */
+static void select_for_find(struct selection *selection, bool alone)
+{
+    struct tt_filter *filter = &selection->filter;
+
+    selection->only_findings = alone;
+    filter->kinds = (alone ? 0 : filter->kinds) | KIND_BIT(TT_KIND_EXEC) | KIND_BIT(KIND_FINDING);
+    filter->excluded |= alone ? TT_VIEW : 0;
+}
+
+/* Without -v, --var and --find show nothing else. */
 static void finish(struct selection *selection, const struct progress *progress)
 {
     const bool watching = selection->watched_var != NO_VAR;
+    const bool finding = selection->filter.find;
 
-    if (!progress->verbose && watching)
+    if (!progress->verbose && (watching || finding))
         verbose_spec_reset(selection);
     if (!progress->verbose)
         apply_environment(selection);
+    if (finding)
+        select_for_find(selection, !progress->verbose && !watching &&
+                                       selection->filter.kinds == KIND_BIT(TT_KIND_ERROR));
     if (watching) {
         selection->filter.kinds |= KIND_BIT(TT_KIND_VAR);
         selection->filter.value_kinds |= KIND_BIT(TT_KIND_VAR);
@@ -148,6 +176,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
         break;
     case KEY_VALUES:
         parse_values(&selection->filter, text ? text : take_count(state), &error);
+        break;
+    case KEY_FIND:
+        parse_find(&selection->filter, text, &error);
         break;
     case KEY_VAR:
         parse_var(selection, text, &error);

@@ -13,10 +13,12 @@
  *            (text) of a copy; live_bytes. The engine says whose memory it is.
  *   compile  source and log (text)
  *   launch   an exec of component kernel: grid, block (lists), shared, stream; launch_id if device
- *            time is to follow; device_ns and device_start_ns (monotonic) once it has */
+ *            time is to follow; device_ns and device_start_ns (monotonic) once it has
+ *   finding  see finder.h */
 #pragma once
 
 #include "event/vocabulary.h"
+#include "scan.h"
 
 #include <glib.h>
 #include <obstack.h>
@@ -50,9 +52,12 @@ struct tensor {
     const char *device;
     int rank;
     bool strided;
+    bool blank;                   /* its memory holds nothing yet, or nothing that is read */
+    bool overwritten;             /* an input that was scanned after an output took its place */
     int64_t shape[TT_MAX_RANK];   /* from the outermost dimension */
     int64_t strides[TT_MAX_RANK]; /* in elements, if `strided` */
     struct contents contents;
+    struct scan scan;
     uint32_t slot; /* while decoding: the number under which BPF sent the contents, or 0 */
 };
 
@@ -87,6 +92,7 @@ struct event {
     uint8_t debug_level; /* of a debuginfo message */
     bool timed;          /* a span, not a moment */
     bool cut;            /* a limit shortened it */
+    bool holds_finding;  /* an operation inside this one made what --find seeks */
     const char *runtime, *name, *engine;
 
     struct tensor *tensors; /* inputs first */

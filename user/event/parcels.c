@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "contents.h"
 #include "event/elements.h"
+#include "event/scans.h"
 
 #define PATIENCE_NS (60 * NS_PER_SECOND)
 
@@ -18,7 +19,7 @@ struct parcel {
 struct bundle {
     uint64_t time_ns;
     size_t size;
-    GArray *parcels;
+    GArray *parcels, *scans;
 };
 
 struct parcels {
@@ -34,6 +35,7 @@ static void parcel_clear(void *parcel)
 static void bundle_free(void *bundle)
 {
     g_array_unref(((struct bundle *)bundle)->parcels);
+    g_array_unref(((struct bundle *)bundle)->scans);
     g_free(bundle);
 }
 
@@ -66,17 +68,18 @@ static struct parcel *find(const struct bundle *bundle, uint32_t slot)
     return NULL;
 }
 
-void parcels_add(struct parcels *parcels, const struct envelope *envelope)
+static const struct scan *find_scan(const struct bundle *bundle, uint32_t slot)
+{
+    for (unsigned i = bundle ? bundle->scans->len : 0; i-- > 0;)
+        if (g_array_index(bundle->scans, struct scan, i).slot == slot)
+            return &g_array_index(bundle->scans, struct scan, i);
+    return NULL;
+}
+
+static void add_chunk(struct bundle *bundle, const struct envelope *envelope)
 {
     const struct chunk *chunk = (const void *)(envelope + 1);
-    struct bundle *bundle = bundle_for(parcels, envelope);
 
-    if (!bundle) {
-        bundle = g_new(struct bundle, 1);
-        *bundle = (struct bundle){envelope->time_ns, 0, g_array_new(0, 0, sizeof(struct parcel))};
-        g_array_set_clear_func(bundle->parcels, parcel_clear);
-        g_hash_table_insert(parcels->bundles, GUINT_TO_POINTER(envelope->tid), bundle);
-    }
     if (!chunk->offset && (bundle->size += chunk->total) <= MAX_BUNDLE_BYTES)
         g_array_append_vals(bundle->parcels,
                             &(struct parcel){*chunk, g_byte_array_sized_new(chunk->total)}, 1);
@@ -87,6 +90,23 @@ void parcels_add(struct parcels *parcels, const struct envelope *envelope)
         g_byte_array_append(parcel->bytes, (const void *)(chunk + 1),
                             envelope->size - sizeof *chunk);
     }
+}
+
+void parcels_add(struct parcels *parcels, const struct envelope *envelope)
+{
+    struct bundle *bundle = bundle_for(parcels, envelope);
+
+    if (!bundle) {
+        bundle = g_new(struct bundle, 1);
+        *bundle = (struct bundle){envelope->time_ns, 0, g_array_new(0, 0, sizeof(struct parcel)),
+                                  g_array_new(0, 0, sizeof(struct scan))};
+        g_array_set_clear_func(bundle->parcels, parcel_clear);
+        g_hash_table_insert(parcels->bundles, GUINT_TO_POINTER(envelope->tid), bundle);
+    }
+    if (envelope->type == RECORD_SCAN)
+        g_array_append_vals(bundle->scans, envelope + 1, 1);
+    else
+        add_chunk(bundle, envelope);
 }
 
 static bool is_whole(const struct parcel *parcel)
@@ -114,15 +134,20 @@ static struct contents contents_of(const struct tensor *tensor, const struct par
 
 void parcels_claim(struct parcels *parcels, const struct envelope *envelope, struct event *event)
 {
-    if (!filter_wants_values(parcels->filter, event->kind))
+    if (!filter_wants_elements(parcels->filter, event->kind))
         return;
     const struct bundle *bundle = bundle_for(parcels, envelope);
     for (unsigned i = 0; i < event->tensor_count; i++) {
         struct tensor *tensor = &event->tensors[i];
-        if (tensor->slot)
+        if (tensor->slot && filter_wants_scans(parcels->filter, event->kind))
+            scans_settle(tensor, find_scan(bundle, tensor->slot & ~SLOT_SCAN_ONLY));
+        if (tensor->slot && !(tensor->slot & SLOT_SCAN_ONLY) &&
+            filter_wants_values(parcels->filter, event->kind))
             tensor->contents = contents_of(tensor, find(bundle, tensor->slot), event);
         tensor->slot = 0;
     }
+    if (envelope->type == RECORD_PACKET && filter_wants_scans(parcels->filter, event->kind))
+        scans_mark_overwritten(event);
 }
 
 const char *parcels_claim_text(struct parcels *parcels, const struct envelope *envelope,

@@ -1,6 +1,7 @@
 #include "event/selection.h"
 
 #include "event/elements.h"
+#include "event/scans.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -49,13 +50,19 @@ static bool is_named(const struct selection *selection, const struct event *even
     return node && selection_has_name(selection, node);
 }
 
+/* A finding is selected as its operation would be. */
+static uint32_t selected_kind(const struct event *event)
+{
+    return event->kind == KIND_FINDING ? TT_KIND_EXEC : event->kind;
+}
+
 /* All but the duration and depth, which an open span does not have yet. */
 static bool matches(const struct selection *selection, struct event *event)
 {
     if (event->match == MATCH_UNKNOWN) {
-        const bool match = filter_admits(&selection->filter, event->kind, event->components) &&
-                           selection_has_runtime(selection, event->runtime) &&
-                           is_named(selection, event);
+        const bool match =
+            filter_admits(&selection->filter, selected_kind(event), event->components) &&
+            selection_has_runtime(selection, event->runtime) && is_named(selection, event);
         event->match = match ? MATCH_YES : MATCH_NO;
     }
     return event->match == MATCH_YES;
@@ -111,7 +118,7 @@ static bool admit_variable(const struct selection *selection, struct event *even
 static void limit_values(const struct selection *selection, struct event *event)
 {
     const struct tt_filter *filter = &selection->filter;
-    const bool wanted = filter_wants_values(filter, event->kind) &&
+    const bool wanted = filter_wants_values(filter, selected_kind(event)) &&
                         (event->kind != TT_KIND_VAR || filter->value_kinds == TARGET_KINDS ||
                          is_watched(selection, event));
 
@@ -137,17 +144,27 @@ static uint64_t longest_time(const struct selection *selection, const struct eve
     return MAX(event->duration_ns, device_ns);
 }
 
+static bool is_sought(const struct selection *selection, const struct event *finding)
+{
+    const enum sought sought = selection->filter.find;
+
+    return !sought || g_strcmp0(event_text(finding, "found"), sought_names[sought]) == 0;
+}
+
 bool selection_admit(const struct selection *selection, struct event *event)
 {
-    if (event->kind >= KIND_FINDING)
+    const bool finding = event->kind == KIND_FINDING;
+
+    if (event->kind > KIND_FINDING)
         return true;
-    if (!filter_accepts(&selection->filter, event->kind, event->components, event->debug_level,
-                        longest_time(selection, event)) ||
+    if (!(finding ? is_sought(selection, event)
+                  : filter_accepts(&selection->filter, event->kind, event->components,
+                                   event->debug_level, longest_time(selection, event))) ||
         !matches(selection, event) ||
         (event->kind == TT_KIND_VAR && !admit_variable(selection, event)))
         return false;
     limit_values(selection, event);
     event->depth = depth_of(selection, event);
     event->parent_id = nearest_shown(selection, event);
-    return !too_deep(selection, event, event->depth);
+    return finding || !too_deep(selection, event, event->depth);
 }

@@ -25,6 +25,7 @@ struct selection {
     uint32_t levels;             /* of nesting; 0 for all */
     const char *shallow_runtime; /* shows only its outermost execs, unless `levels` is set */
     bool unfinished;             /* probes announce their spans, so that open ones are known */
+    bool only_findings;          /* operations are selected to be scanned, and not shown */
     uint8_t var_forms;           /* 0 if variables are selected by `watched_var` alone */
     int64_t watched_var;         /* whose stores are shown with their values */
 };

@@ -19,6 +19,8 @@ bool delivery_is_complete(const struct delivery *delivery)
 
 void delivery_offer(struct delivery *delivery, struct event *event)
 {
+    if (delivery->selection->only_findings && event->kind < KIND_FINDING)
+        return;
     if (delivery_is_complete(delivery) || !selection_admit(delivery->selection, event))
         return;
     if (event->kind == KIND_LOST)
@@ -30,5 +32,6 @@ void delivery_offer(struct delivery *delivery, struct event *event)
 
 void delivery_print_totals(const struct delivery *delivery)
 {
+    scans_print_totals(&delivery->scans);
     notice("%" PRIu64 " events, %" PRIu64 " lost", delivery->shown, delivery->lost);
 }

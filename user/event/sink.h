@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "event/scans.h"
 #include "event/selection.h"
 
 struct trace_origin {
@@ -41,10 +42,11 @@ struct delivery {
     struct sink *sink;
     uint64_t limit; /* 0 for none */
     uint64_t shown, lost;
+    struct scan_totals scans;
 };
 
 void delivery_offer(struct delivery *delivery, struct event *event);
 bool delivery_is_complete(const struct delivery *delivery);
 
-/* The last line of a run. */
+/* The last lines of a run. */
 void delivery_print_totals(const struct delivery *delivery);

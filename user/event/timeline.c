@@ -1,5 +1,6 @@
 #include "event/timeline.h"
 
+#include "event/finder.h"
 #include "event/ledger.h"
 #include "event/scopes.h"
 #include "event/step.h"
@@ -32,6 +33,7 @@ struct timeline {
     struct ledger *ledger;
     struct launches *launches;
     struct parcels *parcels;
+    struct finder *finder;
 };
 
 static struct span *span_at(const struct thread *thread, unsigned index)
@@ -62,6 +64,7 @@ struct timeline *timeline_new(struct delivery *delivery)
     timeline->ledger = ledger_new();
     timeline->launches = launches_new(delivery);
     timeline->parcels = parcels_new(&delivery->selection->filter);
+    timeline->finder = finder_new(delivery);
     return timeline;
 }
 
@@ -75,6 +78,7 @@ void timeline_free(struct timeline *timeline)
     ledger_free(timeline->ledger);
     launches_free(timeline->launches);
     parcels_free(timeline->parcels);
+    finder_free(timeline->finder);
     g_free(timeline);
 }
 
@@ -139,6 +143,7 @@ static void deliver_inside(struct timeline *timeline, const struct thread *threa
     enclose(thread, count, event, stack);
     if (event->kind == TT_KIND_MEMORY)
         ledger_enter(timeline->ledger, event);
+    finder_examine(timeline->finder, event, &timeline->last_id);
     if (!launches_hold(timeline->launches, event))
         delivery_offer(timeline->delivery, event);
 }

@@ -3,7 +3,7 @@
 
 #include "shared.h"
 
-/* Kinds that the tracer makes itself. They pass every selection. */
+/* Kinds that the tracer makes itself. Gaps and losses pass every selection. */
 enum { KIND_FINDING = 61, KIND_GAP, KIND_LOST };
 
 #define TARGET_KINDS ((KIND_BIT(TT_KIND_TENSOR + 1) - 1) & ~KIND_BIT(TT_KIND_INFO + 1))

@@ -75,7 +75,8 @@ static void write_event(struct sink *sink, const struct event *event)
 
     if (lines->format == LINES_JSON)
         json_append_event(lines->stream->buffer, event);
-    else if (lines->format == LINES_VERBOSE || !write_native(lines, event))
+    else if (lines->format == LINES_VERBOSE || event->kind == KIND_FINDING ||
+             !write_native(lines, event))
         write_verbose(lines, event);
     stream_appended(lines->stream);
 }

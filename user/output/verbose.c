@@ -59,7 +59,8 @@ void verbose_append_tensors(GString *out, const struct event *event)
 /* Sizes read as a shape does. Coordinates would too often read as hexadecimal. */
 static void append_ints(GString *out, const struct attribute *attribute)
 {
-    const bool list = strcmp(attribute->key, "coordinates") == 0;
+    const bool list =
+        strcmp(attribute->key, "coordinates") == 0 || strcmp(attribute->key, "first") == 0;
 
     g_string_append(out, list ? "[" : "");
     text_append_dims(out, attribute->integers, (int)attribute->count, list ? ',' : 'x');

@@ -122,13 +122,14 @@ static int read_record(void *context, void *bytes, size_t size)
     g_assert(size >= sizeof *envelope + envelope->size && source);
     apply_news_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
-    if (envelope->type == RECORD_CONTENTS)
+    const bool is_parcel = envelope->type == RECORD_CONTENTS || envelope->type == RECORD_SCAN;
+    if (is_parcel)
         parcels_add(timeline_parcels(reader->timeline), envelope);
     else if (envelope->type == RECORD_PACKET && source->runtime->receive)
         source->runtime->receive(source, envelope, envelope + 1, reader->timeline);
     else if (source->runtime->decode)
         decode(reader, source, envelope);
-    if (envelope->type != RECORD_CONTENTS)
+    if (!is_parcel)
         parcels_drop(timeline_parcels(reader->timeline), envelope->tid);
     /* A busy target never lets the ring run empty. */
     return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;

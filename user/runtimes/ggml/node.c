@@ -108,6 +108,11 @@ void node_describe(struct event *event, const struct dialect *dialect,
     for (unsigned i = 0; i < input_count; i++)
         add_tensor(event, TENSOR_IN, dialect, &outlines[i], device);
     add_tensor(event, TENSOR_OUT, dialect, node, device);
+    /* The second input of a copy only names its destination. */
+    if (input_count == 2 && strcmp(event->name, "CPY") == 0) {
+        event->tensors[1].blank = true;
+        event->tensors[1].slot = 0;
+    }
     add_name(event, "node", node);
     add_input_names(event, outlines, input_count);
     if (first == node) {

@@ -110,7 +110,8 @@ static bool plan_values(struct source *source, const struct selection *selection
     const struct tt_filter *filter = &selection->filter;
     const int64_t var = selection->watched_var;
 
-    if (filter->value_limit && filter->value_kinds & ~KIND_BIT(TT_KIND_TENSOR) &&
+    if ((filter->find ||
+         (filter->value_limit && filter->value_kinds & ~KIND_BIT(TT_KIND_TENSOR))) &&
         !open_gate(source, SITES_ALWAYS, TT_GATE_VALUES, error))
         return false;
     return var == NO_VAR || !filter_admits(filter, TT_KIND_VAR, TT_VM) ||

@@ -132,10 +132,10 @@ static void find_schemas(const char *bytes, size_t size, G_GNUC_UNUSED uint64_t 
 static void mark_blanks(struct signature *signature, const char *name)
 {
     static const char *const overwriting[] = {
-        "copy_",   "fill_",      "zero_",        "set_",           "uniform_",       "normal_",
-        "random_", "bernoulli_", "exponential_", "_foreach_copy_", "_foreach_zero_", NULL};
+        "copy_",      "fill_",        "zero_",          "uniform_",       "normal_", "random_",
+        "bernoulli_", "exponential_", "_foreach_copy_", "_foreach_zero_", NULL};
 
-    if (strstr(name, "empty") || strstr(name, "resize"))
+    if (strstr(name, "empty") || strstr(name, "resize") || g_str_equal(name, NAMESPACE "set_"))
         signature->blank_inputs = signature->blank_outputs = UINT64_MAX;
     signature->blank_inputs |= g_strv_contains(overwriting, name + strlen(NAMESPACE));
 }

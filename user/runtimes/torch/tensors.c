@@ -65,7 +65,8 @@ void torch_decode_tensors(const char *bytes, size_t size, enum tensor_role role,
         if (used > size)
             return;
         struct tensor *tensor = add_tensor(wire, role, event);
-        if (!(blanks >> wire->argument % 64 & 1) && wire->order != ORDER_OPAQUE)
+        tensor->blank = blanks >> wire->argument % 64 & 1;
+        if (!tensor->blank && wire->order != ORDER_OPAQUE)
             tensor->slot = slot;
         bytes += used;
         size -= used;

@@ -1,0 +1,50 @@
+"""--find in ggml."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import llama
+import pytest
+from harness import ROOT, Target, Tracer, build, trace
+
+SOURCE = Path(__file__).parent / "ggml/nans.c"
+
+
+@pytest.fixture(scope="module")
+def target(tmp_path_factory):
+    prefix = llama.environment()
+    flags = [f"-isystem{prefix}/include", f"-I{ROOT}/tests/support"]
+    subprocess.run(["clang-tidy", "--quiet", SOURCE, "--", *flags], check=True)
+    flags += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lggml-base"]
+    with Target(build(SOURCE, tmp_path_factory.mktemp("ggml") / "nans", *flags)) as running:
+        yield running
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+def test_one_element_among_nodes_that_work_in_place(target, threads):
+    target.ask(f"threads {threads}")
+    result = trace(target, "run 10", "--find", "nan", "-f", "json")
+    assert [event["name"] for event in result.events] == ["LOG"] * 5
+    for event in result.events:
+        assert event["attributes"] == {
+            "node": "log-2",
+            "inputs": "bias-2",
+            "found": "nan",
+            "tensor": "out0",
+            "count": 1,
+            "first": [63, 77],
+            "within": "graph",
+            "after": "gate-1,mix-2,bias-2",
+        }
+    assert "scanned 560 tensors of 210 operations" in result.messages[-2]
+
+
+def test_healthy_llama_server_has_no_finding(tmp_path):
+    with llama.Server(llama.write_model(tmp_path / "tiny.gguf", 128, 2), threads=2) as server:
+        expected = server.complete("hi", 3)["content"]
+        with Tracer(server, "--find", "nan", "-f", "json") as tracer:
+            assert server.complete("hi", 3)["content"] == expected
+            result = tracer.stop()
+    assert not result.events
+    assert int(re.search(r"scanned (\d+) tensors", "".join(result.messages))[1]) > 200

@@ -1,0 +1,21 @@
+/* --find: names the innermost operation whose inputs were clean and whose output is not.
+ *
+ * A finding has the operation's name, tensors and attributes, and these:
+ *
+ *   found        `nan` or `inf`
+ *   tensor       the first output that has any: out0, out1...
+ *   count, first how many it has, and the coordinates of the first in memory
+ *   within       the operations open around it, from the outermost
+ *   after        the last few that its thread finished
+ *   unscanned    inputs that could not be scanned, and so may be the real cause
+ *   overwritten  inputs that were only seen once the output had replaced them */
+#pragma once
+
+#include "event/sink.h"
+
+struct finder *finder_new(struct delivery *delivery);
+void finder_free(struct finder *finder);
+
+/* Takes each event as it ends, with its enclosing spans. Delivers any finding, under the next id.
+ */
+void finder_examine(struct finder *finder, struct event *event, uint64_t *last_id);

@@ -1,0 +1,100 @@
+#include "event/scans.h"
+
+#include "base/error.h"
+#include "event/elements.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+const char *const sought_names[] = {
+    [FIND_NOTHING] = "", [FIND_NAN] = "nan", [FIND_INF] = "inf", NULL};
+
+/* ggml's quantised types are not among these, since they have floating-point scales. */
+#define INTEGER_TYPES "@([iu][0-9]*|q[iu]*|bits*|bool|ptr)"
+
+bool scans_need(const struct tensor *tensor)
+{
+    for (int i = 0; i < tensor->rank; i++)
+        if (!tensor->shape[i])
+            return false;
+    return !tensor->blank && (scan_knows(dtype_by_name(tensor->dtype)) ||
+                              fnmatch(INTEGER_TYPES, tensor->dtype, FNM_EXTMATCH) != 0);
+}
+
+static enum scan_state obstacle(const struct tensor *tensor)
+{
+    if (strcmp(tensor->device, "cpu") != 0)
+        return SCAN_ON_DEVICE;
+    return scan_knows(dtype_by_name(tensor->dtype)) ? SCAN_NONE : SCAN_UNKNOWN_TYPE;
+}
+
+void scans_settle(struct tensor *tensor, const struct scan *sent)
+{
+    if (obstacle(tensor))
+        return;
+    if (elements_obstacle(tensor))
+        tensor->scan.state = SCAN_UNREADABLE;
+    else
+        tensor->scan = sent ? *sent : (struct scan){.state = SCAN_LOST};
+}
+
+void scans_mark_overwritten(struct event *event)
+{
+    struct tensor *end = event->tensors + event->tensor_count;
+
+    for (struct tensor *input = event->tensors; input < end && input->role == TENSOR_IN; input++)
+        for (const struct tensor *output = input + 1; output < end; output++)
+            input->overwritten |= output->role == TENSOR_OUT &&
+                                  input->scan.start < output->scan.end &&
+                                  output->scan.start < input->scan.end;
+}
+
+void scans_count(struct scan_totals *totals, const struct event *event)
+{
+    totals->operations++;
+    for (unsigned i = 0; i < event->tensor_count; i++) {
+        const struct tensor *tensor = &event->tensors[i];
+        if (scans_need(tensor))
+            totals->tensors[tensor->scan.state ? tensor->scan.state : obstacle(tensor)]++;
+    }
+}
+
+static void print_unscanned(const struct scan_totals *totals)
+{
+    static const char *const reasons[SCAN_STATES] = {
+        [SCAN_NONE] = "whose memory the runtime does not offer",
+        [SCAN_ON_DEVICE] = "in device memory",
+        [SCAN_UNKNOWN_TYPE] = "of a quantised, 8-bit or complex type",
+        [SCAN_UNREADABLE] = "unreadable",
+        [SCAN_TOO_LARGE] = "too large",
+        [SCAN_LOST] = "lost for want of a larger --buffer",
+    };
+    g_autoptr(GString) list = g_string_new(NULL);
+    uint64_t count = 0;
+
+    for (enum scan_state state = 0; state < SCAN_STATES; state++) {
+        if (state == SCAN_DONE || !totals->tensors[state])
+            continue;
+        g_string_append_printf(list, "%s%" PRIu64 " %s", count ? "; " : "", totals->tensors[state],
+                               reasons[state]);
+        count += totals->tensors[state];
+    }
+    if (count)
+        notice("%" PRIu64 " tensors could not be scanned: %s", count, list->str);
+}
+
+void scans_print_totals(const struct scan_totals *totals)
+{
+    const char *sought = sought_names[totals->sought];
+
+    if (!totals->sought)
+        return;
+    notice("scanned %" PRIu64 " tensors of %" PRIu64 " operations for %s: %" PRIu64 " findings",
+           totals->tensors[SCAN_DONE], totals->operations, sought, totals->findings);
+    print_unscanned(totals);
+    if (totals->carriers && !totals->findings)
+        notice("%s came from outside the scanned operations, and passed through %" PRIu64
+               " of them; it was first seen in %s",
+               sought, totals->carriers, totals->first_carrier);
+}

@@ -253,6 +253,11 @@ def test_buffers_have_contents(halide):
     assert result == [[9 * pixel + 6 for pixel in row] for row in image[0]]
 
 
+def test_find_scans_the_floating_point_buffers(halide):
+    result = traced([halide.stock], ["plain 0"], "-n", "plain", "--find", "nan")
+    assert result.messages[-2].endswith("scanned 1 tensors of 1 operations for nan: 0 findings")
+
+
 def test_bad_calls_are_marked(halide):
     with Target(halide.stock) as target:
         target.ask("ignore_errors")

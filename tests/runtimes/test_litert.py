@@ -77,6 +77,16 @@ def test_every_type_that_a_model_can_cast_to(job):
     assert values(event, "out") == json.loads(result.answer[0])
 
 
+@only_interpreter
+def test_find_blames_the_model_for_an_overflow(job):
+    [finding] = trace(job, "cast [[0, 2, 3], [4, 1e6, 5]]", "-f", "json", "--find", "inf").events
+    assert [finding["attributes"][key] for key in ("tensor", "count", "first")] == [
+        "out1",
+        1,
+        [1, 1],
+    ]
+
+
 def test_each_turn_of_a_loop_shows_its_own_values(job):
     events = trace(job, "grow [3]", "-f", "json", "--values", "-n", "body").events
     assert [values(event, "in") + values(event, "out") for event in events] == [

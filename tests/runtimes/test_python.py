@@ -111,7 +111,7 @@ def test_the_real_driver_loads_the_cupti_bridge(cuda, tmp_path):  # noqa: F811
 
 
 @pytest.mark.parametrize(
-    ("bridge", "remedy"), [("cupti", "with CUDA_HOME set"), ("tvm", "choose halide or cupti")]
+    ("bridge", "remedy"), [("cupti", "with CUDA_HOME set"), ("tvm", "choose from halide, cupti")]
 )
 def test_a_missing_bridge_names_the_remedy(installed, bridge, remedy):
     assert remedy in load_bridge(bridge, installed)

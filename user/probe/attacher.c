@@ -1,6 +1,7 @@
 #include "probe/attacher.h"
 
 #include "probe/links.h"
+#include "runtimes/torch/bridge.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -10,7 +11,9 @@
 
 struct attachment {
     struct source *source;
+    uint64_t code_start; /* in the process */
     bool done[SITE_GROUP_COUNT];
+    bool yields; /* to another source of the same events */
 };
 
 struct traced {
@@ -151,10 +154,15 @@ static bool is_ready(struct attacher *attacher, struct source *source)
     return !error;
 }
 
+static struct attachment *attachment_at(const struct traced *process, unsigned index)
+{
+    return &g_array_index(process->attachments, struct attachment, index);
+}
+
 static bool has_source(const struct traced *process, const struct source *source)
 {
     for (unsigned i = 0; i < process->attachments->len; i++)
-        if (g_array_index(process->attachments, struct attachment, i).source == source)
+        if (attachment_at(process, i)->source == source)
             return true;
     return false;
 }
@@ -168,15 +176,57 @@ static void examine(struct attacher *attacher, struct traced *process,
         return;
     const GPtrArray *sources = catalog_examine_mapping(attacher->catalog, process->pid, mapping);
     for (unsigned i = 0; i < sources->len; i++) {
-        const struct attachment attachment = {.source = sources->pdata[i]};
+        const struct attachment attachment = {sources->pdata[i], .code_start = mapping->start};
         if (!has_source(process, attachment.source) && is_ready(attacher, attachment.source))
             g_array_append_val(process->attachments, attachment);
     }
 }
 
-static bool gives_events(const struct attacher *attacher, const struct source *source)
+static bool gives_events(const struct attacher *attacher, const struct attachment *attachment)
 {
-    return source_is_selected(source, attacher->selection) && source->plan.sites[SITES_ALWAYS]->len;
+    return !attachment->yields && source_is_selected(attachment->source, attacher->selection) &&
+           attachment->source->plan.sites[SITES_ALWAYS]->len;
+}
+
+/* NULL if none or several give events. */
+static struct attachment *only_adapter(const struct attacher *attacher,
+                                       const struct traced *process)
+{
+    struct attachment *only = NULL;
+
+    for (unsigned i = 0; i < process->attachments->len; i++) {
+        struct attachment *each = attachment_at(process, i);
+        if (each->source->runtime->role != ROLE_ADAPTER || !gives_events(attacher, each))
+            continue;
+        if (only)
+            return NULL;
+        only = each;
+    }
+    return only;
+}
+
+/* PyTorch's bridge and its adapter give the same events, so one yields. Beside another adapter, the
+ * bridge could not batch. Gives the bridge if it has just been chosen. */
+static const struct attachment *choose_bridge(const struct attacher *attacher,
+                                              const struct traced *process, unsigned first_new)
+{
+    const struct attachment *chosen = NULL;
+
+    for (unsigned i = first_new; i < process->attachments->len; i++) {
+        struct attachment *bridge = attachment_at(process, i);
+        if (!torch_is_bridge(bridge->source))
+            continue;
+        struct attachment *adapter = only_adapter(attacher, process);
+        if (adapter && !adapter->done[SITES_ALWAYS] &&
+            torch_bridge_replaces(adapter->source, attacher->selection) &&
+            torch_bridge_await(bridge->source, process->pid, bridge->code_start)) {
+            adapter->yields = true;
+            chosen = bridge;
+        } else {
+            bridge->yields = true;
+        }
+    }
+    return chosen;
 }
 
 static bool is_group_needed(const struct attacher *attacher, const struct traced *process,
@@ -186,9 +236,8 @@ static bool is_group_needed(const struct attacher *attacher, const struct traced
     unsigned count = 0;
 
     for (unsigned i = 0; i < process->attachments->len; i++) {
-        const struct source *source =
-            g_array_index(process->attachments, struct attachment, i).source;
-        count += source->runtime->role == role && gives_events(attacher, source);
+        const struct attachment *each = attachment_at(process, i);
+        count += each->source->runtime->role == role && gives_events(attacher, each);
     }
     return group == SITES_ALWAYS || count > (role == ROLE_PROBES);
 }
@@ -222,6 +271,29 @@ static bool attach_group(struct attacher *attacher, struct traced *process,
                 source->file->path, process->pid, g_strerror(-status));
 }
 
+/* SITES_ALWAYS comes last, as it starts the events that the others support. */
+static bool attach_groups(struct attacher *attacher, struct traced *process, uint64_t since_ns,
+                          GError **error)
+{
+    for (int group = SITE_GROUP_COUNT - 1; group >= 0; group--) {
+        if (!is_group_needed(attacher, process, group))
+            continue;
+        for (unsigned i = 0; i < process->attachments->len; i++) {
+            struct attachment *each = attachment_at(process, i);
+            if (each->done[group] || each->yields)
+                continue;
+            each->done[group] = true;
+            if (!attach_group(attacher, process, each->source, group, error))
+                return false;
+            if (since_ns && group == SITES_ALWAYS && gives_events(attacher, each))
+                reader_post(attacher->reader,
+                            (struct news){NEWS_GAP, .pid = process->pid, .since_ns = since_ns,
+                                          .source = each->source});
+        }
+    }
+    return true;
+}
+
 bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error)
 {
     struct traced *process = g_hash_table_lookup(attacher->processes, GINT_TO_POINTER(pid));
@@ -231,26 +303,17 @@ bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GErr
     g_autoptr(GArray) mappings = process_mappings(pid, error);
     if (!mappings)
         return has_ended(process) && (g_clear_error(error), true);
+    const unsigned first_new = process->attachments->len;
     for (unsigned i = 0; i < mappings->len; i++)
         examine(attacher, process, &g_array_index(mappings, struct mapping, i));
 
-    /* SITES_ALWAYS comes last, as it starts the events that the others support. */
-    for (int group = SITE_GROUP_COUNT - 1; group >= 0; group--) {
-        if (!is_group_needed(attacher, process, group))
-            continue;
-        for (unsigned i = 0; i < process->attachments->len; i++) {
-            struct attachment *each = &g_array_index(process->attachments, struct attachment, i);
-            if (each->done[group])
-                continue;
-            each->done[group] = true;
-            if (!attach_group(attacher, process, each->source, group, error))
-                return false;
-            if (since_ns && group == SITES_ALWAYS && gives_events(attacher, each->source))
-                reader_post(attacher->reader,
-                            (struct news){NEWS_GAP, .pid = pid, .since_ns = since_ns,
-                                          .source = each->source});
-        }
-    }
+    const struct attachment *bridge = choose_bridge(attacher, process, first_new);
+    if (!attach_groups(attacher, process, since_ns, error))
+        return false;
+    if (bridge && !torch_bridge_await(bridge->source, pid, bridge->code_start))
+        notice("pid %d: PyTorch's bridge is late, so its first operations may be missing", pid);
+    else if (bridge)
+        notice("pid %d: PyTorch's operations come through its bridge", pid);
     return true;
 }
 

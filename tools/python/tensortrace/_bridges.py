@@ -6,6 +6,8 @@ import importlib.util
 import os
 from typing import Literal
 
+from ._torch_build import built_bridge
+
 INJECTION = "CUDA_INJECTION64_PATH"
 
 
@@ -31,12 +33,17 @@ def _load_cupti() -> None:
         raise ImportError(f"CUPTI serves one tool, and {INJECTION} names another; unset it")
 
 
-def load_bridge(name: Literal["halide", "cupti"]) -> None:
+def _load_torch() -> None:
+    ctypes.CDLL(str(built_bridge()))
+
+
+def load_bridge(name: Literal["halide", "cupti", "torch"]) -> None:
     """Loads a bridge, which is dormant until a tracer attaches. Loading it again does nothing.
 
     Load "halide" before the first pipeline runs, and "cupti" before the first use of CUDA.
+    "torch" is compiled the first time that it is loaded with each build of PyTorch.
     """
-    loaders = {"halide": _load_halide, "cupti": _load_cupti}
+    loaders = {"halide": _load_halide, "cupti": _load_cupti, "torch": _load_torch}
     if name not in loaders:
-        raise ValueError(f"there is no bridge named {name!r}; choose {' or '.join(loaders)}")
+        raise ValueError(f"there is no bridge named {name!r}; choose from {', '.join(loaders)}")
     loaders[name]()

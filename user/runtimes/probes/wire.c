@@ -1,5 +1,7 @@
 #include "runtimes/probes/wire.h"
 
+#include "runtimes/torch/bridge.h"
+
 #include <string.h>
 
 /* The bytes of a record or field that are still to be read. */
@@ -231,6 +233,8 @@ bool wire_decode(const struct wire_record *record, struct event *event, struct t
         event->cut = true;
     if (decoding.engine)
         event->engine = decoding.engine;
+    if (strcmp(event->runtime, "torch") == 0)
+        torch_complete_bridged(event);
     parcels_claim(record->parcels, record->envelope, event);
     return decoding.has_step;
 }

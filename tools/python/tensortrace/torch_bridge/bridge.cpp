@@ -1,0 +1,283 @@
+/* Built against PyTorch 2.x, on first use.
+ *
+ * A RecordFunction callback that makes a span of each operation. An outermost operation and those
+ * inside it are one batch, sent as it ends, so a thread that then idles holds nothing back.
+ *
+ * Any callback takes every operation off the dispatcher's fast path. So a thread watches the gates
+ * and registers this one only while a tracer listens. */
+#define TT_RUNTIME "torch"
+#include "tensortrace.h"
+
+#include <ATen/core/function_schema.h>
+#include <ATen/record_function.h>
+
+#include <atomic>
+#include <csignal>
+#include <mutex>
+#include <pthread.h>
+#include <thread>
+
+/* How often the thread has looked at the gates and acted; 0 if there is no such thread. A tracer
+ * reads it to know when the callback is in place. */
+extern "C" {
+[[gnu::visibility("default")]] std::atomic<uint64_t> tensortrace_torch_looks;
+}
+
+namespace
+{
+
+constexpr auto LOOK_INTERVAL = std::chrono::milliseconds(20);
+constexpr size_t MAX_TENSORS = TT_MAX_RECORD / 24; /* more than an event holds, so it shows `cut` */
+constexpr size_t NO_ARGUMENT = UINT8_MAX;
+
+/* What the tracer cannot tell from an operation's name. */
+struct Traits {
+    const char *name;
+    bool is_operation, is_view, has_out;
+    uint8_t transposed = NO_ARGUMENT;
+    uint8_t written = NO_ARGUMENT; /* stands for the results of one that returns nothing */
+};
+
+Traits read_traits(const at::RecordFunction &call)
+{
+    const auto schema = call.operator_schema();
+    Traits traits{call.name(), schema.has_value(), false, false};
+
+    if (!schema)
+        return traits;
+    for (const auto &result : schema->returns())
+        traits.is_view |= result.alias_info() && !result.alias_info()->isWrite();
+    for (size_t i = std::min(schema->arguments().size(), NO_ARGUMENT); i--;) {
+        const auto &argument = schema->arguments()[i];
+        traits.has_out |= argument.is_out();
+        if (argument.name() == "transposed")
+            traits.transposed = i;
+        if (schema->returns().empty() && argument.alias_info() && argument.alias_info()->isWrite())
+            traits.written = i;
+    }
+    return traits;
+}
+
+/* Copying a schema costs more than a small operation. Those of ATen are never freed, so the address
+ * of the name can stand for one. */
+Traits traits_of(const at::RecordFunction &call)
+{
+    static thread_local std::array<Traits, 509> known;
+    const char *name = call.name();
+    Traits &slot = known[reinterpret_cast<uintptr_t>(name) % known.size()];
+
+    if (slot.name == name)
+        return slot;
+    const Traits traits = read_traits(call);
+    if (traits.is_operation && std::string_view(name).starts_with("aten::"))
+        slot = traits;
+    return traits;
+}
+
+int dtype_of(c10::ScalarType type)
+{
+    using enum c10::ScalarType;
+    static constexpr std::pair<c10::ScalarType, int> dtypes[] = {{Float, TT_F32},
+                                                                 {Long, TT_I64},
+                                                                 {BFloat16, TT_BF16},
+                                                                 {Half, TT_F16},
+                                                                 {Double, TT_F64},
+                                                                 {Bool, TT_BOOL},
+                                                                 {Int, TT_I32},
+                                                                 {Short, TT_I16},
+                                                                 {Char, TT_I8},
+                                                                 {Byte, TT_U8},
+                                                                 {UInt16, TT_U16},
+                                                                 {UInt32, TT_U32},
+                                                                 {UInt64, TT_U64},
+                                                                 {ComplexFloat, TT_C64},
+                                                                 {ComplexDouble, TT_C128},
+                                                                 {Float8_e5m2, TT_F8_E5M2},
+                                                                 {Float8_e4m3fn, TT_F8_E4M3}};
+
+    for (const auto &[theirs, ours] : dtypes)
+        if (theirs == type)
+            return ours;
+    return TT_DTYPE_UNKNOWN;
+}
+
+/* A copy, since an operation may reshape its inputs. The default sizes and strides never call into
+ * a Python subclass. */
+struct Operand {
+    int64_t shape[TT_MAX_RANK], strides[TT_MAX_RANK];
+    char device[32];
+    int dtype, rank = -1;
+    bool is_output, is_opaque, is_strided = false;
+
+    Operand(const at::TensorBase &tensor, bool output)
+        : dtype(dtype_of(tensor.scalar_type())), is_output(output), is_opaque(!tensor.has_storage())
+    {
+        const c10::TensorImpl &impl = *tensor.unsafeGetTensorImpl();
+        const c10::Device place = tensor.device();
+
+        device[place.is_cpu() ? 0 : place.str().copy(device, sizeof device - 1)] = 0;
+        if (impl.has_symbolic_sizes_strides() || impl.is_nested() ||
+            impl.sizes_default().size() > TT_MAX_RANK)
+            return;
+        rank = static_cast<int>(impl.sizes_default().size());
+        std::copy_n(impl.sizes_default().data(), rank, shape);
+        is_strided = !is_opaque && !impl.is_contiguous_default(at::MemoryFormat::Contiguous);
+        if (is_strided)
+            std::copy_n(impl.strides_default().data(), rank, strides);
+    }
+
+    tt_item item() const
+    {
+        const tt_item dense = (is_output ? tt_output : tt_input)(dtype, nullptr, rank, shape);
+        return tt_on_device(tt_strided(dense, is_strided ? strides : nullptr), device);
+    }
+};
+
+struct Batch {
+    Batch() { TT_BATCH_BEGIN(); }
+    ~Batch() { TT_BATCH_END(); }
+};
+
+struct Call : at::ObserverContext {
+    Traits traits;
+    Batch batch;
+    tt_span span;
+    c10::SmallVector<Operand, 3> operands;
+    size_t written_begin = 0, written_end = 0;
+    int exceptions = std::uncaught_exceptions();
+    bool is_transposed = false;
+
+    explicit Call(const Traits &known) : traits(known) {}
+
+    void add_tensor(const c10::IValue &value, bool output)
+    {
+        if (value.isTensor() && value.toTensor().defined() && operands.size() < MAX_TENSORS)
+            operands.emplace_back(value.toTensor(), output);
+    }
+
+    void add(const c10::IValue &value, bool output)
+    {
+        add_tensor(value, output);
+        if (value.isList())
+            for (const c10::IValue &element : value.toListRef())
+                add_tensor(element, output);
+    }
+
+    void add_inputs(c10::ArrayRef<const c10::IValue> inputs)
+    {
+        for (size_t i = 0; i < inputs.size(); i++) {
+            const size_t before = operands.size();
+            add(inputs[i], false);
+            if (i == traits.written)
+                written_begin = before, written_end = operands.size();
+            if (i == traits.transposed)
+                is_transposed = inputs[i].isBool() && inputs[i].toBool();
+        }
+    }
+
+    void add_outputs(const std::vector<c10::IValue> &outputs)
+    {
+        for (const c10::IValue &output : outputs)
+            add(output, true);
+        for (size_t i = written_begin; i < written_end; i++)
+            operands.emplace_back(Operand(operands[i])).is_output = true;
+    }
+
+    c10::SmallVector<tt_item, 12> items(const char *overload) const
+    {
+        c10::SmallVector<tt_item, 12> list;
+
+        if (*overload)
+            list.push_back(tt_attr("overload", overload));
+        if (is_transposed)
+            list.push_back(tt_attr_int("transposed", 1));
+        if (traits.has_out)
+            list.push_back(tt_attr_int("has_out", 1));
+        if (std::ranges::any_of(operands, &Operand::is_opaque))
+            list.push_back(tt_attr("layout", "opaque"));
+        for (const Operand &operand : operands)
+            list.push_back(operand.item());
+        return list;
+    }
+};
+
+std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction &function)
+{
+    const Traits traits = traits_of(function);
+
+    if (!traits.is_operation)
+        return nullptr;
+    auto call = std::make_unique<Call>(traits);
+    call->add_inputs(function.inputs());
+    call->span = TT_BEGIN(traits.is_view ? TT_VIEW : TT_OTHER, traits.name);
+    return call;
+}
+
+void on_end(const at::RecordFunction &function, at::ObserverContext *context)
+{
+    auto *call = static_cast<Call *>(context);
+
+    if (!call)
+        return;
+    const bool threw = std::uncaught_exceptions() > call->exceptions;
+    if (!threw)
+        call->add_outputs(function.outputs());
+    const auto items = call->items(function.overload_name());
+    TT_END(&call->span, tt_status(threw), tt_list(items.data(), static_cast<int>(items.size())));
+}
+
+/* Keeps the thread out of PyTorch's list of callbacks across a fork, and from the exit on. */
+std::mutex looking;
+bool exiting;
+
+void follow_gates()
+{
+    const auto callback = at::RecordFunctionCallback(on_begin, on_end)
+                              .needsInputs(true)
+                              .needsOutputs(true)
+                              .scopes({at::RecordScope::FUNCTION});
+    at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;
+
+    pthread_setname_np(pthread_self(), "tensortrace");
+    for (;; std::this_thread::sleep_for(LOOK_INTERVAL)) {
+        const std::scoped_lock lock(looking);
+        if (exiting)
+            return;
+        const bool wanted = TT_WANTS(TT_KIND_EXEC, TT_OTHER);
+        if (wanted && !handle)
+            handle = at::addGlobalCallback(callback);
+        else if (!wanted && handle)
+            at::removeCallback(std::exchange(handle, at::INVALID_CALLBACK_HANDLE));
+        tensortrace_torch_looks++;
+    }
+}
+
+void before_exit()
+{
+    const std::scoped_lock lock(looking);
+
+    exiting = true;
+    tensortrace_torch_looks = 0;
+}
+
+void after_fork_in_child()
+{
+    tensortrace_torch_looks = 0;
+    looking.unlock();
+}
+
+[[gnu::constructor]] void start()
+{
+    sigset_t all, before;
+
+    at::hasGlobalCallbacks(); /* builds the list, which thus outlasts before_exit() */
+    std::atexit(before_exit);
+    pthread_atfork([] { looking.lock(); }, [] { looking.unlock(); }, after_fork_in_child);
+    tensortrace_torch_looks = 1;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    std::thread(follow_gates).detach();
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+} // namespace

@@ -1,0 +1,1 @@
+../../../../headers/tensortrace.h

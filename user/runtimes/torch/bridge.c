@@ -1,0 +1,113 @@
+#include "runtimes/torch/bridge.h"
+
+#include "base/clock.h"
+#include "runtimes/torch/components.h"
+#include "runtimes/torch/work.h"
+
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define LOOKS "tensortrace_torch_looks"
+#define PATIENCE_NS (2 * NS_PER_SECOND)
+#define RETRY_US 2000
+#define MAX_NAMES 8192 /* that are remembered; PyTorch has about 2,000 */
+
+/* In the file; 0 if it has no such count. */
+static uint64_t address_of_looks(const struct elf_file *file)
+{
+    g_autoptr(Symbols) symbols =
+        symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){LOOKS, NULL});
+    const struct symbol *looks = symbols_get(symbols, LOOKS);
+
+    return looks ? looks->address : 0;
+}
+
+bool torch_is_bridge(const struct source *source)
+{
+    return source->runtime->role == ROLE_PROBES && address_of_looks(source->file);
+}
+
+bool torch_bridge_replaces(const struct source *adapter, const struct selection *selection)
+{
+    const struct tt_filter *filter = &selection->filter;
+
+    return adapter->runtime == runtime_by_name("torch") &&
+           adapter->kinds == KIND_BIT(TT_KIND_EXEC) && filter->components == ALL_COMPONENTS &&
+           filter->matched == ALL_COMPONENTS && !filter->excluded && !selection->globs->len &&
+           !selection->unfinished && !filter_wants_elements(filter, TT_KIND_EXEC);
+}
+
+/* What to add to an address of the file. */
+static uint64_t load_bias(const struct elf_file *file, uint64_t code_start)
+{
+    for (unsigned i = 0; i < file->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            return code_start - (segment->p_vaddr & -(uint64_t)getpagesize());
+    }
+    return 0;
+}
+
+/* 0 if it cannot be read. */
+static uint64_t read_count(pid_t pid, uint64_t address)
+{
+    uint64_t count = 0;
+
+    process_vm_readv(pid, &(struct iovec){&count, sizeof count}, 1,
+                     &(struct iovec){GSIZE_TO_POINTER(address), sizeof count}, 1, 0);
+    return count;
+}
+
+bool torch_bridge_await(const struct source *bridge, pid_t pid, uint64_t code_start)
+{
+    const uint64_t address = load_bias(bridge->file, code_start) + address_of_looks(bridge->file);
+    const uint64_t first = read_count(pid, address), deadline_ns = monotonic_ns() + PATIENCE_NS;
+
+    /* The first look to end may have begun too early. */
+    for (uint64_t count = first; count && monotonic_ns() < deadline_ns;
+         count = read_count(pid, address)) {
+        if (count - first >= 2)
+            return true;
+        g_usleep(RETRY_US);
+    }
+    return false;
+}
+
+struct meaning {
+    uint64_t components;
+    const struct work_rule *work;
+};
+
+static struct meaning meaning_of(const char *name)
+{
+    static GHashTable *known;
+
+    if (!known)
+        known = g_hash_table_new(g_str_hash, g_str_equal);
+    const struct meaning *found = g_hash_table_lookup(known, name);
+    if (found)
+        return *found;
+    const struct meaning meaning = {torch_components(name, false),
+                                    g_str_has_prefix(name, "aten::") ? work_rule_for(name) : NULL};
+    if (g_hash_table_size(known) < MAX_NAMES)
+        g_hash_table_insert(known, g_strdup(name), g_memdup2(&meaning, sizeof meaning));
+    return meaning;
+}
+
+void torch_complete_bridged(struct event *event)
+{
+    if (event->kind != TT_KIND_EXEC || event->components & ~(TT_OTHER | TT_VIEW))
+        return;
+    const struct meaning meaning = meaning_of(event->name);
+    const bool has_out = event_int(event, "has_out", 0);
+
+    if (meaning.components != TT_OTHER)
+        event->components = meaning.components;
+    event_remove_attribute(event, "has_out");
+    event_remove_attribute(event, "status");
+    for (unsigned i = 0; i < event->attribute_count; i++)
+        event->attributes[i].lengthy |= strcmp(event->attributes[i].key, "overload") == 0;
+    if (meaning.work)
+        work_add(meaning.work, has_out, event);
+}

@@ -1,0 +1,17 @@
+/* The tracer's side of the Python package's PyTorch bridge, whose events come as the header's. */
+#pragma once
+
+#include "runtimes/runtime.h"
+
+bool torch_is_bridge(const struct source *source);
+
+/* Whether the bridge gives all that this source would, and for less. It sends no contents, and it
+ * pays for operations that are not selected. */
+bool torch_bridge_replaces(const struct source *adapter, const struct selection *selection);
+
+/* Waits until the bridge has acted on the gates as they are now. False if it does not: its thread
+ * is stopped, or stayed in the parent of a fork. `code_start` is where its code is mapped. */
+bool torch_bridge_await(const struct source *bridge, pid_t pid, uint64_t code_start);
+
+/* Adds what the adapter tells from an operation's name: its components and its work. */
+void torch_complete_bridged(struct event *event);

@@ -2,19 +2,16 @@
 
 # `make bench BENCHES=probes` runs only tools/bench/bench_probes.py.
 BENCHES ?= $(patsubst tools/bench/bench_%.py,%,$(sort $(wildcard tools/bench/bench_*.py)))
-BENCH_PROGRAMS := $(BUILD)/tools/bench/probe_costs $(BUILD)/tools/bench/empty_uprobe
+BENCH_LINKED := $(BUILD)/tools/bench/empty_uprobe $(BUILD)/tools/bench/line_costs
 
 bench: test-build
-	@$(MAKE) -s $(BENCH_PROGRAMS)
-	@for bench in $(BENCHES); do \
-		$(SUDO) env PATH="$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/support \
-			TENSORTRACE=$(abspath $(TRACER)) /usr/bin/python3 tools/bench/bench_$$bench.py || exit; \
-	done
+	@$(MAKE) -s $(JOBS) $(BENCH_LINKED)
+	@$(SUDO) env PATH="$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests/support \
+		TENSORTRACE=$(abspath $(TRACER)) /usr/bin/python3 -u tools/bench/run.py $(BENCHES)
 
-$(BUILD)/tools/bench/probe_costs: tools/bench/probe_costs.c headers/tensortrace.h
-	@mkdir -p $(@D)
-	$(CC) $(WARNINGS) -O2 -Iheaders -Itests/support -o $@ $<
+$(BENCH_LINKED:=.o): CPPFLAGS += -Itests/support
 
-$(BUILD)/tools/bench/empty_uprobe: $(BUILD)/tools/bench/empty_uprobe.o \
-		$(filter-out %/main.o,$(OBJECTS))
+$(BENCH_LINKED): %: %.o $(filter-out %/main.o,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+
+-include $(BENCH_LINKED:=.d)

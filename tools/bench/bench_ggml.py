@@ -1,18 +1,23 @@
 """What tracing costs llama.cpp: the time to generate a token, traced against untraced."""
 
 import os
-import tempfile
 from pathlib import Path
-from statistics import median
 from typing import Any
 
-import figures
+import installs
 import llama
+from figures import interleave, ratios, show
 from harness import Tracer
+from tracers import stop_whole
 
-ROUNDS, TOKENS = 7, 24
+ROUNDS, TOKENS = 21, 16
 THREADS = min(len(os.sched_getaffinity(0)), 8)
-MODELS = {"large nodes": (1024, 2), "small nodes": (128, 8)}  # width and layers
+WIDTH, LAYERS = 640, 28  # 138 million weights; SmolLM2-135M is 576 by 30
+
+
+def write_model(folder: Path) -> None:
+    folder.mkdir()
+    llama.write_model(folder / "model.gguf", WIDTH, LAYERS)
 
 
 def token_ms(server: Any) -> float:
@@ -22,26 +27,24 @@ def token_ms(server: Any) -> float:
 def traced_token_ms(server: Any, *options: str) -> float:
     with Tracer(server, *options) as tracer:
         milliseconds = token_ms(server)
-        result = tracer.stop()
-    assert result.shown >= TOKENS and not result.lost, result.messages
+        assert stop_whole(tracer) >= TOKENS
     return milliseconds
 
 
-def compare(label: str, server: Any) -> None:
-    token_ms(server)
-    times = figures.interleave(
-        ROUNDS,
-        untraced=lambda: token_ms(server),
-        nodes=lambda: traced_token_ms(server),
-        graphs=lambda: traced_token_ms(server, "-c", "graph"),
-    )
-    print(f"llama.cpp, {label}: {median(times['untraced']):.2f} ms a token on {THREADS} threads")
-    for name, what in (("nodes", "every node"), ("graphs", "-c graph")):
-        figures.show(f"  {what} / untraced", figures.ratios(times[name], times["untraced"]), "x")
+def main() -> None:
+    model = installs.cached("llama-138m", (WIDTH, LAYERS), write_model) / "model.gguf"
+    with llama.Server(model, THREADS) as server:
+        token_ms(server)
+        ms = interleave(
+            ROUNDS,
+            untraced=lambda: token_ms(server),
+            nodes=lambda: traced_token_ms(server),
+            graphs=lambda: traced_token_ms(server, "-c", "graph"),
+        )
+    show(f"llama.cpp, 138M weights, {THREADS} threads: a token", ms["untraced"], "ms")
+    show("  every node / untraced, none lost", ratios(ms["nodes"], ms["untraced"]), "x", 1.04)
+    show("  -c graph / untraced", ratios(ms["graphs"], ms["untraced"]), "x")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    for label, (width, layers) in MODELS.items():
-        model = llama.write_model(Path(folder) / "model.gguf", width, layers)
-        with llama.Server(model, THREADS) as server:
-            compare(label, server)
+if __name__ == "__main__":
+    main()

@@ -10,10 +10,13 @@ from pathlib import Path
 import installs
 from figures import interleave, ratios, show
 from harness import ROOT, Target, Tracer, build, trace
+from tracers import stop_whole, wait_until_idle
 
 SOURCES = ROOT / "tests/runtimes/halide"
-OPTIONS = ["-f", "halide", "--buffer", "256M"]
-WORKLOADS = {"types 1000": "one realization", "mixed 1000": "two realizations a row"}
+OPTIONS = ["-v", "all", "--buffer", "256M"]
+ROUNDS = 21
+ROWS = {"file": 1000, "empty": 1000, "dormant": 1000, "bridge": 1000, "adapter": 25}
+WORKLOADS = {"types": "one realization", "mixed": "two realizations a row"}
 
 
 def link(folder: Path, name: str, *sources: Path) -> Path:
@@ -21,16 +24,21 @@ def link(folder: Path, name: str, *sources: Path) -> Path:
     return Path(build(SOURCES / "aot.c", folder / name, *flags))
 
 
-def ns_per_event(target: Target, request: str, events: int) -> float:
-    time.sleep(0.5)  # for the tracer to empty its ring
+def ns_per_event(target: Target, request: str, events: int, reader: int) -> float:
     start = time.perf_counter_ns()
     target.ask(request)
-    return (time.perf_counter_ns() - start) / events
+    elapsed = time.perf_counter_ns() - start
+    if reader:
+        wait_until_idle(reader)
+    return elapsed / events
 
 
-def compare(stock: Path, bridged: Path, request: str) -> dict[str, list[float]]:
+def compare(stock: Path, bridged: Path, pipeline: str) -> dict[str, list[float]]:
     with Target(bridged) as target:
-        events = trace(target, request, *OPTIONS).shown
+        events = {
+            rows: trace(target, f"{pipeline} {rows}", *OPTIONS, "-f", "halide").shown
+            for rows in set(ROWS.values())
+        }
     with ExitStack() as stack:
         targets = {
             "file": Target(stock, env={"HL_TRACE_FILE": str(stock.with_name("trace"))}),
@@ -43,10 +51,26 @@ def compare(stock: Path, bridged: Path, request: str) -> dict[str, list[float]]:
             stack.enter_context(each)
         for name in ("empty", "adapter"):
             targets[name].ask("own_handler")
-        tracers = [stack.enter_context(Tracer(targets[n], *OPTIONS)) for n in ("bridge", "adapter")]
-        measures = {n: partial(ns_per_event, each, request, events) for n, each in targets.items()}
-        samples = interleave(5, **measures)
-        assert [tracer.stop().lost for tracer in tracers] == [0, 0]
+        tracers = {
+            name: stack.enter_context(
+                Tracer(targets[name], *OPTIONS, "-o", stock.with_name(name), command=["record"])
+            )
+            for name in ("bridge", "adapter")
+        }
+        readers = {name: tracer.pid for name, tracer in tracers.items()}
+        measures = {
+            name: partial(
+                ns_per_event,
+                targets[name],
+                f"{pipeline} {rows}",
+                events[rows],
+                readers.get(name, 0),
+            )
+            for name, rows in ROWS.items()
+        }
+        samples = interleave(ROUNDS, **measures)
+        for name, tracer in tracers.items():
+            assert stop_whole(tracer) >= ROUNDS * events[ROWS[name]]
     return samples
 
 
@@ -59,12 +83,12 @@ def main() -> None:
             link(folder, "stock"),
             link(folder, "bridged", ROOT / "tools/halide/bridge.c"),
         )
-        for request, workload in WORKLOADS.items():
-            cost = compare(stock, bridged, request)
-            print(f"Halide 14, {workload}")
+        for pipeline, workload in WORKLOADS.items():
+            cost = compare(stock, bridged, pipeline)
+            print(f"Halide 14, {workload}, recorded, none lost")
             show("  HL_TRACE_FILE, per event", cost["file"], "ns")
             show("  dormant bridge / empty handler", ratios(cost["dormant"], cost["empty"]), "x")
-            show("  bridge / HL_TRACE_FILE", ratios(cost["bridge"], cost["file"]), "x")
+            show("  bridge / HL_TRACE_FILE", ratios(cost["bridge"], cost["file"]), "x", 0.7)
             show("  adapter / HL_TRACE_FILE", ratios(cost["adapter"], cost["file"]), "x")
 
 

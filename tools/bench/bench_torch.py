@@ -1,52 +1,41 @@
-"""What tracing costs stock PyTorch, beside torch.profiler, and how soon the first line comes."""
+"""What tracing costs stock PyTorch, beside torch.profiler, and what libtorch costs the tracer."""
 
 import json
+import os
 import subprocess
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
+from typing import Any
 
+import installs
 import pytorch
-from figures import interleave, ratios, show
+from figures import added_ratios, interleave, ratios, show
 from harness import TRACER, Target, Tracer
+from python_package import install
+from tracers import peak_mib, stop_whole
 
-ROUNDS = 9
-SECONDS_A_SAMPLE = 1.0
+ROUNDS, STARTS = 15, 5
+JOB = Path(__file__).with_name("torch_job.py")
+BRIDGE = "-r", "torch"
+Samples = dict[str, list[dict[str, float]]]
 
 
-def ask(job: Target, request: str) -> float:
-    return float(json.loads(job.ask(request)[-1]))
+def ask(job: Any, request: str = "plain") -> dict[str, float]:
+    return dict(json.loads(job.ask(request)[-1]))
 
 
-def traced(job: Target, request: str, *options: str) -> float:
+def traced(job: Any, *options: str) -> dict[str, float]:
     with Tracer(job, *options) as tracer:
-        seconds = ask(job, request)
-        result = tracer.stop()
-    assert result.shown and not result.lost, result.messages
-    return seconds
+        sample = ask(job) | {"memory": peak_mib(tracer.pid)}
+        start = time.perf_counter()
+        assert stop_whole(tracer)
+    assert ("through its bridge" in " ".join(tracer.messages)) == (options == BRIDGE)
+    return sample | {"exit": time.perf_counter() - start}
 
 
-def slowdown(job: Target, model: str, mode: str, batch: int, target: float = 0) -> None:
-    step = f"step({model!r}, {mode!r}, {batch})"
-    count = max(3, round(SECONDS_A_SAMPLE / ask(job, f"seconds({step}, 3)")))
-    request = f"seconds({step}, {count})"
-    samples = interleave(
-        ROUNDS,
-        untraced=partial(ask, job, request),
-        lines=partial(traced, job, request),
-        selected=partial(traced, job, request, "-r", "torch", "-c", "convolution,matmul"),
-        profiler=partial(ask, job, f"profiled_seconds({step}, {count})"),
-    )
-    title = f"{model} {mode}, batch {batch}"
-    show(f"{title}: untraced", [1000 * seconds for seconds in samples["untraced"]], "ms")
-    for label, name, most in [
-        ("traced", "lines", target),
-        ("convolution and matmul", "selected", 0),
-        ("torch.profiler", "profiler", 0),
-    ]:
-        show(f"{title}: {label}", ratios(samples[name], samples["untraced"]), "x", most)
-
-
-def first_line(job: Target) -> float:
+def first_line(job: Any) -> float:
     start = time.perf_counter()
     command = [TRACER, "-p", str(job.pid), "--count", "1"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tracer:
@@ -55,14 +44,56 @@ def first_line(job: Target) -> float:
         return time.perf_counter() - start
 
 
+def column(samples: Samples, way: str, key: str) -> list[float]:
+    return [sample[key] for sample in samples[way]]
+
+
+def show_workload(samples: Samples, key: str, title: str, slowdown: float, added: float) -> None:
+    seconds = {way: column(samples, way, key) for way in samples}
+    untraced = seconds["untraced"]
+    show(f"PyTorch, {title}, untraced", [1000 * each for each in untraced], "ms")
+    show("  adapters / untraced, none lost", ratios(seconds["all"], untraced), "x", slowdown)
+    show("  bridge / untraced, none lost", ratios(seconds["bridge"], untraced), "x")
+    show("  -c convolution,matmul / untraced", ratios(seconds["some"], untraced), "x")
+    show("  torch.profiler / untraced", ratios(seconds["profiler"], untraced), "x")
+    if added:
+        for label, way, target in ("adapters", "all", 0), ("bridge", "bridge", added):
+            shares = added_ratios(seconds[way], seconds["profiler"], untraced)
+            show(f"  time added, {label} / torch.profiler", shares, "x", target)
+
+
+def start(folder: Path) -> Any:
+    """The job has the bridge loaded, which only `-r torch` wakes."""
+    python, _ = pytorch.pypi()
+    variables = {
+        "PYTHONPATH": f"{pytorch.JOBS}:{install(folder)['PYTHONPATH']}",
+        "XDG_CACHE_HOME": str(installs.CACHE / "torch-bridge"),
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": os.fspath(installs.CACHE / "torch-bytecode"),
+        "KINETO_LOG_LEVEL": "6",
+    }
+    return Target(python, JOB, env=variables)
+
+
 def main() -> None:
-    with pytorch.start("pypi") as job:
-        slowdown(job, "resnet18", "infer", 1, target=1.05)
-        slowdown(job, "resnet18", "infer", 8, target=1.05)
-        slowdown(job, "resnet18", "train", 8, target=1.05)
-        slowdown(job, "distilgpt2", "infer", 1)
-        job.ask("(throwers := Throwers(1))")
-        show("first line from a running PyTorch", [first_line(job) for _ in range(ROUNDS)], "s", 1)
+    with tempfile.TemporaryDirectory() as folder, start(Path(folder)) as job:
+        ask(job, "profiled")
+        samples = interleave(
+            ROUNDS,
+            untraced=partial(ask, job),
+            all=partial(traced, job),
+            bridge=partial(traced, job, *BRIDGE),
+            some=partial(traced, job, "-r", "torch", "-c", "convolution,matmul"),
+            profiler=partial(ask, job, "profiled"),
+        )
+        job.send("plain\n" * 1000)
+        starts = [first_line(job) for _ in range(STARTS)]
+    show("Start to first line on a busy libtorch", starts, "s", 1)
+    show("  Ctrl-C to exit", column(samples, "all", "exit"), "s", 0.5)
+    show("  the tracer's memory", column(samples, "all", "memory"), "MiB", 48)
+    show_workload(samples, "resnet18", "ResNet-18, one image", slowdown=1.03, added=0)
+    show_workload(samples, "tiny", "200 tiny operations", slowdown=0, added=0.5)
+    show_workload(samples, "token", "one token of distilgpt2", slowdown=0, added=0.5)
 
 
 if __name__ == "__main__":

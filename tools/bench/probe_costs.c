@@ -1,47 +1,33 @@
-/* Loops that print their own time for each turn, in picoseconds. */
-#include <tensortrace.h>
+/* A span with two tensors and nothing inside it, and the loops to compare it with. */
+#include "timed_loop.h"
 
-#include <serve.h>
-#include <time.h>
+#include <tensortrace.h>
 
 static const int64_t shape[] = {64, 256};
 static float x[1], y[1];
 
-static int64_t now_ps(void)
+static inline __attribute__((always_inline)) void one_span(uint64_t component)
 {
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (time.tv_sec % 1000000 * 1000000000 + time.tv_nsec) * 1000;
-}
-
-#define TIMED_LOOP(name, body) \
-    static void name(long turns) \
-    { \
-        const int64_t start = now_ps(); \
-        for (long i = 0; i < turns; i++) { \
-            body; \
-            __asm__ volatile("" ::: "memory"); \
-        } \
-        printf("%ld\n", (now_ps() - start) / turns); \
-    }
-
-static inline __attribute__((always_inline)) void one_span(void)
-{
-    struct tt_span span = TT_BEGIN(TT_MATMUL, "fc1");
+    struct tt_span span = TT_BEGIN(component, "fc1");
 
     __asm__ volatile("" ::: "memory");
     TT_END(&span, tt_input(TT_F32, x, 2, shape), tt_output(TT_F32, y, 2, shape));
 }
 
-/* The cheapest kind of site for a uprobe that every kernel accepts. */
-void bare_site(void);
-__asm__(".text\n.globl bare_site\n.type bare_site,@function\nbare_site: nop\nret\n"
-        ".size bare_site,2\n");
+#define SITE(name, bytes) \
+    void name(void); \
+    __asm__(".pushsection .text\n.balign 16\n.globl " #name "\n.type " #name ",@function\n" #name \
+            ": .byte " bytes "\nret\n.size " #name ",.-" #name "\n.popsection\n")
+
+/* Every kernel traps on the first. Some turn a probe on the second into a system call. */
+SITE(short_nop, "0x90");
+SITE(long_nop, "0x66,0x2e,0x0f,0x1f,0x84,0,0,0,0,0");
 
 TIMED_LOOP(empty, (void)0)
-TIMED_LOOP(spans, one_span())
-TIMED_LOOP(bare, bare_site())
+TIMED_LOOP(spans, one_span(TT_MATMUL))
+TIMED_LOOP(other_spans, one_span(TT_POOLING))
+TIMED_LOOP(short_nops, short_nop())
+TIMED_LOOP(long_nops, long_nop())
 
 static void batch(long turns)
 {
@@ -50,8 +36,19 @@ static void batch(long turns)
     TT_BATCH_END();
 }
 
+static void is_traced(long component)
+{
+    printf("%d\n", TT_WANTS(TT_KIND_EXEC, (uint64_t)component));
+}
+
 int main(void)
 {
-    return serve((const struct request[]){
-        {"empty", empty}, {"spans", spans}, {"bare", bare}, {"batch", batch}, {0}});
+    return serve((const struct request[]){{"empty", empty},
+                                          {"spans", spans},
+                                          {"other_spans", other_spans},
+                                          {"short_nop", short_nops},
+                                          {"long_nop", long_nops},
+                                          {"batch", batch},
+                                          {"is_traced", is_traced},
+                                          {0}});
 }

@@ -1,0 +1,71 @@
+"""Answers `plain` or `profiled` with the median seconds of a step of each workload, as JSON."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from statistics import median
+
+import models
+import tensortrace
+import torch
+
+Step = Callable[[], object]
+
+
+def resnet18() -> Step:
+    network, _ = models.resnet18(1)
+    network.eval()
+    image = torch.randn(1, 3, 224, 224)
+    return lambda: network(image)
+
+
+def tiny_operations() -> Step:
+    x = torch.ones(4, 4)
+    return lambda: [torch.mm(torch.add(x, x).relu_(), x.t()) for _ in range(50)]
+
+
+def one_token() -> Step:
+    """distilgpt2's next token, after twelve whose keys and values are cached."""
+    network, _ = models.distilgpt2(1)
+    network.eval()
+    prompt = torch.arange(12).view(1, 12)
+    cache, token = network(prompt).cache, prompt[:, :1]
+
+    def step() -> None:
+        network(token, cache=cache)
+        cache.crop(-1)
+
+    return step
+
+
+def seconds(step: Step) -> float:
+    start = time.perf_counter()
+    step()
+    return time.perf_counter() - start
+
+
+def sample(step: Step, count: int, profiled: bool) -> float:
+    """The profiler's start and its report are not timed."""
+    with torch.profiler.profile(record_shapes=True) if profiled else nullcontext():
+        step()
+        return median(seconds(step) for _ in range(count))
+
+
+def main() -> None:
+    tensortrace.load_bridge("torch")
+    workloads = {
+        "resnet18": (resnet18(), 5),
+        "tiny": (tiny_operations(), 15),
+        "token": (one_token(), 7),
+    }
+    print("ready", flush=True)
+    for line in sys.stdin:
+        profiled = line.strip() == "profiled"
+        answer = {name: sample(step, count, profiled) for name, (step, count) in workloads.items()}
+        print(json.dumps(answer), "done", sep="\n", flush=True)
+
+
+with torch.inference_mode():
+    main()

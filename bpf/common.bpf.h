@@ -77,20 +77,28 @@ struct hit {
     uint64_t time_ns;
 };
 
-#define MAX_PID_NAMESPACE_LEVEL 32
+struct pid_search {
+    const char *numbers;
+    uint32_t inode, found;
+};
+
+static long try_pid_level(uint32_t level, struct pid_search *search)
+{
+    const struct upid *upid =
+        (const void *)(search->numbers + (size_t)level * bpf_core_type_size(struct upid));
+
+    if (BPF_CORE_READ(upid, ns, ns.inum) != search->inode)
+        return 0;
+    search->found = BPF_CORE_READ(upid, nr);
+    return 1;
+}
 
 static __noinline uint32_t pid_in_namespace(struct pid *pid, uint32_t inode)
 {
-    const uint32_t deepest = BPF_CORE_READ(pid, level);
-    const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+    struct pid_search search = {(const char *)pid + bpf_core_field_offset(pid->numbers), inode, 0};
 
-    for (uint32_t level = 0; level <= MAX_PID_NAMESPACE_LEVEL && level <= deepest; level++) {
-        const struct upid *upid =
-            (const void *)(numbers + (size_t)level * bpf_core_type_size(struct upid));
-        if (BPF_CORE_READ(upid, ns, ns.inum) == inode)
-            return BPF_CORE_READ(upid, nr);
-    }
-    return 0;
+    bpf_loop(BPF_CORE_READ(pid, level) + 1, try_pid_level, &search, 0);
+    return search.found;
 }
 
 /* The kernel's own ids serve unless the tracer is in a pid namespace. */
@@ -104,8 +112,8 @@ static __noinline void translate_ids(struct tt_identity *who, uint32_t pid_names
         *who = *known;
         return;
     }
-    who->pid = pid_in_namespace(task->group_leader->thread_pid, pid_namespace);
-    who->tid = pid_in_namespace(task->thread_pid, pid_namespace);
+    who->pid = pid_in_namespace(BPF_CORE_READ(task, group_leader, thread_pid), pid_namespace);
+    who->tid = pid_in_namespace(BPF_CORE_READ(task, thread_pid), pid_namespace);
     if (known)
         *known = *who;
 }

@@ -48,6 +48,7 @@ def initramfs(tmp_path_factory):
     build(programs / "instrumented.c", root / "bin/instrumented")
     build(programs / "plug_in.c", root / "bin/plug_in.so", "-shared", "-fPIC")
     build(programs / "tensors.c", root / "bin/tensors")
+    build(programs / "nans.c", root / "bin/nans", "-lm")
     primitives = ROOT / "tests/runtimes/programs/onednn_primitives.cpp"
     build(primitives, root / "bin/onednn_primitives", "-O0", "-ldnnl")
     build(ROOT / "tests/runtimes/blas/static.c", root / "bin/blas_in_span", "-lopenblas")
@@ -127,6 +128,17 @@ def test_a_command_with_a_library_and_a_child(guest):
     names = [row["name"] for row in traced(guest, "command").rows]
     assert names == ["constructor", "guest", "host", "fc1", "fc1"]
     assert guest["command.status"] == "7\n"
+
+
+def test_a_tracer_in_a_pid_namespace(guest):
+    (row,) = traced(guest, "namespace").rows
+    assert row["pid"] == row["tid"] == guest["namespace.answer"].split()[0]
+
+
+def test_finding_a_nan(guest):
+    (row,) = traced(guest, "find").rows
+    assert row["name"] == "sqrt"
+    assert row["attributes"].startswith("found:nan tensor:out0 count:1 first:[2,1234] ")
 
 
 def test_values(guest):

@@ -6,7 +6,7 @@ PYTEST = $(SUDO) env PATH="$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 \
 
 test-build:
 	@tools/packages/install build.txt test.txt
-	@$(MAKE) -s $(JOBS) $(TRACER) $(UNIT_TESTS)
+	@$(MAKE) -s $(JOBS) $(TRACER) $(UNIT_TESTS) libtensortrace
 
 test-unit: test-build
 	@for test in $(UNIT_TESTS); do $$test || exit; done

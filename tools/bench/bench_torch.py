@@ -16,7 +16,7 @@ from harness import TRACER, Target, Tracer
 from python_package import install
 from tracers import peak_mib, stop_whole
 
-ROUNDS, STARTS = 15, 5
+ROUNDS, STARTS = 13, 5
 JOB = Path(__file__).with_name("torch_job.py")
 BRIDGE = "-r", "torch"
 Samples = dict[str, list[dict[str, float]]]

@@ -3,13 +3,13 @@
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 from figures import interleave, ratios, show
 from harness import Target, Tracer
 from python_package import install
+from tracers import wait_until_idle
 
 JOB = """
 import array, contextlib, sys, timeit, tensortrace
@@ -33,14 +33,15 @@ COMPARISONS = {
 }
 
 
-def seconds(target: Target, request: str, pause: float = 0) -> float:
-    time.sleep(pause)  # for the tracer to empty its ring
+def seconds(target: Target, request: str, reader: int = 0) -> float:
+    if reader:
+        wait_until_idle(reader)
     return float(target.ask(request)[0])
 
 
-def compare(label: str, target: Target, ours: str, peer: str, pause: float = 0) -> None:
+def compare(label: str, target: Target, ours: str, peer: str, reader: int = 0) -> None:
     samples = interleave(
-        5, ours=partial(seconds, target, ours, pause), peer=partial(seconds, target, peer, pause)
+        5, ours=partial(seconds, target, ours, reader), peer=partial(seconds, target, peer, reader)
     )
     show(label, ratios(samples["ours"], samples["peer"]), "times")
 
@@ -59,7 +60,7 @@ def main() -> None:
                 target, "--values=all", "--buffer", "256M", stdout=subprocess.DEVNULL
             ) as tracer:
                 for label, (ours, peer) in COMPARISONS.items():
-                    compare(label, target, ours, peer, pause=1)
+                    compare(label, target, ours, peer, reader=tracer.pid)
                 assert tracer.stop().lost == 0
 
 

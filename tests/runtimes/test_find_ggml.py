@@ -1,5 +1,6 @@
 """--find in ggml."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -12,19 +13,28 @@ SOURCE = Path(__file__).parent / "ggml/nans.c"
 
 
 @pytest.fixture(scope="module")
-def target(tmp_path_factory):
+def program(tmp_path_factory):
     prefix = llama.environment()
     flags = [f"-isystem{prefix}/include", f"-I{ROOT}/tests/support"]
     subprocess.run(["clang-tidy", "--quiet", SOURCE, "--", *flags], check=True)
     flags += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lggml-base"]
-    with Target(build(SOURCE, tmp_path_factory.mktemp("ggml") / "nans", *flags)) as running:
-        yield running
+    return build(SOURCE, tmp_path_factory.mktemp("ggml") / "nans", *flags)
+
+
+def let_workers_race(pid):
+    """On a processor of their own, they go on while the reporting thread is in the probe."""
+    processors = os.sched_getaffinity(0)
+    for tid in map(int, os.listdir(f"/proc/{pid}/task")):
+        os.sched_setaffinity(tid, [min(processors) if tid == pid else max(processors)])
 
 
 @pytest.mark.parametrize("threads", [1, 2, 4])
-def test_one_element_among_nodes_that_work_in_place(target, threads):
-    target.ask(f"threads {threads}")
-    result = trace(target, "run 10", "--find", "nan", "-f", "json")
+def test_one_element_among_nodes_that_work_in_place(program, threads):
+    with Target(program) as target:
+        target.ask(f"threads {threads}")
+        target.ask("run 1")
+        let_workers_race(target.pid)
+        result = trace(target, "run 10", "--find", "nan", "-f", "json")
     assert [event["name"] for event in result.events] == ["LOG"] * 5
     for event in result.events:
         assert event["attributes"] == {
@@ -33,7 +43,7 @@ def test_one_element_among_nodes_that_work_in_place(target, threads):
             "found": "nan",
             "tensor": "out0",
             "count": 1,
-            "first": [63, 77],
+            "first": [512, 77],
             "within": "graph",
             "after": "gate-1,mix-2,bias-2",
         }

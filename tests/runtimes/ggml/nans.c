@@ -6,7 +6,7 @@
 #include <ggml-backend.h>
 #include <ggml-cpu.h>
 
-enum { WIDTH = 256, TOKENS = 64, LAYERS = 4, FAULTY_LAYER = 2 };
+enum { WIDTH = 256, TOKENS = 1024, LAYERS = 4, FAULTY_LAYER = 2 };
 
 static void *plug_in;
 #define PLUGGED(function) ((__typeof__(function) *)dlsym(plug_in, #function))
@@ -52,11 +52,11 @@ static void set_threads(long count)
     PLUGGED(ggml_backend_cpu_set_n_threads)(back_end, (int)count);
 }
 
-/* Every other run is healthy. The fault is in the last row, which the last thread computes. */
+/* Every other run is healthy. The fault is in the first row that another thread writes. */
 static void run(long count)
 {
     for (long i = 0; i < count; i++) {
-        ggml_get_data_f32(bias)[(TOKENS - 1) * WIDTH + 77] = i % 2 ? 0 : -100;
+        ggml_get_data_f32(bias)[TOKENS / 2 * WIDTH + 77] = i % 2 ? 0 : -100;
         if (ggml_backend_graph_compute(back_end, graph) != GGML_STATUS_SUCCESS)
             abort();
     }

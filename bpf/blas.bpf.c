@@ -76,7 +76,7 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
             bpf_loop(BLAS_FIELD_COUNT, read_field, &call, 0);
             record_put(&record, group * sizeof call.problem, &call.problem, sizeof call.problem);
         }
-        record_submit(&record, hit);
+        record_submit(&record);
     }
     span_start(frame);
 }
@@ -99,7 +99,7 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
         scalars[1] = read_u32(frame->stack_pointer - depths[1]);
         record_put(&record, 0, scalars, sizeof scalars);
     }
-    record_submit(&record, hit);
+    record_submit(&record);
 }
 
 PROBE int tt_blas(struct pt_regs *regs)

@@ -44,9 +44,16 @@ struct pid {
     struct upid numbers[1];
 };
 struct task_struct {
+    int pid, tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
     uint64_t start_time;
+};
+struct bpf_ringbuf {
+    unsigned long consumer_pos, producer_pos;
+};
+struct bpf_ringbuf_map {
+    struct bpf_ringbuf *rb;
 };
 #pragma clang attribute pop
 
@@ -121,14 +128,14 @@ static __noinline void translate_ids(struct tt_identity *who, uint32_t pid_names
 /* False when tracing is off. */
 static __always_inline bool hit_init_untimed(struct hit *hit, struct pt_regs *regs)
 {
-    const uint64_t ids = bpf_get_current_pid_tgid();
+    const struct task_struct *task = bpf_get_current_task_btf(); /* inlined, unlike other helpers */
     const uint32_t only = 0;
 
     hit->control = bpf_map_lookup_elem(&tt_control, &only);
     if (!hit->control || !hit->control->enabled)
         return false;
     hit->site.bits = bpf_get_attach_cookie(regs);
-    hit->who = (struct tt_identity){.pid = ids >> 32, .tid = ids};
+    hit->who = (struct tt_identity){.pid = task->tgid, .tid = task->pid};
     if (hit->control->pid_namespace)
         translate_ids(&hit->who, hit->control->pid_namespace);
     return true;

@@ -79,7 +79,7 @@ static long send_chunk(uint32_t index __attribute__((unused)), struct copying *c
     const uint64_t heads = sizeof copier->envelope + sizeof copier->chunk;
 
     gather(copying);
-    const uint64_t filled = bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA);
+    const uint64_t filled = ring_fill();
     uint64_t size = heads + (copier->chunk.unreadable ? 0 : copier->filled);
     barrier_var(size);
     /* Contents give way before events do, so that theirs can say that they are lost. */

@@ -69,12 +69,11 @@ static __always_inline void take_call(struct tt_cuda_thread *thread, const struc
                  take_option, &thread, 0);
 }
 
-static __always_inline void send_call(struct record *record, const struct hit *hit,
-                                      struct tt_cuda_thread *thread)
+static __always_inline void send_call(struct record *record, struct tt_cuda_thread *thread)
 {
     record_put(record, 0, &thread->call, sizeof thread->call);
     put_text(record, sizeof thread->call, thread->text, thread->text_size, sizeof thread->text);
-    record_submit(record, hit);
+    record_submit(record);
 }
 
 static __always_inline void enter(const struct hit *hit, const struct pt_regs *regs,
@@ -89,7 +88,7 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
     frame->saved[0] = thread->call.arguments[0];
     frame->saved[1] = form == CUDA_NAME ? thread->call.arguments[2] : thread->call.arguments[1];
     if (span_reserve_open(&record, hit, frame, sizeof thread->call + thread->text_size))
-        send_call(&record, hit, thread);
+        send_call(&record, thread);
     span_start(frame);
 }
 
@@ -104,7 +103,7 @@ static __always_inline void send_name(const struct hit *hit, const struct tt_fra
     struct envelope envelope =
         envelope_for(hit, RECORD_POINT, sizeof thread->call + thread->text_size);
     if (record_reserve(&record, hit, &envelope, true))
-        send_call(&record, hit, thread);
+        send_call(&record, thread);
 }
 
 static __always_inline void leave(const struct hit *hit, const struct pt_regs *regs,
@@ -125,7 +124,7 @@ static __always_inline void leave(const struct hit *hit, const struct pt_regs *r
         outputs.pitch = read_u64(frame->saved[1]);
     if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, sizeof outputs)) {
         record_put(&record, 0, &outputs, sizeof outputs);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
 }
 

@@ -115,7 +115,7 @@ static __always_inline void close_node(const struct hit *hit, const struct tt_gg
     struct record record;
 
     if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, slot, 0))
-        record_submit(&record, hit);
+        record_submit(&record);
 }
 
 /* Gives the frame of the graph that this thread is computing in the hit's library, if any. */
@@ -171,7 +171,7 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
         send_inputs(hit, thread, dialect, thread->tensor_count - 1 - fused);
     if (span_reserve_open(&record, hit, frame, size)) {
         put_outlines(&record, thread);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
     span_start(frame);
 }
@@ -201,7 +201,7 @@ static long list_node(uint32_t index, struct listing *listing)
         return 0;
     }
     put_outlines(&record, listing->thread);
-    record_submit(&record, hit);
+    record_submit(&record);
     return 0;
 }
 
@@ -246,7 +246,7 @@ static __always_inline void start_graph(const struct hit *hit, const struct pt_r
     if (span_reserve_open(&record, hit, frame, sizeof(uint32_t))) {
         uint32_t count = read_u32(frame->saved[0] + offsetof(struct ggml_graph, node_count));
         record_put(&record, 0, &count, sizeof count);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
     span_start(frame);
 }
@@ -267,7 +267,7 @@ static __always_inline void end_graph(const struct hit *hit, const struct pt_reg
     if (thread && hit->site.function >= GGML_SPLIT && !status)
         list_nodes(hit, thread, frame->saved[0]);
     if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, 0))
-        record_submit(&record, hit);
+        record_submit(&record);
 }
 
 PROBE int tt_ggml(struct pt_regs *regs)

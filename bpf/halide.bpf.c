@@ -88,7 +88,7 @@ static __always_inline void send_step(const struct hit *hit, const struct pt_reg
     offset += step->value_size;
     put_text(&record, offset, thread->name, step->name_size, sizeof thread->name);
     put_text(&record, offset + step->name_size, thread->text, step->tag_size, sizeof thread->text);
-    record_submit(&record, hit);
+    record_submit(&record);
 }
 
 static __always_inline void send_point(const struct hit *hit, uint32_t kind, uint64_t components,
@@ -105,7 +105,7 @@ static __always_inline void send_point(const struct hit *hit, uint32_t kind, uin
         return;
     }
     put_text(&record, 0, text, size, HALIDE_MAX_TEXT);
-    record_submit(&record, hit);
+    record_submit(&record);
 }
 
 static __always_inline void open_span(const struct hit *hit, const struct pt_regs *regs,
@@ -119,7 +119,7 @@ static __always_inline void open_span(const struct hit *hit, const struct pt_reg
         return;
     if (span_reserve_open(&record, hit, frame, size)) {
         record_put(&record, 0, payload, size);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
     span_start(frame);
 }
@@ -223,7 +223,7 @@ static __always_inline void open_pipeline(const struct hit *hit, const struct pt
             read_buffer(argument, thread->buffers[i]);
             record_put(&record, i * sizeof *argument, argument, sizeof *argument);
         }
-        record_submit(&record, hit);
+        record_submit(&record);
     }
     span_start(frame);
 }
@@ -240,7 +240,7 @@ static __always_inline void close_span(const struct hit *hit, const struct pt_re
         send_buffers(hit, thread, frame->saved[0], frame->saved[1]);
     if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, register_at(regs, hit->site.result),
                            0))
-        record_submit(&record, hit);
+        record_submit(&record);
 }
 
 static __always_inline void enter(const struct hit *hit, const struct pt_regs *regs,

@@ -264,7 +264,7 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
     send_contents(hit, side);
     if (span_reserve_open(&record, hit, frame, payload_size(&side->call))) {
         write_side(&record, side);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
     span_start(frame);
 }
@@ -287,7 +287,7 @@ static __always_inline void leave(const struct hit *hit, const struct pt_regs *r
         send_contents(hit, side);
     if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, payload_size(&side->call))) {
         write_side(&record, side);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
 }
 

@@ -205,7 +205,7 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
     }
     if (span_reserve_open(&record, hit, frame, payload_size(&description.primitive))) {
         write_description(&record, &description, layout);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
     span_start(frame);
 }
@@ -240,7 +240,7 @@ static __always_inline void report_failure(const struct hit *hit, uint64_t compo
         return;
     }
     record_put(&record, 0, &components, sizeof components);
-    record_submit(&record, hit);
+    record_submit(&record);
 }
 
 static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
@@ -255,7 +255,7 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
     report_failure(hit, frame->components, status);
     if (frame->function != ONEDNN_CREATE || frame->state != FRAME_SENT || status) {
         if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, 0))
-            record_submit(&record, hit);
+            record_submit(&record);
         return;
     }
     identify_primitive(&description, regs, layout,
@@ -265,7 +265,7 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
     if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, 0,
                            payload_size(&description.primitive))) {
         write_description(&record, &description, layout);
-        record_submit(&record, hit);
+        record_submit(&record);
     }
 }
 

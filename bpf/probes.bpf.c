@@ -129,7 +129,7 @@ static __noinline bool send_packet(const struct hit *hit, const struct walk *wal
     if (!record_reserve(&record, hit, &envelope, walk->awaited))
         return false;
     record_copy(&record, 0, walk->packet, walk->size, TT_WIRE_MAX_PACKET);
-    record_submit(&record, hit);
+    record_submit(&record);
     return true;
 }
 

@@ -32,6 +32,15 @@ static __always_inline struct envelope envelope_for(const struct hit *hit, uint8
                              .type = type};
 }
 
+/* Bytes not yet read. bpf_ringbuf_query() gives the same, for the price of a call. */
+static __always_inline uint64_t ring_fill(void)
+{
+    const struct bpf_ringbuf *ring = ((const struct bpf_ringbuf_map *)&tt_events)->rb;
+    const uint64_t read = *(const volatile unsigned long *)&ring->consumer_pos;
+
+    return *(const volatile unsigned long *)&ring->producer_pos - read;
+}
+
 /* A wake-up costs more than the trap, so only the record that crosses the level sends one. */
 static __always_inline uint64_t wake_flag(const struct hit *hit, uint64_t filled, uint32_t size)
 {
@@ -47,7 +56,7 @@ static __always_inline bool record_reserve(struct record *record, const struct h
                                            struct envelope *envelope, bool awaited)
 {
     const uint32_t size = sizeof *envelope + envelope->size;
-    const uint64_t filled = bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA);
+    const uint64_t filled = ring_fill();
 
     if (!awaited && filled > hit->control->crowded_bytes)
         return false;
@@ -108,8 +117,7 @@ static __always_inline void record_copy(struct record *record, uint32_t offset, 
              copy_part, &copy, 0);
 }
 
-static __always_inline void record_submit(struct record *record,
-                                          const struct hit *hit __attribute__((unused)))
+static __always_inline void record_submit(struct record *record)
 {
     bpf_ringbuf_submit_dynptr(&record->memory, record->wake_flag);
 }

@@ -251,7 +251,7 @@ __noinline int scan_send(uint32_t slot)
     const struct hit hit = {.control = bpf_map_lookup_elem(&tt_control, &only)};
     struct tt_scanner *scanner = thread_scanner(0);
     const uint64_t size = sizeof scanner->envelope + sizeof scanner->scan;
-    const uint64_t filled = bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA);
+    const uint64_t filled = ring_fill();
 
     if (!scanner || !hit.control || filled > hit.control->crowded_bytes)
         return 0;

@@ -10,7 +10,7 @@
 static __always_inline bool send_in_room(const struct hit *hit, uint64_t packet, uint64_t size,
                                          uint64_t first_event, const uint32_t room)
 {
-    const uint64_t filled = bpf_ringbuf_query(&tt_events, BPF_RB_AVAIL_DATA);
+    const uint64_t filled = ring_fill();
     const struct tt_wire_record *event;
 
     barrier_var(size);

@@ -94,7 +94,7 @@ static long unwind_one(uint32_t index __attribute__((unused)), struct unwinding 
     if (!frame || frame->stack_pointer >= unwinding->live_from)
         return 1;
     if (span_reserve_close(&record, &unwinding->hit, frame, RECORD_THROWN, 0, 0))
-        record_submit(&record, &unwinding->hit);
+        record_submit(&record);
     unwinding->stack->depth--;
     unwinding->stack->overflow = 0;
     return 0;

@@ -44,7 +44,7 @@ static __always_inline void draft_send(struct tt_torch_draft *draft, const struc
         return;
     if (draft)
         record_put(&record, 0, &draft->call, AT_MOST(size, sizeof draft->call + MAX_DETAILS));
-    record_submit(&record, hit);
+    record_submit(&record);
 }
 
 /* ---- Unboxed calls ------------------------------------------------------------------------- */
@@ -287,18 +287,18 @@ static __always_inline void follow_allocator(const struct hit *hit, struct pt_re
         frame = span_pop(hit, regs);
         if (frame && span_reserve_close(&record, hit, frame, RECORD_CLOSE,
                                         register_at(regs, hit->site.result), 0))
-            record_submit(&record, hit);
+            record_submit(&record);
     } else if (hit->site.role == SITE_ENTRY) {
         frame = span_push(hit, regs, TT_KIND_MEMORY, argument ? TT_MEMORY : 0);
         if (frame && span_reserve_open(&record, hit, frame, sizeof argument)) {
             record_put(&record, 0, &argument, sizeof argument);
-            record_submit(&record, hit);
+            record_submit(&record);
             span_start(frame);
         }
     } else if (argument) {
         envelope.call.result = argument;
         if (record_reserve(&record, hit, &envelope, false))
-            record_submit(&record, hit);
+            record_submit(&record);
         else
             count_lost(hit, 1);
     }

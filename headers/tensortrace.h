@@ -772,7 +772,7 @@ static inline int tt_i_watched(int64_t var)
 
 /* Building a record. The slack after the limit takes one more field, which is then undone. */
 
-struct tt_i_draft {
+struct __attribute__((may_alias)) tt_i_draft {
     struct tt_wire_record head;
     char body[TT_MAX_RECORD + 2 * TT_MAX_NAME + 32];
 };
@@ -1009,15 +1009,30 @@ TT_I_OUTLINED void tt_i_flush(struct tt_i_thread *thread)
     }
 }
 
+/* A record is built where it will be sent from, if the largest would fit there. */
+static inline struct tt_i_draft *tt_i_place(struct tt_i_thread *thread, struct tt_i_draft *spare)
+{
+    void *end = thread->packet.bytes + thread->used;
+    return thread->used + sizeof *spare <= TT_WIRE_MAX_PACKET ? TT_I_CAST(struct tt_i_draft *, end)
+                                                              : spare;
+}
+
+static inline void tt_i_move(void *to, const void *from, size_t size)
+{
+    if (to != from)
+        memmove(to, from, size);
+}
+
 static inline uint16_t tt_i_append(struct tt_i_thread *thread, struct tt_i_draft *draft)
 {
+    const uint16_t size = draft->head.size;
     uint16_t at;
-    if (thread->used + draft->head.size > TT_WIRE_MAX_PACKET)
+    if (thread->used + size > TT_WIRE_MAX_PACKET)
         tt_i_flush(thread);
     at = thread->used;
     draft->head.level = thread->depth;
-    memcpy(thread->packet.bytes + at, draft, draft->head.size);
-    thread->used = TT_I_CAST(uint16_t, at + draft->head.size);
+    tt_i_move(thread->packet.bytes + at, draft, size);
+    thread->used = TT_I_CAST(uint16_t, at + size);
     return at;
 }
 
@@ -1058,19 +1073,20 @@ TT_I_OUTLINED struct tt_i_span tt_i_begin(int kind, uint64_t components, const c
     const int saved_errno = errno; /* a thread's first use of its state may allocate it */
     struct tt_i_thread *thread = &tt_v1_thread;
     struct tt_i_span span = {0, components, runtime, name, 0, TT_I_CAST(uint8_t, kind)};
-    struct tt_i_draft draft;
+    struct tt_i_draft spare;
 
     if (tt_i_enter(thread)) {
         const int announce = TT_I_GATE(TT_GATE_ANNOUNCE) && !tt_i_batching(thread);
+        struct tt_i_draft *draft = tt_i_place(thread, &spare);
         span.serial = ++thread->serial;
         span.start_ns = announce ? tt_i_now() : 0;
-        tt_i_start(&draft, &span, TT_MAX_NAME);
+        tt_i_start(draft, &span, TT_MAX_NAME);
         span.start_ns = 0;
         if (thread->depth < TT_MAX_DEPTH &&
-            thread->open_bytes + draft.head.size <= TT_WIRE_MAX_PACKET - TT_MAX_RECORD) {
-            draft.head.flags |= announce ? TT_WIRE_OPEN | TT_WIRE_ANNOUNCED : TT_WIRE_OPEN;
-            thread->open[thread->depth] = tt_i_append(thread, &draft);
-            thread->open_bytes = TT_I_CAST(uint16_t, thread->open_bytes + draft.head.size);
+            thread->open_bytes + draft->head.size <= TT_WIRE_MAX_PACKET - TT_MAX_RECORD) {
+            draft->head.flags |= announce ? TT_WIRE_OPEN | TT_WIRE_ANNOUNCED : TT_WIRE_OPEN;
+            thread->open[thread->depth] = tt_i_append(thread, draft);
+            thread->open_bytes = TT_I_CAST(uint16_t, thread->open_bytes + draft->head.size);
             thread->depth++;
             if (announce)
                 tt_i_flush(thread);
@@ -1085,25 +1101,27 @@ TT_I_OUTLINED struct tt_i_span tt_i_begin(int kind, uint64_t components, const c
     return span;
 }
 
-/* Moves the span's open record into the draft, and forgets any span left open inside it. */
-static inline int tt_i_close(struct tt_i_thread *thread, const struct tt_i_span *span,
-                             struct tt_i_draft *draft)
+/* Makes a draft of the span's open record, if any, and forgets any span left open inside it. */
+static inline struct tt_i_draft *tt_i_close(struct tt_i_thread *thread,
+                                            const struct tt_i_span *span, struct tt_i_draft *spare)
 {
     int level = thread->depth;
+    struct tt_i_draft *draft;
     while (--level >= 0) {
         const struct tt_wire_record *record = tt_i_open_record(thread, level);
         if (record->serial != span->serial || record->start_ns != span->start_ns)
             continue;
-        memcpy(draft, record, record->size);
-        draft->head.flags &= TT_WIRE_CUT | TT_WIRE_ANNOUNCED;
         while (thread->depth > level)
             thread->open_bytes = TT_I_CAST(
                 uint16_t, thread->open_bytes - tt_i_open_record(thread, --thread->depth)->size);
         if (thread->events_end <= thread->open[level])
             thread->used = thread->open[level];
-        return 1;
+        draft = tt_i_place(thread, spare);
+        tt_i_move(draft, record, record->size);
+        draft->head.flags &= TT_WIRE_CUT | TT_WIRE_ANNOUNCED;
+        return draft;
     }
-    return 0;
+    return NULL;
 }
 
 TT_I_OUTLINED void tt_i_end(struct tt_i_span span, uint64_t end_ns, struct tt_item items)
@@ -1111,20 +1129,21 @@ TT_I_OUTLINED void tt_i_end(struct tt_i_span span, uint64_t end_ns, struct tt_it
     const int saved_errno = errno;
     struct tt_i_thread *thread = &tt_v1_thread;
     const int entered = tt_i_enter(thread);
-    struct tt_i_draft draft;
+    struct tt_i_draft spare, *draft = entered ? tt_i_close(thread, &span, &spare) : NULL;
 
-    if (!entered || !tt_i_close(thread, &span, &draft)) {
-        tt_i_start(&draft, &span, TT_MAX_NAME);
+    if (!draft) {
+        draft = &spare;
+        tt_i_start(draft, &span, TT_MAX_NAME);
         if (entered && (thread->depth == TT_MAX_DEPTH ||
-                        thread->open_bytes + draft.head.size > TT_WIRE_MAX_PACKET - TT_MAX_RECORD))
-            draft.head.flags |= TT_WIRE_CUT;
+                        thread->open_bytes + draft->head.size > TT_WIRE_MAX_PACKET - TT_MAX_RECORD))
+            draft->head.flags |= TT_WIRE_CUT;
     }
-    draft.head.duration_ns = end_ns - span.start_ns;
-    tt_i_put_items(&draft, items);
+    draft->head.duration_ns = end_ns - span.start_ns;
+    tt_i_put_items(draft, items);
     if (TT_I_GATE(TT_GATE_SPAN) && span.kind == TT_KIND_EXEC)
-        tt_v1_probe_span(draft.body + strlen(draft.body) + 1, draft.head.duration_ns,
-                         draft.head.components, &draft);
-    tt_i_send(thread, entered, &draft);
+        tt_v1_probe_span(draft->body + strlen(draft->body) + 1, draft->head.duration_ns,
+                         draft->head.components, draft);
+    tt_i_send(thread, entered, draft);
     errno = saved_errno;
 }
 

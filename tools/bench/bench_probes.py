@@ -93,7 +93,7 @@ def measure(folder: Path) -> dict[str, list[float]]:
 def show_span(label: str, span: list[float], uprobe: list[float], bpftrace: list[float]) -> None:
     show(f"Span with two tensors, to a file, by {label}", span, "ns")
     show(f"  an empty uprobe, by {label}", uprobe, "ns")
-    show("  span / that empty uprobe", ratios(span, uprobe), "x", 1.5)
+    show("  span / that empty uprobe", ratios(span, uprobe), "x")
     show("  span / bpftrace", ratios(span, bpftrace), "x", 0.33)
 
 
@@ -103,6 +103,7 @@ def main() -> None:
     for site, target in ("dormant", 1), ("unselected", 3):
         added = differences(ns[site], ns[f"{site} loop"])
         show(f"{site.capitalize()} site, over an empty loop", added, "ns", target)
+    show("Traced span / an ordinary empty uprobe", ratios(ns["span"], ns["short_nop"]), "x", 1.5)
     show("bpftrace printing a span's fields to a file", ns["bpftrace"], "ns")
     if "long_nop" in ns:
         show_span("system call", ns["span"], ns["long_nop"], ns["bpftrace"])

@@ -111,6 +111,14 @@ def test_a_newer_header(tmp_path):
             assert_refused(result, 1, "newer tensortrace.h", "version 99", "upgrade")
 
 
+def test_a_library_that_cannot_be_decoded_matters_only_if_selected(tmp_path):
+    source = tmp_path / "impostor.c"
+    source.write_text("void dnnl_primitive_execute(void) {}\n")
+    with Target(build(INSTRUMENTED, tmp_path / "impostor", source)) as target:
+        assert "oneDNN is not traced" in run("-p", target.pid, "-d", "1ms").stderr
+        assert "oneDNN" not in run("-p", target.pid, "-d", "1ms", "-r", "myrt").stderr
+
+
 def test_doctor_loads_every_program():
     result = run("doctor")
     assert result.returncode == 0

@@ -84,7 +84,7 @@ static bool show(const GString *found, const char *target, const struct catalog 
 
 static bool list_process(pid_t pid, GError **error)
 {
-    g_autoptr(Catalog) catalog = catalog_new();
+    g_autoptr(Catalog) catalog = catalog_new(NULL);
     g_autoptr(GString) found = g_string_new(NULL);
     g_autofree char *target = g_strdup_printf("pid %d", pid);
     const int pidfd = process_open(pid, error);
@@ -101,7 +101,7 @@ static bool list_process(pid_t pid, GError **error)
 
 static bool list_file(const char *path, GError **error)
 {
-    g_autoptr(Catalog) catalog = catalog_new();
+    g_autoptr(Catalog) catalog = catalog_new(NULL);
     g_autoptr(GString) found = g_string_new(NULL);
     const GPtrArray *sources = catalog_examine_file(catalog, path, error);
 

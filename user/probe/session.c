@@ -212,7 +212,7 @@ int session_run(const struct session_options *options, struct delivery *delivery
 {
     struct session session = {.options = options,
                               .delivery = delivery,
-                              .catalog = catalog_new(),
+                              .catalog = catalog_new(delivery->selection),
                               .signals = take_over_signals(),
                               .live = eventfd(0, EFD_CLOEXEC),
                               .stop = eventfd(0, EFD_CLOEXEC)};

@@ -13,6 +13,7 @@ struct entry {
 };
 
 struct catalog {
+    const struct selection *selection;
     GHashTable *entries; /* by device, inode and modification time */
     GPtrArray *none;
     unsigned source_count, refusals;
@@ -41,11 +42,12 @@ static void entry_free(void *pointer)
     g_free(entry);
 }
 
-struct catalog *catalog_new(void)
+struct catalog *catalog_new(const struct selection *selection)
 {
     struct catalog *catalog = g_new0(struct catalog, 1);
 
     catalog->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free);
+    catalog->selection = selection;
     catalog->none = g_ptr_array_new();
     return catalog;
 }
@@ -55,6 +57,12 @@ void catalog_free(struct catalog *catalog)
     g_hash_table_unref(catalog->entries);
     g_ptr_array_unref(catalog->none);
     g_free(catalog);
+}
+
+static bool is_of_interest(const struct catalog *catalog, const struct runtime *runtime)
+{
+    return runtime->role != ROLE_ADAPTER || !catalog->selection ||
+           selection_has_runtime(catalog->selection, runtime->name);
 }
 
 static void try_runtime(struct catalog *catalog, struct entry *entry, const struct runtime *runtime)
@@ -69,7 +77,7 @@ static void try_runtime(struct catalog *catalog, struct entry *entry, const stru
     plan_init(&source->plan, entry->file);
     if (!runtime->recognise(source, &error) ||
         (catalog->source_count == MAX_SOURCES && !fail(&error, "too many files are traced"))) {
-        if (error) {
+        if (error && is_of_interest(catalog, runtime)) {
             notice("%s: %s", entry->file->path, error->message);
             catalog->refusals++;
         }

@@ -5,7 +5,8 @@
 #include "runtimes/runtime.h"
 #include "target/process.h"
 
-struct catalog *catalog_new(void);
+/* No notice is given about an adapter that the selection, if there is one, leaves out. */
+struct catalog *catalog_new(const struct selection *selection);
 void catalog_free(struct catalog *catalog);
 typedef struct catalog Catalog;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)

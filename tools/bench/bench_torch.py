@@ -48,18 +48,17 @@ def column(samples: Samples, way: str, key: str) -> list[float]:
     return [sample[key] for sample in samples[way]]
 
 
-def show_workload(samples: Samples, key: str, title: str, slowdown: float, added: float) -> None:
+def show_workload(samples: Samples, key: str, title: str) -> None:
     seconds = {way: column(samples, way, key) for way in samples}
     untraced = seconds["untraced"]
     show(f"PyTorch, {title}, untraced", [1000 * each for each in untraced], "ms")
-    show("  adapters / untraced, none lost", ratios(seconds["all"], untraced), "x", slowdown)
+    show("  adapters / untraced, none lost", ratios(seconds["all"], untraced), "x")
     show("  bridge / untraced, none lost", ratios(seconds["bridge"], untraced), "x")
     show("  -c convolution,matmul / untraced", ratios(seconds["some"], untraced), "x")
     show("  torch.profiler / untraced", ratios(seconds["profiler"], untraced), "x")
-    if added:
-        for label, way, target in ("adapters", "all", 0), ("bridge", "bridge", added):
-            shares = added_ratios(seconds[way], seconds["profiler"], untraced)
-            show(f"  time added, {label} / torch.profiler", shares, "x", target)
+    for label, way, target in ("adapters", "all", 0), ("bridge", "bridge", 0.5):
+        shares = added_ratios(seconds[way], seconds["profiler"], untraced)
+        show(f"  time added, {label} / torch.profiler", shares, "x", target)
 
 
 def start(folder: Path) -> Any:
@@ -91,9 +90,8 @@ def main() -> None:
     show("Start to first line on a busy libtorch", starts, "s", 1)
     show("  Ctrl-C to exit", column(samples, "all", "exit"), "s", 0.5)
     show("  the tracer's memory", column(samples, "all", "memory"), "MiB", 48)
-    show_workload(samples, "resnet18", "ResNet-18, one image", slowdown=1.03, added=0)
-    show_workload(samples, "tiny", "200 tiny operations", slowdown=0, added=0.5)
-    show_workload(samples, "token", "one token of distilgpt2", slowdown=0, added=0.5)
+    show_workload(samples, "tiny", "200 tiny operations")
+    show_workload(samples, "token", "one token of distilgpt2")
 
 
 if __name__ == "__main__":

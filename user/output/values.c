@@ -50,7 +50,7 @@ static void append_complex(const struct listing *listing, enum tt_dtype part)
 
 static void append_integer(const struct listing *listing)
 {
-    const unsigned size = tt_dtype_size(listing->dtype), unused_bits = 64 - 8 * size;
+    const unsigned size = tt_dtype_size(listing->dtype), unused_bits = (64 - 8 * size) % 64;
     uint64_t bits = 0;
 
     memcpy(&bits, listing->next, size);

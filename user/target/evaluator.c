@@ -1,5 +1,7 @@
 #include "target/machine.h"
 
+#include <string.h>
+
 #define MAX_STEPS 4096
 #define MAX_NAME 256
 #define RETURN_ADDRESS UINT64_C(0x7fff5d0000000000)
@@ -230,6 +232,22 @@ static void execute(struct machine *machine)
     /* clang-format on */
 }
 
+static bool run(struct machine *machine)
+{
+    const struct elf_file *file = machine->evaluator->file;
+
+    for (int step = 0; step < MAX_STEPS && !machine->failed; step++) {
+        if (machine->next == RETURN_ADDRESS)
+            return true;
+        if (!elf_offset_of(file, machine->next, PF_X) ||
+            !instruction_read(file, machine->next, &machine->instruction))
+            return false;
+        machine->next = instruction_end(&machine->instruction);
+        execute(machine);
+    }
+    return false;
+}
+
 bool evaluate(struct evaluator *evaluator, uint64_t function, struct evaluation *evaluation)
 {
     static const ZydisRegister argument_registers[EVALUATOR_ARGUMENTS] = {
@@ -240,19 +258,12 @@ bool evaluate(struct evaluator *evaluator, uint64_t function, struct evaluation 
     for (int i = 0; i < EVALUATOR_ARGUMENTS; i++)
         *machine_register(&machine, argument_registers[i]) = evaluation->arguments[i];
     *machine_register(&machine, ZYDIS_REGISTER_RSP) = STACK_TOP;
+    memcpy(machine.memory + STACK_BYTES, evaluation->scratch, sizeof evaluation->scratch);
     push(&machine, RETURN_ADDRESS);
-    for (int step = 0; step < MAX_STEPS && !machine.failed; step++) {
-        if (machine.next == RETURN_ADDRESS) {
-            evaluation->result = *machine_register(&machine, ZYDIS_REGISTER_RAX);
-            return true;
-        }
-        if (!elf_offset_of(evaluator->file, machine.next, PF_X) ||
-            !instruction_read(evaluator->file, machine.next, &machine.instruction))
-            return false;
-        machine.next = instruction_end(&machine.instruction);
-        execute(&machine);
-    }
-    return false;
+    const bool returned = run(&machine);
+    evaluation->result = returned ? *machine_register(&machine, ZYDIS_REGISTER_RAX) : 0;
+    memcpy(evaluation->scratch, machine.memory + STACK_BYTES, sizeof evaluation->scratch);
+    return returned;
 }
 
 char *evaluate_name(struct evaluator *evaluator, uint64_t function, uint64_t value)

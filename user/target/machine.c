@@ -32,14 +32,9 @@ uint64_t machine_address(struct machine *machine, const ZydisDecodedOperand *ope
 /* The stack and the scratch words; NULL for any other memory. */
 static void *own_memory(struct machine *machine, uint64_t address, size_t size)
 {
-    const uint64_t in_stack = address - (STACK_TOP - STACK_BYTES),
-                   in_scratch = address - SCRATCH(0);
+    const uint64_t offset = address - (STACK_TOP - STACK_BYTES);
 
-    if (in_stack <= STACK_BYTES - size)
-        return machine->stack + in_stack;
-    if (in_scratch <= sizeof machine->evaluation->scratch - size)
-        return (uint8_t *)machine->evaluation->scratch + in_scratch;
-    return NULL;
+    return offset <= sizeof machine->memory - size ? machine->memory + offset : NULL;
 }
 
 static bool read_file(const struct machine *machine, uint64_t address, void *bytes, size_t size)

@@ -24,8 +24,8 @@ struct machine {
     uint64_t registers[16];
     __uint128_t vectors[16];
     struct flags flags;
-    bool failed; /* any step may set it and carry on */
-    uint8_t stack[STACK_BYTES];
+    bool failed;                                     /* any step may set it and carry on */
+    uint8_t memory[STACK_BYTES + 8 * SCRATCH_WORDS]; /* the stack, and above it the scratch */
 };
 
 uint64_t *machine_register(struct machine *machine, ZydisRegister whole);

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,35 @@ def test_a_signal_ends_the_trace_with_the_ring_drained(myrt, number):
         result = tracer.wait()
     assert (len(result.rows), result.lost, result.status) == (5000, 0, 0)
     assert myrt.ask("gates") == ["0"]
+
+
+def test_a_signal_that_is_repeated_at_once_loses_nothing(myrt):
+    with Tracer(myrt, "-s") as tracer:
+        myrt.ask("example 5")
+        tracer.process.send_signal(signal.SIGTERM)
+        time.sleep(0.02)
+        result = tracer.stop()
+    assert (result.status, result.shown) == (0, 5)
+    assert "fc1" in result.lines[1]
+
+
+def test_a_later_signal_gives_up_a_blocked_output(myrt):
+    with Tracer(myrt, stdout=subprocess.PIPE) as tracer:
+        myrt.ask("example 20000")
+        wait_until(lambda: tracer.process.terminate() or tracer.process.poll() is not None)
+        assert tracer.process.returncode == 1
+    assert myrt.ask("gates") == ["0"]
+
+
+def test_a_summary_does_not_wait_for_the_command(instrumented):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    command = [TRACER, "-s", "--count", "2", "--", instrumented]
+    tracer = subprocess.Popen(command, text=True, **pipes)
+    with tracer.stdin:
+        print("example 2", file=tracer.stdin, flush=True)
+        Lines(tracer.stdout).until("time:")
+        print("quit 7", file=tracer.stdin)
+    assert tracer.wait(PATIENCE) == 7
 
 
 def test_the_end_of_the_last_target_ends_the_trace(myrt, instrumented):

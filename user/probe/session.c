@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define CHILD_CHECK_MS 20
+#define PATIENCE_MS 500
 
 struct session {
     const struct session_options *options;
@@ -21,8 +22,8 @@ struct session {
     struct watcher *watcher;
     GThread *reading; /* NULL until the probes are live */
     int signals;
-    int live, stop; /* eventfds */
-    bool abandoned; /* the user wants the tracer gone, whatever its command does */
+    int live, stop, written; /* eventfds */
+    bool abandoned;          /* the user wants the tracer gone, whatever its command does */
     GError *failure;
 };
 
@@ -32,6 +33,7 @@ static void *read_ring(void *context)
 
     reader_run(session->reader);
     eventfd_write(session->stop, 1);
+    eventfd_write(session->written, 1);
     return NULL;
 }
 
@@ -116,26 +118,34 @@ static void wait_for_the_end(struct session *session)
     }
 }
 
+/* An output may block for ever, and then a further signal gives it up. One that comes at once is
+ * only an echo of the first, as from timeout(1), which signals the process and then its group. */
+static void wait_for_output(struct session *session)
+{
+    struct pollfd sources[] = {{session->written, POLLIN, 0}, {session->signals, POLLIN, 0}};
+    const uint64_t patient_until_ns = monotonic_ns() + PATIENCE_MS * NS_PER_MS;
+
+    while (poll(sources, G_N_ELEMENTS(sources), -1) < 0 || !sources[0].revents) {
+        if (sources[1].revents)
+            signal_ends_tracing(session);
+        if (sources[1].revents && monotonic_ns() > patient_until_ns)
+            _exit(EXIT_FAILED);
+    }
+    g_thread_join(session->reading);
+}
+
 static void wait_for_command(struct session *session, struct child *child)
 {
     struct pollfd signals = {session->signals, POLLIN, 0};
 
-    for (child_check(child); !child->ended && !session->abandoned; child_check(child))
+    child_check(child);
+    if (!child->ended && !session->abandoned)
+        notice("detached; waiting for pid %d to end", child->pid);
+    for (; !child->ended && !session->abandoned; child_check(child))
         if (poll(&signals, 1, CHILD_CHECK_MS) > 0)
             signal_ends_tracing(session);
     if (!child->ended)
         notice("pid %d runs on, untraced", child->pid);
-}
-
-/* From here a signal has its usual effect, which is the way out of an output that blocks. */
-static void release_signals(void)
-{
-    sigset_t ending;
-
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGTERM);
-    sigprocmask(SIG_UNBLOCK, &ending, NULL);
 }
 
 static int trace(struct session *session)
@@ -155,12 +165,10 @@ static int trace(struct session *session)
         warn_of_absences(session->options, attacher_findings(session->attacher), session->catalog,
                          session->delivery->selection);
     g_clear_pointer(&session->attacher, attacher_free);
+    wait_for_output(session);
+    sink->end(sink, session->failure ? NULL : &session->failure);
     if (child)
         wait_for_command(session, child);
-    if (session->abandoned)
-        release_signals();
-    g_thread_join(session->reading);
-    sink->end(sink, session->failure ? NULL : &session->failure);
 
     const int status = session->failure ? report_failure(session->failure)
                        : child          ? child->status
@@ -215,7 +223,8 @@ int session_run(const struct session_options *options, struct delivery *delivery
                               .catalog = catalog_new(delivery->selection),
                               .signals = take_over_signals(),
                               .live = eventfd(0, EFD_CLOEXEC),
-                              .stop = eventfd(0, EFD_CLOEXEC)};
+                              .stop = eventfd(0, EFD_CLOEXEC),
+                              .written = eventfd(0, EFD_CLOEXEC)};
     const int status =
         set_up(&session, &session.failure) ? trace(&session) : report_failure(session.failure);
 
@@ -228,5 +237,6 @@ int session_run(const struct session_options *options, struct delivery *delivery
     close(session.signals);
     close(session.live);
     close(session.stop);
+    close(session.written);
     return status;
 }

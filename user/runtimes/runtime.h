@@ -64,6 +64,10 @@ struct runtime {
     GDestroyNotify free_state;
 };
 
+/* For prepare(): sets one entry of a map. `size` is checked against the map's. */
+bool program_store(const struct bpf_object *program, const char *map, uint32_t key,
+                   const void *value, size_t size, GError **error);
+
 /* Ends with NULL. */
 extern const struct runtime *const runtimes[];
 

@@ -6,8 +6,6 @@
 
 #include "blas.skel.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <string.h>
 
 #define MAX_ENTRY_POINTS 1024
@@ -116,13 +114,13 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 
 static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
 {
-    const int map = bpf_object__find_map_fd_by_name(program, "tt_blas_routines");
     const GArray *entries = source->state;
 
     for (unsigned i = 0; i < entries->len; i++) {
-        const uint32_t key = blas_signature_key(source->id, i);
-        if (bpf_map_update_elem(map, &key, &entry_point_at(source, i)->routine.signature, BPF_ANY))
-            return fail(error, "cannot describe its routines to the kernel: %s", g_strerror(errno));
+        const struct routine *routine = &entry_point_at(source, i)->routine;
+        if (!program_store(program, "tt_blas_routines", blas_signature_key(source->id, i),
+                           &routine->signature, sizeof routine->signature, error))
+            return false;
     }
     return true;
 }

@@ -6,8 +6,6 @@
 
 #include "ggml.skel.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <string.h>
 
 #define SCHEDULE "ggml_backend_sched_graph_compute_async"
@@ -146,12 +144,10 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
 {
     const struct parts *parts = source->state;
-    const uint32_t key = source->id;
 
     return !parts->dialect ||
-           !bpf_map_update_elem(bpf_object__find_map_fd_by_name(program, "tt_ggml_dialects"), &key,
-                                &parts->dialect->for_kernel, BPF_ANY) ||
-           fail(error, "cannot describe its operations to the kernel: %s", g_strerror(errno));
+           program_store(program, "tt_ggml_dialects", source->id, &parts->dialect->for_kernel,
+                         sizeof parts->dialect->for_kernel, error);
 }
 
 static const char *device_of(const char *engine)

@@ -6,7 +6,6 @@
 
 #include "halide.skel.h"
 
-#include <errno.h>
 #include <string.h>
 
 static void free_state(void *state)
@@ -168,14 +167,12 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
 {
     const struct halide_file *file = source->state;
-    const struct bpf_map *map = bpf_object__find_map_by_name(program, "tt_halide_pipelines");
 
     for (unsigned i = 0; i < file->pipelines->all->len; i++) {
         const uint32_t key = HALIDE_PIPELINE_KEY(source->id, HALIDE_PIPELINES + i);
         const struct tt_halide_buffers *buffers = &pipeline_at(file, i)->buffers;
-        if (bpf_map__update_elem(map, &key, sizeof key, buffers, sizeof *buffers, BPF_ANY))
-            return fail(error, "cannot describe its pipelines to the kernel: %s",
-                        g_strerror(errno));
+        if (!program_store(program, "tt_halide_pipelines", key, buffers, sizeof *buffers, error))
+            return false;
     }
     return true;
 }

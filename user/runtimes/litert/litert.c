@@ -85,12 +85,9 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
 {
     const struct litert *litert = source->state;
-    const uint32_t id = source->id;
-    const int status =
-        bpf_map__update_elem(bpf_object__find_map_by_name(program, "tt_litert_files"), &id,
-                             sizeof id, &litert->layout, sizeof litert->layout, BPF_ANY);
 
-    return !status || fail(error, "cannot store its layout: %s", g_strerror(-status));
+    return program_store(program, "tt_litert_files", source->id, &litert->layout,
+                         sizeof litert->layout, error);
 }
 
 static void open_call(struct event *event, enum litert_function function,

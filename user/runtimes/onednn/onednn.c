@@ -140,14 +140,10 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 
 static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
 {
-    const struct tt_onednn_layout *layout =
-        &((const struct onednn *)source->state)->library->layout;
-    const uint32_t id = source->id;
-    const int status =
-        bpf_map__update_elem(bpf_object__find_map_by_name(program, "tt_onednn_files"), &id,
-                             sizeof id, layout, sizeof *layout, BPF_ANY);
+    const struct library *library = ((const struct onednn *)source->state)->library;
 
-    return !status || fail(error, "cannot store its layout: %s", g_strerror(-status));
+    return program_store(program, "tt_onednn_files", source->id, &library->layout,
+                         sizeof library->layout, error);
 }
 
 static void decode_failure(struct onednn *onednn, const struct envelope *envelope,

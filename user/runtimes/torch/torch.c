@@ -200,11 +200,10 @@ static bool prepare(const struct source *source, struct bpf_object *program, GEr
         values[i] = operation_at(library->operations, i)->signature.operands;
     }
     if (bpf_map_update_batch(bpf_object__find_map_fd_by_name(program, "tt_torch_ops"), keys, values,
-                             &count, NULL) ||
-        bpf_map_update_elem(bpf_object__find_map_fd_by_name(program, "tt_torch_files"), &id,
-                            &library->file, BPF_ANY))
+                             &count, NULL))
         return fail(error, "cannot store its operations: %s", g_strerror(errno));
-    return true;
+    return program_store(program, "tt_torch_files", id, &library->file, sizeof library->file,
+                         error);
 }
 
 static void free_state(void *state)

@@ -46,6 +46,7 @@ static void go_live(struct session *session)
     greet(session->options, attacher_findings(session->attacher), session->delivery->selection,
           watcher_child(session->watcher));
     sink->begin(sink, &origin);
+    sink->flush(sink); /* while a command is still held, so that the heading precedes its output */
     session->reading = g_thread_new("reader", read_ring, session);
     eventfd_write(session->live, 1);
 }

@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ struct traced {
     int pidfd;
     GHashTable *files; /* the mappings already examined */
     GArray *attachments;
-    GArray *links;
+    GArray *links, *linker_links;
 };
 
 struct attacher {
@@ -31,8 +32,9 @@ struct attacher {
     const struct selection *selection;
     GHashTable *processes; /* by pid */
     GHashTable *readiness; /* by source: whether it could be planned and its program loaded */
-    GThreadPool *remover;
+    struct link_remover *remover;
     int exits;
+    bool paused;
     struct findings findings;
 };
 
@@ -58,11 +60,13 @@ static void drop(struct attacher *attacher, struct traced *process)
 {
     g_hash_table_remove(attacher->processes, GINT_TO_POINTER(process->pid));
     links_remove(attacher->remover, process->links);
+    links_remove(attacher->remover, process->linker_links);
     epoll_ctl(attacher->exits, EPOLL_CTL_DEL, process->pidfd, NULL);
     close(process->pidfd);
     g_hash_table_unref(process->files);
     g_array_unref(process->attachments);
     g_array_unref(process->links);
+    g_array_unref(process->linker_links);
     g_free(process);
 }
 
@@ -96,10 +100,12 @@ bool attacher_add(struct attacher *attacher, pid_t pid, GError **error)
         return false;
 
     struct traced *process = g_new(struct traced, 1);
-    *process =
-        (struct traced){pid, pidfd, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                        g_array_new(false, false, sizeof(struct attachment)),
-                        g_array_new(false, false, sizeof(int))};
+    *process = (struct traced){pid,
+                               pidfd,
+                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                               g_array_new(false, false, sizeof(struct attachment)),
+                               g_array_new(false, false, sizeof(int)),
+                               g_array_new(false, false, sizeof(int))};
     epoll_ctl(attacher->exits, EPOLL_CTL_ADD, pidfd,
               &(struct epoll_event){.events = EPOLLIN, .data.ptr = process});
     g_hash_table_insert(attacher->processes, GINT_TO_POINTER(pid), process);
@@ -247,6 +253,11 @@ static bool has_ended(const struct traced *process)
     return poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0;
 }
 
+static bool is_linker(const struct source *source)
+{
+    return source->runtime == runtime_by_name("linker");
+}
+
 static bool attach_group(struct attacher *attacher, struct traced *process,
                          const struct source *source, enum site_group group, GError **error)
 {
@@ -258,9 +269,9 @@ static bool attach_group(struct attacher *attacher, struct traced *process,
     const struct bpf_object *object = programs_load(attacher->programs, source->runtime, error);
     if (!object)
         return false;
-    const int status =
-        links_attach(process->links, bpf_program__fd(bpf_object__next_program(object, NULL)),
-                     source->file, sites, source->id, process->pid);
+    const int status = links_attach(is_linker(source) ? process->linker_links : process->links,
+                                    bpf_program__fd(bpf_object__next_program(object, NULL)),
+                                    source->file, sites, source->id, process->pid);
     if (status == -E2BIG)
         return fail(error,
                     "%s needs %u probes, and without uprobe_multi (Linux 6.10) the limit is "
@@ -280,7 +291,7 @@ static bool attach_groups(struct attacher *attacher, struct traced *process, uin
             continue;
         for (unsigned i = 0; i < process->attachments->len; i++) {
             struct attachment *each = attachment_at(process, i);
-            if (each->done[group] || each->yields)
+            if (each->done[group] || each->yields || (attacher->paused && !is_linker(each->source)))
                 continue;
             each->done[group] = true;
             if (!attach_group(attacher, process, each->source, group, error))
@@ -310,10 +321,41 @@ bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GErr
     const struct attachment *bridge = choose_bridge(attacher, process, first_new);
     if (!attach_groups(attacher, process, since_ns, error))
         return false;
-    if (bridge && !torch_bridge_await(bridge->source, pid, bridge->code_start))
+    if (bridge && !attacher->paused && !torch_bridge_await(bridge->source, pid, bridge->code_start))
         notice("pid %d: PyTorch's bridge is late, so its first operations may be missing", pid);
     else if (bridge)
         notice("pid %d: PyTorch's operations come through its bridge", pid);
+    return true;
+}
+
+void attacher_pause(struct attacher *attacher)
+{
+    GHashTableIter processes;
+    struct traced *process;
+
+    attacher->paused = true;
+    g_hash_table_iter_init(&processes, attacher->processes);
+    while (g_hash_table_iter_next(&processes, NULL, (void **)&process)) {
+        links_remove(attacher->remover, process->links);
+        for (unsigned i = 0; i < process->attachments->len; i++) {
+            struct attachment *each = attachment_at(process, i);
+            if (!is_linker(each->source))
+                memset(each->done, false, sizeof each->done);
+        }
+    }
+}
+
+bool attacher_resume(struct attacher *attacher, GError **error)
+{
+    GHashTableIter processes;
+    struct traced *process;
+
+    link_remover_wait(attacher->remover); /* an old link beside its new one would double events */
+    attacher->paused = false;
+    g_hash_table_iter_init(&processes, attacher->processes);
+    while (g_hash_table_iter_next(&processes, NULL, (void **)&process))
+        if (!attach_groups(attacher, process, 0, error))
+            return false;
     return true;
 }
 

@@ -17,6 +17,11 @@ bool attacher_has(const struct attacher *attacher, pid_t pid);
  * code since `since_ns`, which is otherwise 0, that time is reported as a gap. */
 bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error);
 
+/* Starts to remove every probe but the dynamic linker's. Processes and libraries are still followed
+ * and planned meanwhile, and attacher_resume() attaches to all of them. */
+void attacher_pause(struct attacher *attacher);
+bool attacher_resume(struct attacher *attacher, GError **error);
+
 /* Readable when a process has ended; then call attacher_drop_ended(). */
 int attacher_exit_fd(const struct attacher *attacher);
 void attacher_drop_ended(struct attacher *attacher);

@@ -96,26 +96,55 @@ int links_attach(GArray *links, int program, const struct elf_file *file, const 
     return keep_link(links, link_create_multi(program, &link));
 }
 
-static void remove_link(void *fd_plus_one, G_GNUC_UNUSED void *unused)
+struct link_remover {
+    GThreadPool *threads;
+    GMutex lock;
+    GCond removed;
+    unsigned remaining;
+};
+
+static void remove_link(void *fd_plus_one, void *context)
 {
+    struct link_remover *remover = context;
+
     close(GPOINTER_TO_INT(fd_plus_one) - 1);
+    g_mutex_lock(&remover->lock);
+    remover->remaining--;
+    g_cond_signal(&remover->removed);
+    g_mutex_unlock(&remover->lock);
 }
 
-GThreadPool *link_remover_new(void)
+struct link_remover *link_remover_new(void)
 {
-    return g_thread_pool_new(remove_link, NULL, REMOVER_THREADS, false, NULL);
+    struct link_remover *remover = g_new0(struct link_remover, 1);
+
+    remover->threads = g_thread_pool_new(remove_link, remover, REMOVER_THREADS, false, NULL);
+    return remover;
 }
 
-void links_remove(GThreadPool *remover, GArray *links)
+void links_remove(struct link_remover *remover, GArray *links)
 {
+    g_mutex_lock(&remover->lock);
+    remover->remaining += links->len;
+    g_mutex_unlock(&remover->lock);
     for (unsigned i = 0; i < links->len; i++)
-        g_thread_pool_push(remover, GINT_TO_POINTER(g_array_index(links, int, i) + 1), NULL);
+        g_thread_pool_push(remover->threads, GINT_TO_POINTER(g_array_index(links, int, i) + 1),
+                           NULL);
     g_array_set_size(links, 0);
 }
 
-void link_remover_free(GThreadPool *remover)
+void link_remover_wait(struct link_remover *remover)
 {
-    if (g_thread_pool_unprocessed(remover) >= REMOVER_THREADS && !feature_uprobe_multi())
+    g_mutex_lock(&remover->lock);
+    while (remover->remaining)
+        g_cond_wait(&remover->removed, &remover->lock);
+    g_mutex_unlock(&remover->lock);
+}
+
+void link_remover_free(struct link_remover *remover)
+{
+    if (g_thread_pool_unprocessed(remover->threads) >= REMOVER_THREADS && !feature_uprobe_multi())
         notice("removing the probes, which this kernel does one at a time");
-    g_thread_pool_free(remover, false, true);
+    g_thread_pool_free(remover->threads, false, true);
+    g_free(remover);
 }

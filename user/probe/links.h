@@ -27,8 +27,9 @@ int links_attach(GArray *links, int program, const struct elf_file *file, const 
                  uint16_t source, pid_t pid);
 
 /* Removing a link waits for a grace period, so many are removed at once, in the background. */
-GThreadPool *link_remover_new(void);
-void links_remove(GThreadPool *remover, GArray *links);
+struct link_remover *link_remover_new(void);
+void links_remove(struct link_remover *remover, GArray *links);
 
-/* Returns when all are gone. */
-void link_remover_free(GThreadPool *remover);
+/* These return when all are gone. */
+void link_remover_wait(struct link_remover *remover);
+void link_remover_free(struct link_remover *remover);

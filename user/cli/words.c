@@ -53,6 +53,11 @@ int words_find(const char *word, const char *const *known, const char *what, GEr
     int nearest = 0, completed = -1, completion_count = 0;
     unsigned least = UINT_MAX;
 
+    if (strcmp(typed, "help") == 0) {
+        g_autofree char *all = g_strjoinv(", ", (char **)known);
+        error_set(error, "choose from %s", all);
+        return -1;
+    }
     for (int i = 0; known[i]; i++) {
         g_autofree char *candidate = normalise(known[i]);
         const unsigned distance = edit_distance(typed, candidate);

@@ -3,59 +3,83 @@
 #include "base/clock.h"
 
 #include <stdbool.h>
-#include <string.h>
 
-static void append_digits(GString *out, uint64_t number, int at_least)
+#define NUMBER_BYTES 22 /* the longest, with its sign or point, and a separator */
+#define RUN_BYTES 64    /* of text that is copied after one check for room */
+
+static const char digit_pairs[] = "00010203040506070809101112131415161718192021222324"
+                                  "25262728293031323334353637383940414243444546474849"
+                                  "50515253545556575859606162636465666768697071727374"
+                                  "75767778798081828384858687888990919293949596979899";
+
+static inline char *put_digits(char *at, uint64_t number, int count)
 {
-    char digits[20];
-    int count = 0;
+    char *next = at + count;
 
-    for (; number || count < at_least; number /= 10)
-        digits[count++] = (char)('0' + number % 10);
-    while (count)
-        g_string_append_c(out, digits[--count]);
+    for (; next - at >= 2; number /= 100)
+        memcpy(next -= 2, digit_pairs + number % 100 * 2, 2);
+    if (next != at)
+        *at = (char)('0' + number);
+    return at + count;
+}
+
+static inline char *put_unsigned(char *at, uint64_t number)
+{
+    int count = 1;
+
+    for (uint64_t limit = 10; number >= limit && count < 20; limit *= 10)
+        count++;
+    return put_digits(at, number, count);
+}
+
+static inline char *put_signed(char *at, int64_t number)
+{
+    if (number < 0)
+        *at++ = '-';
+    return put_unsigned(at, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
+static inline char *put_ms(char *at, uint64_t ns)
+{
+    at = put_unsigned(at, ns / NS_PER_MS);
+    *at++ = '.';
+    return put_digits(at, ns % NS_PER_MS, 6);
 }
 
 void text_append_unsigned(GString *out, uint64_t number)
 {
-    append_digits(out, number, 1);
+    text_written(out, put_unsigned(text_room(out, NUMBER_BYTES), number));
 }
 
 void text_append_signed(GString *out, int64_t number)
 {
-    if (number < 0)
-        g_string_append_c(out, '-');
-    append_digits(out, number < 0 ? -(uint64_t)number : (uint64_t)number, 1);
+    text_written(out, put_signed(text_room(out, NUMBER_BYTES), number));
 }
 
 void text_append_ms(GString *out, uint64_t ns)
 {
-    uint64_t fraction = ns % NS_PER_MS;
-    int decimals = 6;
+    char *end = put_ms(text_room(out, NUMBER_BYTES), ns);
 
-    append_digits(out, ns / NS_PER_MS, 1);
-    if (!fraction)
-        return;
-    for (; fraction % 10 == 0; fraction /= 10)
-        decimals--;
-    g_string_append_c(out, '.');
-    append_digits(out, fraction, decimals);
+    while (end[-1] == '0')
+        end--;
+    text_written(out, end - (end[-1] == '.'));
 }
 
 void text_append_timestamp(GString *out, uint64_t ns)
 {
-    append_digits(out, ns / NS_PER_MS, 1);
-    g_string_append_c(out, '.');
-    append_digits(out, ns % NS_PER_MS, 6);
+    text_written(out, put_ms(text_room(out, NUMBER_BYTES), ns));
 }
 
 void text_append_dims(GString *out, const int64_t *dims, int count, char separator)
 {
+    if (count <= 0)
+        return;
+    char *at = text_room(out, (size_t)count * NUMBER_BYTES);
     for (int i = 0; i < count; i++) {
-        if (i)
-            g_string_append_c(out, separator);
-        text_append_signed(out, dims[i]);
+        at = put_signed(at, dims[i]);
+        *at++ = separator;
     }
+    text_written(out, at - 1);
 }
 
 /* Format characters count too, since they can reverse the direction of a line. */
@@ -73,13 +97,20 @@ static bool is_plain(char byte)
     return byte >= ' ' && byte <= '~';
 }
 
+/* Copies a run of the bytes from `lowest` to the tilde, and gives the rest of the text. */
+static inline const char *append_run(GString *out, const char *text, char lowest)
+{
+    char *at = text_room(out, RUN_BYTES);
+
+    for (const char *end = at + RUN_BYTES; *text >= lowest && *text <= '~' && at != end; text++)
+        *at++ = *text;
+    text_written(out, at);
+    return text;
+}
+
 void text_append_escaped(GString *out, const char *text)
 {
-    while (*text) {
-        if (is_plain(*text)) {
-            g_string_append_c(out, *text++);
-            continue;
-        }
+    while (*(text = append_run(out, text, ' '))) {
         const gunichar character = g_utf8_get_char_validated(text, -1);
         if (g_unichar_validate(character) && !is_control(character)) {
             g_string_append_unichar(out, character);
@@ -108,11 +139,16 @@ void text_append_json(GString *out, const char *text)
     g_string_append_c(out, '"');
 }
 
+static bool starts_formula(char first)
+{
+    return first == '=' || first == '+' || first == '-' || first == '@';
+}
+
 void text_finish_csv_field(GString *out, size_t start)
 {
-    const char first = out->str[start];
-
-    if (first == '=' || first == '+' || first == '-' || first == '@')
+    if (start == out->len)
+        return;
+    if (starts_formula(out->str[start]))
         g_string_insert_c(out, (gssize)start, '\'');
     if (!strpbrk(out->str + start, ",\""))
         return;
@@ -126,4 +162,16 @@ void text_finish_csv_field(GString *out, size_t start)
         g_string_append_c(out, *next);
     }
     g_string_append_c(out, '"');
+}
+
+void text_append_csv_field(GString *out, const char *text)
+{
+    const size_t start = out->len;
+    const char *rest = append_run(out, text, ',' + 1); /* the double quote is lower still */
+
+    if (*rest || starts_formula(*text)) {
+        text_append_escaped(out, rest);
+        text_finish_csv_field(out, start);
+    }
+    text_append(out, ",");
 }

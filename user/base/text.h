@@ -4,6 +4,31 @@
 
 #include <glib.h>
 #include <stdint.h>
+#include <string.h>
+
+/* Where to write up to `size` more bytes; text_written() then takes the end of them. */
+static inline char *text_room(GString *out, size_t size)
+{
+    const size_t length = out->len;
+
+    if (G_UNLIKELY(length + size >= out->allocated_len))
+        g_string_truncate(g_string_set_size(out, length + size), length);
+    return out->str + length;
+}
+
+static inline void text_written(GString *out, char *end)
+{
+    out->len = end - out->str;
+    *end = 0;
+}
+
+/* g_string_append() for a literal, which then takes no call. */
+static inline void text_append(GString *out, const char *text)
+{
+    const size_t length = strlen(text);
+
+    text_written(out, mempcpy(text_room(out, length), text, length));
+}
 
 void text_append_unsigned(GString *out, uint64_t number);
 void text_append_signed(GString *out, int64_t number);
@@ -26,3 +51,6 @@ void text_append_json(GString *out, const char *text);
 
 /* Makes what was appended from `start` on into one CSV field that no spreadsheet evaluates. */
 void text_finish_csv_field(GString *out, size_t start);
+
+/* Escaped text as one such field, and a comma. */
+void text_append_csv_field(GString *out, const char *text);

@@ -21,18 +21,27 @@ void verbose_append_operation(GString *out, const struct event *event)
                               ? "unfinished"
                               : cache_state_name(event->cache_state);
 
-    g_string_append(out, kind_names(event->kind)->operation);
+    text_append(out, kind_names(event->kind)->operation);
     if (outcome) {
-        g_string_append_c(out, ':');
+        text_append(out, ":");
         g_string_append(out, outcome);
     }
 }
 
+/* strcmp() would take a twentieth of a line's time. */
+static bool is_host(const char *device)
+{
+    return device[0] == 'c' && device[1] == 'p' && device[2] == 'u' && !device[3];
+}
+
 static void append_tensor(GString *out, const struct tensor *tensor)
 {
-    g_string_append(out, tensor->role == TENSOR_IN ? "in:" : "out:");
+    if (tensor->role == TENSOR_IN)
+        text_append(out, "in:");
+    else
+        text_append(out, "out:");
     text_append_escaped(out, tensor->dtype);
-    g_string_append_c(out, ':');
+    text_append(out, ":");
     if (tensor->rank > 0)
         text_append_dims(out, tensor->shape, tensor->rank, 'x');
     else
@@ -41,7 +50,7 @@ static void append_tensor(GString *out, const struct tensor *tensor)
         g_string_append_c(out, '/');
         text_append_dims(out, tensor->strides, tensor->rank, 'x');
     }
-    if (strcmp(tensor->device, "cpu") != 0) {
+    if (!is_host(tensor->device)) {
         g_string_append_c(out, '@');
         text_append_escaped(out, tensor->device);
     }
@@ -51,7 +60,7 @@ void verbose_append_tensors(GString *out, const struct event *event)
 {
     for (unsigned i = 0; i < event->tensor_count; i++) {
         if (i)
-            g_string_append_c(out, ' ');
+            text_append(out, " ");
         append_tensor(out, &event->tensors[i]);
     }
 }
@@ -70,9 +79,9 @@ static void append_ints(GString *out, const struct attribute *attribute)
 static void append_attribute(GString *out, size_t start, const struct attribute *attribute)
 {
     if (out->len > start)
-        g_string_append_c(out, ' ');
+        text_append(out, " ");
     text_append_escaped(out, attribute->key);
-    g_string_append_c(out, ':');
+    text_append(out, ":");
     if (attribute->type == ATTRIBUTE_TEXT)
         text_append_escaped(out, attribute->text);
     else if (attribute->type == ATTRIBUTE_INT && strcmp(attribute->key, "address") == 0)
@@ -96,7 +105,7 @@ static void append_contents(GString *out, size_t start, const struct event *even
         if (tensor->contents.state == CONTENTS_NONE)
             continue;
         if (out->len > start)
-            g_string_append_c(out, ' ');
+            text_append(out, " ");
         if (event->tensor_count == 1)
             g_string_append(out, "values:");
         else
@@ -123,53 +132,34 @@ void verbose_append_attributes(GString *out, const struct event *event)
         g_string_append(out, out->len > start ? " cut" : "cut");
 }
 
-static void append_number_field(GString *out, uint64_t number)
-{
-    text_append_unsigned(out, number);
-    g_string_append_c(out, ',');
-}
-
-static void end_field(GString *out, size_t start)
-{
-    text_finish_csv_field(out, start);
-    g_string_append_c(out, ',');
-}
-
-static void append_text_field(GString *out, const char *text)
-{
-    const size_t start = out->len;
-
-    text_append_escaped(out, text);
-    end_field(out, start);
-}
-
 static void append_field(GString *out, const struct event *event,
                          void (*append)(GString *, const struct event *))
 {
     const size_t start = out->len;
 
     append(out, event);
-    end_field(out, start);
+    text_finish_csv_field(out, start);
+    text_append(out, ",");
 }
 
 void verbose_append_event(GString *out, const struct event *event, const struct line_style *style)
 {
-    g_string_append(out, "tensortrace,");
+    text_append(out, "tensortrace,");
     if (style->timestamp) {
         text_append_timestamp(out, event->time_ns + style->wall_offset_ns);
-        g_string_append_c(out, ',');
+        text_append(out, ",");
     }
-    append_number_field(out, event->pid);
-    append_number_field(out, event->tid);
-    append_number_field(out, event->depth);
-    append_text_field(out, event->runtime);
-    append_field(out, event, verbose_append_operation);
-    append_text_field(out, event->engine);
-    append_text_field(out, component_name(event->components));
-    append_text_field(out, event->name);
+    text_append_dims(out, (const int64_t[]){event->pid, event->tid, event->depth}, 3, ',');
+    text_append(out, ",");
+    text_append_csv_field(out, event->runtime);
+    verbose_append_operation(out, event);
+    text_append(out, ",");
+    text_append_csv_field(out, event->engine);
+    text_append_csv_field(out, component_name(event->components));
+    text_append_csv_field(out, event->name);
     append_field(out, event, verbose_append_tensors);
     append_field(out, event, verbose_append_attributes);
     if (event->timed)
         text_append_ms(out, event->duration_ns);
-    g_string_append_c(out, '\n');
+    text_append(out, "\n");
 }

@@ -1,6 +1,7 @@
 /* The `records` probe of tensortrace.h: copies a packet into the ring if any event in it is
  * selected, after what that event refers to. The loader filters the rest of a batch. */
 #include "contents.bpf.h"
+#include "owner.bpf.h"
 #include "short_packet.bpf.h"
 
 #define MAX_RECORDS (TT_WIRE_MAX_PACKET / sizeof(struct tt_wire_record))
@@ -118,6 +119,27 @@ __noinline int send_references(uint64_t packet, uint64_t record, uint64_t size,
     return 0;
 }
 
+/* A batch is usually all but full, and one copy of it takes half the time of several. */
+static __always_inline bool send_full_packet(const struct hit *hit, const struct envelope *envelope)
+{
+    const uint32_t room = sizeof *envelope + TT_WIRE_MAX_PACKET;
+    const uint64_t filled = ring_fill();
+
+    if (envelope->size < TT_WIRE_MAX_PACKET * 7 / 8 || filled > hit->control->crowded_bytes)
+        return false;
+    struct envelope *record = bpf_ringbuf_reserve(&tt_events, room, 0);
+    if (!record)
+        return false;
+    *record = *envelope;
+    if (bpf_probe_read_user(record + 1, AT_MOST(envelope->size, TT_WIRE_MAX_PACKET),
+                            (const void *)envelope->packet.address)) {
+        bpf_ringbuf_discard(record, wake_flag(hit, filled, room));
+        return false;
+    }
+    bpf_ringbuf_submit(record, wake_flag(hit, filled, room));
+    return true;
+}
+
 /* Not inlined, so that its buffer is off the stack while contents are copied. */
 static __noinline bool send_packet(const struct hit *hit, const struct walk *walk)
 {
@@ -126,6 +148,8 @@ static __noinline bool send_packet(const struct hit *hit, const struct walk *wal
 
     envelope.packet.address = walk->packet;
     envelope.packet.first_event = walk->found;
+    if (send_full_packet(hit, &envelope))
+        return true;
     if (!record_reserve(&record, hit, &envelope, walk->awaited))
         return false;
     record_copy(&record, 0, walk->packet, walk->size, TT_WIRE_MAX_PACKET);
@@ -141,6 +165,8 @@ PROBE int tt_probes(struct pt_regs *regs)
         send_short_packet(&hit, ARG1(regs), ARG2(regs), ARG3(regs)))
         return 0;
     hit.time_ns = bpf_ktime_get_ns();
+    if (ARG4(regs))
+        hit.who.tid = find_owner(ARG4(regs), hit.control->pid_namespace) ?: hit.who.tid;
     struct walk walk = {.filter = &hit.control->filter,
                         .since_ns = traced_since_ns(&hit),
                         .packet = ARG1(regs),

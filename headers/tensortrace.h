@@ -167,7 +167,8 @@ enum tt_cache_state {
 /* ---- Wire format ---------------------------------------------------------------------------
  *
  * The `records` probe passes a packet: records end to end, each a multiple of 8 bytes. It starts
- * with an open record for every span that encloses its first event, so it can be read alone.
+ * with an open record for every span that encloses its first event, so it can be read alone. Its
+ * owner is 0 for the thread that sends it, or else the id that another thread has from gettid().
  * Readers skip kinds and fields that they do not know; any other change needs a new version.
  */
 #define TT_WIRE_VERSION 1
@@ -211,7 +212,7 @@ enum tt_wire_tag {
     TT_WIRE_STEP       /* struct tt_wire_step, coordinates, a load's or store's value, tag, NUL */
 };
 
-struct tt_wire_step {
+struct __attribute__((may_alias)) tt_wire_step {
     int32_t id, parent;
     uint16_t value_index, coordinate_count, lanes;
     uint8_t code, dtype;
@@ -219,7 +220,7 @@ struct tt_wire_step {
 
 #define TT_WIRE_NO_SHAPE 255 /* as a rank: the shape was missing or too long */
 
-struct tt_wire_field {
+struct __attribute__((may_alias)) tt_wire_field {
     uint16_t size;
     uint8_t tag;
     uint8_t dtype, rank, strided; /* of a tensor */
@@ -522,7 +523,7 @@ struct tt_i_span {
         if (TT_I_LISTENING()) { \
             const uint64_t tt_i_components = (component); \
             if (tt_i_wanted(kind, 0, tt_i_components)) \
-                tt_i_begun = tt_i_copy(tt_i_begin(kind, tt_i_components, TT_RUNTIME, name)); \
+                tt_i_begun = tt_i_begin(kind, tt_i_components, TT_RUNTIME, name); \
         } \
         tt_i_wrap(tt_i_begun); \
     })
@@ -532,7 +533,7 @@ struct tt_i_span {
         struct tt_span *tt_i_ending = (span); \
         if (TT_I_ENABLED && TT_ACTIVE(tt_i_ending)) { \
             const uint64_t tt_i_end_ns = tt_i_now(); \
-            tt_i_end(tt_i_copy(tt_i_ending->state), tt_i_end_ns, TT_I_ITEMS(__VA_ARGS__)); \
+            tt_i_end(tt_i_ending->state, tt_i_end_ns, TT_I_ITEMS(__VA_ARGS__)); \
             tt_i_ending->state.start_ns = 0; \
         } \
     } while (0)
@@ -600,14 +601,6 @@ static inline struct tt_i_span tt_i_idle_span(void)
     return span;
 }
 
-/* Field by field, so that only a traced span needs a place in memory. */
-static inline __attribute__((always_inline)) struct tt_i_span tt_i_copy(struct tt_i_span from)
-{
-    struct tt_i_span span = {from.start_ns, from.components, from.runtime,
-                             from.name,     from.serial,     from.kind};
-    return span;
-}
-
 #ifdef TT_DISABLE
 
 /* The macros keep their arguments behind a constant 0, so they are still checked and "used". */
@@ -633,12 +626,10 @@ static inline __attribute__((always_inline)) struct tt_i_span tt_i_copy(struct t
  * files include this. Each probe is a function, so its arguments sit in the ABI's registers. */
 #ifdef __x86_64__
 #define TT_I_PROBE_SITE "nop\n.byte 0x66,0x2e,0x0f,0x1f,0x84,0,0,0,0,0\n"
-#define TT_I_ARGS3 "8@%rdi 8@%rsi 8@%rdx"
-#define TT_I_ARGS4 TT_I_ARGS3 " 8@%rcx"
+#define TT_I_ARGS "8@%rdi 8@%rsi 8@%rdx 8@%rcx"
 #else
 #define TT_I_PROBE_SITE "nop\n"
-#define TT_I_ARGS3 "8@x0 8@x1 8@x2"
-#define TT_I_ARGS4 TT_I_ARGS3 " 8@x3"
+#define TT_I_ARGS "8@x0 8@x1 8@x2 8@x3"
 #endif
 
 /* clang-format off */
@@ -669,11 +660,11 @@ __asm__(
     /* Not hidden, so that the shared objects of a process nest and batch together. */
     TT_I_SECTION(".tbss.tt_v1", "awT", "nobits")
     ".balign 8\n" TT_I_SYMBOL("tt_v1_thread", "tls_object")
-    ".space 8448\n.size tt_v1_thread,8448\n.popsection\n"
+    ".space 11008\n.size tt_v1_thread,11008\n.popsection\n"
 #endif
-    TT_I_PROBE("records", "0", TT_I_PROBE_SITE, TT_I_ARGS3)
-    TT_I_PROBE("span", "1", TT_I_PROBE_SITE, TT_I_ARGS4)
-    TT_I_PROBE("message", "2", TT_I_PROBE_SITE, TT_I_ARGS4)
+    TT_I_PROBE("records", "0", TT_I_PROBE_SITE, TT_I_ARGS)
+    TT_I_PROBE("span", "1", TT_I_PROBE_SITE, TT_I_ARGS)
+    TT_I_PROBE("message", "2", TT_I_PROBE_SITE, TT_I_ARGS)
     TT_I_PROBE("gates", "3", ".rept 224\nnop\n.endr\n", "")
     ".endif\n"
 
@@ -683,7 +674,14 @@ __asm__(
     "993: .asciz \"" TT_RUNTIME "\"\n994: .balign 4\n.popsection\n");
 /* clang-format on */
 
-/* The packet holds the open records of the thread's spans, and the events not yet sent. */
+/* A record being built. The slack after the limit takes one more field, which is then undone. */
+struct __attribute__((may_alias)) tt_i_draft {
+    struct tt_wire_record head;
+    char body[TT_MAX_RECORD + 2 * TT_MAX_NAME + 32];
+};
+
+/* The packet holds the open records of the thread's spans, and the events not yet sent. Each record
+ * is built at its end, so there is always room for a draft beyond what can be sent. */
 struct tt_i_thread {
     uint64_t oldest_ns;          /* when the first waiting event ended */
     uint32_t batches;            /* scopes open */
@@ -694,7 +692,7 @@ struct tt_i_thread {
     volatile uint8_t busy; /* a signal handler that finds this set leaves the rest alone */
     uint16_t open[TT_MAX_DEPTH];
     union {
-        unsigned char bytes[TT_WIRE_MAX_PACKET];
+        unsigned char bytes[TT_WIRE_MAX_PACKET + sizeof(struct tt_i_draft)];
         uint64_t alignment;
     } packet;
 };
@@ -704,9 +702,10 @@ struct tt_i_timespec {
 };
 
 /* The assembly above reserves this much. */
-typedef char tt_i_thread_fits[sizeof(struct tt_i_thread) <= 8448 ? 1 : -1];
+typedef char tt_i_thread_fits[sizeof(struct tt_i_thread) <= 11008 ? 1 : -1];
 
 #define TT_I_HIDDEN __attribute__((visibility("hidden")))
+#define TT_I_INLINED static inline __attribute__((always_inline))
 #define TT_I_OUTLINED static __attribute__((noinline, unused))
 
 #ifdef __cplusplus
@@ -720,7 +719,8 @@ extern __attribute__((visibility("default"))) __thread struct tt_i_thread tt_v1_
 #ifdef __clang__ /* its LTO takes no symbol of the assembly for thread-local */
 __attribute__((selectany)) __thread struct tt_i_thread tt_v1_thread;
 #endif
-TT_I_HIDDEN void tt_v1_probe_records(const void *packet, uint64_t size, uint64_t first_event);
+TT_I_HIDDEN void tt_v1_probe_records(const void *packet, uint64_t size, uint64_t first_event,
+                                     uint64_t owner);
 TT_I_HIDDEN void tt_v1_probe_span(const char *name, uint64_t duration_ns, uint64_t components,
                                   const void *record);
 TT_I_HIDDEN void tt_v1_probe_message(const char *text, uint64_t kind, uint64_t components,
@@ -770,197 +770,219 @@ static inline int tt_i_watched(int64_t var)
     return TT_I_GATE(TT_GATE_ANY_VAR) || TT_I_GATE(TT_GATE_VARS + (var & 31));
 }
 
-/* Building a record. The slack after the limit takes one more field, which is then undone. */
+/* Building a record. Each of these writes at `at`, and gives the end of what it wrote. */
 
-struct __attribute__((may_alias)) tt_i_draft {
-    struct tt_wire_record head;
-    char body[TT_MAX_RECORD + 2 * TT_MAX_NAME + 32];
-};
-
-static inline char *tt_i_tail(struct tt_i_draft *draft)
+static inline char *tt_i_byte(struct tt_i_draft *draft, size_t offset)
 {
-    return draft->body + (draft->head.size - sizeof draft->head);
+    return TT_I_CAST(char *, TT_I_CAST(void *, draft)) + offset;
 }
 
-static inline void tt_i_put(struct tt_i_draft *draft, const void *bytes, size_t size)
+static inline size_t tt_i_offset(struct tt_i_draft *draft, const char *at)
 {
-    memcpy(tt_i_tail(draft), bytes, size);
-    draft->head.size = TT_I_CAST(uint16_t, draft->head.size + size);
+    return TT_I_CAST(size_t, at - tt_i_byte(draft, 0));
 }
 
-static inline void tt_i_put_text(struct tt_i_draft *draft, const char *text, size_t limit)
+static inline char *tt_i_put(char *at, const void *bytes, size_t size)
 {
-    char *out = tt_i_tail(draft);
-    size_t length = 0;
-    if (!text)
-        text = "";
-    for (; text[length] && length < limit; length++)
-        out[length] = text[length];
-    out[length] = 0;
-    if (text[length])
+    memcpy(at, bytes, size);
+    return at + size;
+}
+
+/* For a few numbers, which a call of memcpy would take longer to copy. */
+static inline char *tt_i_put_numbers(char *at, const void *numbers, size_t count, size_t width)
+{
+    size_t i;
+    for (i = 0; i < count; i++) {
+        at = tt_i_put(at, TT_I_CAST(const char *, numbers) + i * width, width);
+        __asm__("" : "+r"(at)); /* or the compiler makes that call of the loop */
+    }
+    return at;
+}
+
+static inline char *tt_i_put_text(struct tt_i_draft *draft, char *at, const char *text,
+                                  size_t limit)
+{
+    const char *end = at + limit;
+    for (text = text ? text : ""; *text && at != end; text++)
+        *at++ = *text;
+    if (*text)
         draft->head.flags |= TT_WIRE_CUT;
-    draft->head.size = TT_I_CAST(uint16_t, draft->head.size + length + 1);
+    *at = 0;
+    return at + 1;
 }
 
-static inline void tt_i_pad(struct tt_i_draft *draft)
+/* Gives the record's size. */
+static inline uint16_t tt_i_pad(struct tt_i_draft *draft, char *at)
 {
-    memset(tt_i_tail(draft), 0, 8);
-    draft->head.size = TT_I_CAST(uint16_t, (draft->head.size + 7) & ~7);
+    memset(at, 0, 8);
+    return TT_I_CAST(uint16_t, (tt_i_offset(draft, at) + 7) & 0xfff8);
 }
 
 static inline void tt_i_start(struct tt_i_draft *draft, const struct tt_i_span *span, size_t limit)
 {
+    char *at = draft->body;
     memset(&draft->head, 0, sizeof draft->head);
-    draft->head.size = sizeof draft->head;
     draft->head.kind = span->kind;
     draft->head.serial = span->serial;
     draft->head.components = span->components ? span->components : TT_OTHER;
     draft->head.start_ns = span->start_ns;
-    tt_i_put_text(draft, span->runtime, 31);
-    tt_i_put_text(draft, span->name, limit);
-    tt_i_pad(draft);
+    at = tt_i_put_text(draft, at, span->runtime, 31);
+    at = tt_i_put_text(draft, at, span->name, limit);
+    draft->head.size = tt_i_pad(draft, at);
 }
 
-static inline void tt_i_put_dims(struct tt_i_draft *draft, const struct tt_item *tensor,
-                                 struct tt_wire_field *field)
+static inline struct tt_wire_field *tt_i_begin_field(struct tt_i_draft *draft, int tag)
 {
-    int i;
-    if (tensor->rank < 0 || tensor->rank > TT_MAX_RANK || (tensor->rank && !tensor->shape)) {
+    void *end = tt_i_byte(draft, draft->head.size);
+    struct tt_wire_field *field = TT_I_CAST(struct tt_wire_field *, end);
+    memset(field, 0, sizeof *field);
+    field->tag = TT_I_CAST(uint8_t, tag);
+    return field;
+}
+
+static inline char *tt_i_field_body(struct tt_wire_field *field)
+{
+    return TT_I_CAST(char *, TT_I_CAST(void *, field + 1));
+}
+
+/* Adds the field to the record, unless that is full. */
+static inline void tt_i_end_field(struct tt_i_draft *draft, struct tt_wire_field *field, char *at)
+{
+    const uint16_t size = tt_i_pad(draft, at);
+    field->size = TT_I_CAST(uint16_t, size - draft->head.size);
+    if (size <= TT_MAX_RECORD)
+        draft->head.size = size;
+    else
+        draft->head.flags |= TT_WIRE_CUT;
+}
+
+static inline char *tt_i_put_dims(struct tt_i_draft *draft, char *at, const struct tt_item *item,
+                                  struct tt_wire_field *field)
+{
+    const size_t rank = TT_I_CAST(unsigned, item->rank);
+    if (rank > TT_MAX_RANK || (rank && !item->shape)) {
         field->rank = TT_WIRE_NO_SHAPE;
         draft->head.flags |= TT_WIRE_CUT;
-    } else {
-        field->rank = TT_I_CAST(uint8_t, tensor->rank);
-        field->strided = !!tensor->strides;
-        for (i = 0; i < tensor->rank; i++)
-            tt_i_put(draft, &tensor->shape[i], sizeof(int64_t));
-        for (i = 0; tensor->strides && i < tensor->rank; i++)
-            tt_i_put(draft, &tensor->strides[i], sizeof(int64_t));
+        return at;
     }
+    field->rank = TT_I_CAST(uint8_t, rank);
+    at = tt_i_put_numbers(at, item->shape, rank, sizeof(int64_t));
+    if (!item->strides)
+        return at;
+    field->strided = 1;
+    return tt_i_put_numbers(at, item->strides, rank, sizeof(int64_t));
 }
 
-static inline void tt_i_put_tensor(struct tt_i_draft *draft, const struct tt_item *tensor,
-                                   struct tt_wire_field *field)
+static inline void tt_i_put_tensor(struct tt_i_draft *draft, const struct tt_item *tensor)
 {
+    struct tt_wire_field *field = tt_i_begin_field(draft, tensor->tag);
+    char *at = tt_i_put(tt_i_field_body(field), &tensor->data, sizeof tensor->data);
+
     if (draft->head.kind == TT_KIND_TENSOR || (tensor->data && TT_I_GATE(TT_GATE_VALUES)))
         draft->head.flags |= TT_WIRE_REFERS;
     field->dtype = TT_I_CAST(uint8_t, tensor->dtype & ~255 ? 0 : tensor->dtype);
-    tt_i_put(draft, &tensor->data, sizeof tensor->data);
-    tt_i_put_dims(draft, tensor, field);
+    at = tt_i_put_dims(draft, at, tensor, field);
     /* A tracer reads the memory only of tensors that name no device. */
-    tt_i_put_text(draft, tensor->text && strcmp(tensor->text, "cpu") != 0 ? tensor->text : "", 31);
+    if (tensor->text && strcmp(tensor->text, "cpu") != 0)
+        at = tt_i_put_text(draft, at, tensor->text, 31);
+    else
+        *at++ = 0;
+    tt_i_end_field(draft, field, at);
 }
 
-static inline void tt_i_put_long_text(struct tt_i_draft *draft, const char *text)
+static inline char *tt_i_put_long_text(struct tt_i_draft *draft, char *at, const char *text)
 {
     uint64_t length = strlen(text);
     draft->head.flags |= length > TT_MAX_CONTENTS ? TT_WIRE_REFERS | TT_WIRE_CUT : TT_WIRE_REFERS;
     length = length > TT_MAX_CONTENTS ? TT_MAX_CONTENTS : length;
-    tt_i_put(draft, &text, sizeof text);
-    tt_i_put(draft, &length, sizeof length);
+    return tt_i_put(tt_i_put(at, &text, sizeof text), &length, sizeof length);
 }
 
-/* Completes the field that began at `start`, or undoes it if the record is full. */
-static inline void tt_i_end_field(struct tt_i_draft *draft, uint16_t start,
-                                  struct tt_wire_field field)
+TT_I_OUTLINED void tt_i_put_attribute(struct tt_i_draft *draft, const struct tt_item *item)
 {
-    tt_i_pad(draft);
-    field.size = TT_I_CAST(uint16_t, draft->head.size - start);
-    memcpy(draft->body + (start - sizeof draft->head), &field, sizeof field);
-    if (draft->head.size > TT_MAX_RECORD) {
-        draft->head.size = start;
-        draft->head.flags |= TT_WIRE_CUT;
-    }
-}
-
-TT_I_OUTLINED void tt_i_put_item(struct tt_i_draft *draft, const struct tt_item *item)
-{
-    const uint16_t start = draft->head.size;
-    struct tt_wire_field field = {0, TT_I_CAST(uint8_t, item->tag), 0, 0, 0, 0};
+    struct tt_wire_field *field = tt_i_begin_field(draft, item->tag);
+    char *at = tt_i_field_body(field);
 
     if (item->tag == TT_I_STATUS || item->tag == TT_I_ABANDONED)
         draft->head.flags |= TT_WIRE_FAILED;
     if (item->tag == TT_I_AWAIT)
         draft->head.flags |= TT_WIRE_AWAITS;
-    tt_i_put(draft, &field, sizeof field);
     switch (item->tag) {
-    case TT_WIRE_INPUT:
-    case TT_WIRE_OUTPUT:
-        tt_i_put_tensor(draft, item, &field);
-        break;
     case TT_WIRE_TEXT:
-        tt_i_put_text(draft, item->key, TT_MAX_NAME);
-        tt_i_put_text(draft, item->text, TT_MAX_NAME);
         break;
     case TT_WIRE_LONG_TEXT:
-        tt_i_put_long_text(draft, item->text);
-        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        at = tt_i_put_long_text(draft, at, item->text);
         break;
     case TT_WIRE_INTS:
-        tt_i_put_dims(draft, item, &field);
-        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        at = tt_i_put_dims(draft, at, item, field);
         break;
     case TT_I_STATUS:
     case TT_I_AWAIT:
     case TT_WIRE_INT:
-        field.tag = TT_WIRE_INT;
-        tt_i_put(draft, &item->integer, sizeof item->integer);
-        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        field->tag = TT_WIRE_INT;
+        at = tt_i_put(at, &item->integer, sizeof item->integer);
         break;
     case TT_WIRE_FLOAT:
-        tt_i_put(draft, &item->real, sizeof item->real);
-        tt_i_put_text(draft, item->key, TT_MAX_NAME);
+        at = tt_i_put(at, &item->real, sizeof item->real);
         break;
     default:
         if (item->tag == TT_I_CACHE)
             draft->head.detail = TT_I_CAST(uint8_t, item->integer);
-        draft->head.size = start;
         return;
     }
-    tt_i_end_field(draft, start, field);
+    at = tt_i_put_text(draft, at, item->key, TT_MAX_NAME);
+    if (item->tag == TT_WIRE_TEXT)
+        at = tt_i_put_text(draft, at, item->text, TT_MAX_NAME);
+    tt_i_end_field(draft, field, at);
+}
+
+static inline void tt_i_put_item(struct tt_i_draft *draft, const struct tt_item *item)
+{
+    if (item->tag == TT_WIRE_INPUT || item->tag == TT_WIRE_OUTPUT)
+        tt_i_put_tensor(draft, item);
+    else if (item->tag != TT_I_NOTHING)
+        tt_i_put_attribute(draft, item);
 }
 
 /* Coordinates and a value that do not fit are left out, since the ids matter more. */
 static inline void tt_i_put_step(struct tt_i_draft *draft, const struct tt_step *step)
 {
-    const uint16_t start = draft->head.size;
-    const struct tt_wire_field field = {0, TT_WIRE_STEP, 0, 0, 0, 0};
-    const uint64_t room = TT_MAX_RECORD - start - sizeof field - sizeof(struct tt_wire_step) - 8;
+    struct tt_wire_field *field = tt_i_begin_field(draft, TT_WIRE_STEP);
+    struct tt_wire_step *wire = TT_I_CAST(struct tt_wire_step *, TT_I_CAST(void *, field + 1));
+    char *at = tt_i_field_body(field) + sizeof *wire;
+    const uint64_t room = TT_MAX_RECORD - tt_i_offset(draft, at) - 8;
     uint64_t count = step->coordinates ? TT_I_CAST(uint32_t, step->coordinate_count) : 0;
     const int valued = step->code <= TT_STEP_STORE;
     uint64_t lanes = valued && !step->value ? 0 : TT_I_CAST(uint32_t, step->lanes);
     uint64_t value_bytes = valued ? lanes * tt_dtype_size(step->dtype) : 0;
-    struct tt_wire_step wire;
 
     if (lanes > room || count * 4 + value_bytes > room) {
         count = lanes = value_bytes = 0;
         draft->head.flags |= TT_WIRE_CUT;
     }
-    wire.id = step->id;
-    wire.parent = step->parent;
-    wire.value_index = TT_I_CAST(uint16_t, step->value_index);
-    wire.coordinate_count = TT_I_CAST(uint16_t, count);
-    wire.lanes = TT_I_CAST(uint16_t, lanes);
-    wire.code = TT_I_CAST(uint8_t, step->code);
-    wire.dtype = TT_I_CAST(uint8_t, tt_dtype_size(step->dtype) ? step->dtype : 0);
-    tt_i_put(draft, &field, sizeof field);
-    tt_i_put(draft, &wire, sizeof wire);
-    if (count)
-        tt_i_put(draft, step->coordinates, count * 4);
+    wire->id = step->id;
+    wire->parent = step->parent;
+    wire->value_index = TT_I_CAST(uint16_t, step->value_index);
+    wire->coordinate_count = TT_I_CAST(uint16_t, count);
+    wire->lanes = TT_I_CAST(uint16_t, lanes);
+    wire->code = TT_I_CAST(uint8_t, step->code);
+    wire->dtype = TT_I_CAST(uint8_t, tt_dtype_size(step->dtype) ? step->dtype : 0);
+    at = tt_i_put_numbers(at, step->coordinates, count, sizeof(int32_t));
     if (step->value)
-        tt_i_put(draft, step->value, value_bytes);
-    tt_i_put_text(draft, step->tag, TT_MAX_RECORD - 1U - draft->head.size);
-    tt_i_end_field(draft, start, field);
+        at = tt_i_put(at, step->value, value_bytes);
+    at = tt_i_put_text(draft, at, step->tag, TT_MAX_RECORD - 1 - tt_i_offset(draft, at));
+    tt_i_end_field(draft, field, at);
 }
 
-static inline void tt_i_put_items(struct tt_i_draft *draft, struct tt_item list)
+static inline void tt_i_put_items(struct tt_i_draft *draft, const void *list, int count)
 {
-    const struct tt_item *items = TT_I_CAST(const struct tt_item *, list.data);
+    const struct tt_item *items = TT_I_CAST(const struct tt_item *, list);
     int i, j;
-    for (i = 0; i < list.rank; i++) {
+    for (i = 0; i < count; i++) {
         if (items[i].tag == TT_I_LIST)
             for (j = 0; j < items[i].rank; j++)
                 tt_i_put_item(draft, TT_I_CAST(const struct tt_item *, items[i].data) + j);
-        else if (items[i].tag != TT_I_NOTHING)
+        else
             tt_i_put_item(draft, &items[i]);
     }
 }
@@ -993,12 +1015,13 @@ static inline int tt_i_batching(const struct tt_i_thread *thread)
     return thread->batches && !TT_I_GATE(TT_GATE_UNBATCH);
 }
 
-/* Fires the probe, then keeps only the records of the spans that are still open. */
-TT_I_OUTLINED void tt_i_flush(struct tt_i_thread *thread)
+/* Fires the probe, then keeps only the records of the spans that are still open. A bridge may do
+ * this for another thread, which it keeps out of this file's code meanwhile. */
+TT_I_OUTLINED void tt_i_flush_for(struct tt_i_thread *thread, uint64_t owner)
 {
     int level;
     tt_v1_probe_records(thread->packet.bytes, thread->used,
-                        thread->events_end ? thread->events : thread->used);
+                        thread->events_end ? thread->events : thread->used, owner);
     thread->used = thread->events_end = 0;
     for (level = 0; level < thread->depth; level++) {
         const uint16_t size = tt_i_open_record(thread, level)->size;
@@ -1009,12 +1032,21 @@ TT_I_OUTLINED void tt_i_flush(struct tt_i_thread *thread)
     }
 }
 
-/* A record is built where it will be sent from, if the largest would fit there. */
-static inline struct tt_i_draft *tt_i_place(struct tt_i_thread *thread, struct tt_i_draft *spare)
+static inline void tt_i_flush(struct tt_i_thread *thread)
+{
+    tt_i_flush_for(thread, 0);
+}
+
+static inline struct tt_i_draft *tt_i_packet_end(struct tt_i_thread *thread)
 {
     void *end = thread->packet.bytes + thread->used;
-    return thread->used + sizeof *spare <= TT_WIRE_MAX_PACKET ? TT_I_CAST(struct tt_i_draft *, end)
-                                                              : spare;
+    return TT_I_CAST(struct tt_i_draft *, end);
+}
+
+/* Where to build an event. A signal handler that has interrupted this code gets `spare`. */
+static inline struct tt_i_draft *tt_i_place(struct tt_i_thread *thread, struct tt_i_draft *spare)
+{
+    return tt_i_enter(thread) ? tt_i_packet_end(thread) : spare;
 }
 
 static inline void tt_i_move(void *to, const void *from, size_t size)
@@ -1036,16 +1068,16 @@ static inline uint16_t tt_i_append(struct tt_i_thread *thread, struct tt_i_draft
     return at;
 }
 
-/* Sends a finished event, or adds it to the batch. `entered` is tt_i_enter()'s answer. */
-TT_I_OUTLINED void tt_i_send(struct tt_i_thread *thread, int entered, struct tt_i_draft *draft)
+/* Sends an event that was built where tt_i_place() said, or adds it to the batch. */
+static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draft)
 {
     const uint64_t end_ns = draft->head.start_ns + draft->head.duration_ns;
     const int step = draft->head.kind >= TT_KIND_LOAD && draft->head.kind <= TT_KIND_REALIZATION;
     int wait;
     uint16_t at;
 
-    if (!entered) {
-        tt_v1_probe_records(draft, draft->head.size, 0);
+    if (draft != tt_i_packet_end(thread)) {
+        tt_v1_probe_records(draft, draft->head.size, 0, 0);
         return;
     }
     /* Steps are too many to trap one by one, and their ids nest them. */
@@ -1067,43 +1099,65 @@ TT_I_OUTLINED void tt_i_send(struct tt_i_thread *thread, int entered, struct tt_
     tt_i_leave(thread);
 }
 
-TT_I_OUTLINED struct tt_i_span tt_i_begin(int kind, uint64_t components, const char *runtime,
-                                          const char *name)
+static inline int tt_i_may_open(const struct tt_i_thread *thread, const struct tt_i_draft *draft)
+{
+    return thread->depth < TT_MAX_DEPTH &&
+           thread->open_bytes + draft->head.size <= TT_WIRE_MAX_PACKET - TT_MAX_RECORD;
+}
+
+/* Spans cross calls field by field. A whole one would need a place in memory even while dormant,
+ * and copying it from there stalls the processor. */
+struct tt_i_ticket {
+    uint64_t start_ns, serial;
+};
+
+TT_I_OUTLINED struct tt_i_ticket tt_i_open(uint8_t kind, uint64_t components, const char *runtime,
+                                           const char *name)
 {
     const int saved_errno = errno; /* a thread's first use of its state may allocate it */
     struct tt_i_thread *thread = &tt_v1_thread;
-    struct tt_i_span span = {0, components, runtime, name, 0, TT_I_CAST(uint8_t, kind)};
-    struct tt_i_draft spare;
+    struct tt_i_ticket ticket = {0, 0};
 
     if (tt_i_enter(thread)) {
         const int announce = TT_I_GATE(TT_GATE_ANNOUNCE) && !tt_i_batching(thread);
-        struct tt_i_draft *draft = tt_i_place(thread, &spare);
-        span.serial = ++thread->serial;
-        span.start_ns = announce ? tt_i_now() : 0;
+        const struct tt_i_span span = {announce ? tt_i_now() : 0, components, runtime, name,
+                                       ++thread->serial,          kind};
+        struct tt_i_draft *draft = tt_i_packet_end(thread);
+        const uint8_t level = thread->depth;
+        ticket.serial = span.serial;
         tt_i_start(draft, &span, TT_MAX_NAME);
-        span.start_ns = 0;
-        if (thread->depth < TT_MAX_DEPTH &&
-            thread->open_bytes + draft->head.size <= TT_WIRE_MAX_PACKET - TT_MAX_RECORD) {
+        if (tt_i_may_open(thread, draft)) {
             draft->head.flags |= announce ? TT_WIRE_OPEN | TT_WIRE_ANNOUNCED : TT_WIRE_OPEN;
-            thread->open[thread->depth] = tt_i_append(thread, draft);
             thread->open_bytes = TT_I_CAST(uint16_t, thread->open_bytes + draft->head.size);
+            thread->open[level] = tt_i_append(thread, draft);
             thread->depth++;
             if (announce)
                 tt_i_flush(thread);
             /* Last, so that the span does not time this function. */
-            span.start_ns = tt_i_open_record(thread, thread->depth - 1)->start_ns = tt_i_now();
+            ticket.start_ns = tt_i_open_record(thread, level)->start_ns = tt_i_now();
         }
         tt_i_leave(thread);
     }
-    if (!span.start_ns)
-        span.start_ns = tt_i_now();
+    if (!ticket.start_ns)
+        ticket.start_ns = tt_i_now();
     errno = saved_errno;
+    return ticket;
+}
+
+TT_I_INLINED struct tt_i_span tt_i_begin(int kind, uint64_t components, const char *runtime,
+                                         const char *name)
+{
+    const struct tt_i_ticket ticket =
+        tt_i_open(TT_I_CAST(uint8_t, kind), components, runtime, name);
+    const struct tt_i_span span = {
+        ticket.start_ns,         components, runtime, name, TT_I_CAST(uint16_t, ticket.serial),
+        TT_I_CAST(uint8_t, kind)};
     return span;
 }
 
 /* Makes a draft of the span's open record, if any, and forgets any span left open inside it. */
 static inline struct tt_i_draft *tt_i_close(struct tt_i_thread *thread,
-                                            const struct tt_i_span *span, struct tt_i_draft *spare)
+                                            const struct tt_i_span *span)
 {
     int level = thread->depth;
     struct tt_i_draft *draft;
@@ -1116,7 +1170,7 @@ static inline struct tt_i_draft *tt_i_close(struct tt_i_thread *thread,
                 uint16_t, thread->open_bytes - tt_i_open_record(thread, --thread->depth)->size);
         if (thread->events_end <= thread->open[level])
             thread->used = thread->open[level];
-        draft = tt_i_place(thread, spare);
+        draft = tt_i_packet_end(thread);
         tt_i_move(draft, record, record->size);
         draft->head.flags &= TT_WIRE_CUT | TT_WIRE_ANNOUNCED;
         return draft;
@@ -1124,27 +1178,35 @@ static inline struct tt_i_draft *tt_i_close(struct tt_i_thread *thread,
     return NULL;
 }
 
-TT_I_OUTLINED void tt_i_end(struct tt_i_span span, uint64_t end_ns, struct tt_item items)
+TT_I_OUTLINED void tt_i_finish(uint64_t start_ns, uint16_t serial, uint64_t end_ns,
+                               const void *items, int count, uint8_t kind, uint64_t components,
+                               const char *runtime, const char *name)
 {
     const int saved_errno = errno;
+    const struct tt_i_span span = {start_ns, components, runtime, name, serial, kind};
     struct tt_i_thread *thread = &tt_v1_thread;
     const int entered = tt_i_enter(thread);
-    struct tt_i_draft spare, *draft = entered ? tt_i_close(thread, &span, &spare) : NULL;
+    struct tt_i_draft spare, *draft = entered ? tt_i_close(thread, &span) : NULL;
 
     if (!draft) {
-        draft = &spare;
+        draft = entered ? tt_i_packet_end(thread) : &spare;
         tt_i_start(draft, &span, TT_MAX_NAME);
-        if (entered && (thread->depth == TT_MAX_DEPTH ||
-                        thread->open_bytes + draft->head.size > TT_WIRE_MAX_PACKET - TT_MAX_RECORD))
+        if (entered && !tt_i_may_open(thread, draft))
             draft->head.flags |= TT_WIRE_CUT;
     }
     draft->head.duration_ns = end_ns - span.start_ns;
-    tt_i_put_items(draft, items);
+    tt_i_put_items(draft, items, count);
     if (TT_I_GATE(TT_GATE_SPAN) && span.kind == TT_KIND_EXEC)
         tt_v1_probe_span(draft->body + strlen(draft->body) + 1, draft->head.duration_ns,
                          draft->head.components, draft);
-    tt_i_send(thread, entered, draft);
+    tt_i_send(thread, draft);
     errno = saved_errno;
+}
+
+TT_I_INLINED void tt_i_end(struct tt_i_span span, uint64_t end_ns, struct tt_item items)
+{
+    tt_i_finish(span.start_ns, span.serial, end_ns, items.data, items.rank, span.kind,
+                span.components, span.runtime, span.name);
 }
 
 TT_I_OUTLINED __attribute__((format(printf, 6, 7))) void
@@ -1157,66 +1219,67 @@ tt_i_log(int kind, int level, uint64_t components, const char *runtime, const ch
     const size_t source_length = strlen(source);
     const struct tt_item where =
         tt_attr("source", source + (source_length > TT_MAX_NAME ? source_length - TT_MAX_NAME : 0));
-    struct tt_i_draft draft;
+    struct tt_i_draft spare, *draft;
     va_list arguments;
 
     va_start(arguments, format);
     if (vsnprintf(text, sizeof text, format, arguments) < 0)
         span.name = format;
     va_end(arguments);
-    tt_i_start(&draft, &span, TT_MAX_MESSAGE);
-    draft.head.detail = TT_I_CAST(uint8_t, level < 0 ? 0 : level > 255 ? 255 : level);
-    tt_i_put_item(&draft, &where);
+    draft = tt_i_place(&tt_v1_thread, &spare);
+    tt_i_start(draft, &span, TT_MAX_MESSAGE);
+    draft->head.detail = TT_I_CAST(uint8_t, level < 0 ? 0 : level > 255 ? 255 : level);
+    tt_i_put_attribute(draft, &where);
     if (TT_I_GATE(TT_GATE_MESSAGE))
-        tt_v1_probe_message(span.name, span.kind, draft.head.components, where.text);
-    tt_i_send(&tt_v1_thread, tt_i_enter(&tt_v1_thread), &draft);
+        tt_v1_probe_message(span.name, span.kind, draft->head.components, where.text);
+    tt_i_send(&tt_v1_thread, draft);
     errno = saved_errno;
 }
 
-static inline void tt_i_start_moment(struct tt_i_draft *draft, int kind, uint64_t components,
-                                     const char *runtime, const char *name)
+static inline struct tt_i_draft *tt_i_start_moment(struct tt_i_draft *spare, int kind,
+                                                   uint64_t components, const char *runtime,
+                                                   const char *name)
 {
     const struct tt_i_span span = {tt_i_now(), components, runtime,
                                    name,       0,          TT_I_CAST(uint8_t, kind)};
+    struct tt_i_draft *draft = tt_i_place(&tt_v1_thread, spare);
     tt_i_start(draft, &span, TT_MAX_NAME);
     draft->head.flags |= TT_WIRE_MOMENT;
-}
-
-TT_I_OUTLINED void tt_i_send_moment(struct tt_i_draft *draft)
-{
-    const int saved_errno = errno;
-    tt_i_send(&tt_v1_thread, tt_i_enter(&tt_v1_thread), draft);
-    errno = saved_errno;
+    return draft;
 }
 
 TT_I_OUTLINED void tt_i_event(int kind, uint64_t components, const char *runtime, const char *name,
                               struct tt_item items)
 {
-    struct tt_i_draft draft;
-    tt_i_start_moment(&draft, kind, components, runtime, name);
-    tt_i_put_items(&draft, items);
-    tt_i_send_moment(&draft);
+    const int saved_errno = errno;
+    struct tt_i_draft spare, *draft = tt_i_start_moment(&spare, kind, components, runtime, name);
+    tt_i_put_items(draft, items.data, items.rank);
+    tt_i_send(&tt_v1_thread, draft);
+    errno = saved_errno;
 }
 
 TT_I_OUTLINED void tt_i_step(const char *runtime, const char *name, const struct tt_step *step)
 {
-    struct tt_i_draft draft;
-    tt_i_start_moment(&draft, TT_STEP_KIND(step->code), TT_PIPELINE, runtime, name);
-    tt_i_put_step(&draft, step);
-    tt_i_send_moment(&draft);
+    const int saved_errno = errno, kind = TT_STEP_KIND(step->code);
+    struct tt_i_draft spare, *draft = tt_i_start_moment(&spare, kind, TT_PIPELINE, runtime, name);
+    tt_i_put_step(draft, step);
+    tt_i_send(&tt_v1_thread, draft);
+    errno = saved_errno;
 }
 
 TT_I_OUTLINED void tt_i_device_time(int64_t id, uint64_t start_ns, uint64_t duration_ns)
 {
+    const int saved_errno = errno;
     const struct tt_item launch = tt_await(id);
-    struct tt_i_draft draft;
+    struct tt_i_draft spare, *draft;
     if (!TT_I_KIND_GATE(TT_KIND_EXEC) && !TT_I_KIND_GATE(TT_KIND_MEMORY))
         return;
-    tt_i_start_moment(&draft, TT_WIRE_DEVICE_TIME, TT_KERNEL, "", "");
-    draft.head.start_ns = start_ns;
-    draft.head.duration_ns = duration_ns;
-    tt_i_put_item(&draft, &launch);
-    tt_i_send_moment(&draft);
+    draft = tt_i_start_moment(&spare, TT_WIRE_DEVICE_TIME, TT_KERNEL, "", "");
+    draft->head.start_ns = start_ns;
+    draft->head.duration_ns = duration_ns;
+    tt_i_put_attribute(draft, &launch);
+    tt_i_send(&tt_v1_thread, draft);
+    errno = saved_errno;
 }
 
 /* Scopes are counted even while dormant, since a tracer may attach inside one. 0 flushes. */

@@ -8,8 +8,8 @@ import pytest
 from harness import ROOT, build
 
 PROGRAMS = ROOT / "tests/e2e/programs"
-THREE = "8@x0 8@x1 8@x2"
-PROBES = {"records": THREE, "span": f"{THREE} 8@x3", "message": f"{THREE} 8@x3", "gates": ""}
+FOUR = "8@x0 8@x1 8@x2 8@x3"
+PROBES = {"records": FOUR, "span": FOUR, "message": FOUR, "gates": ""}
 NOTE = (
     r"Provider: tensortrace\s+Name: (\w+)\s+"
     r"Location: (\w+), Base: (\w+), Semaphore: (\w+)\s+Arguments: ?(.*)"

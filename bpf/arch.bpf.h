@@ -26,10 +26,13 @@ static __always_inline bool condition_holds(const struct pt_regs *regs, uint8_t 
     return (holds >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
-/* The verifier allows only constant offsets into the context, so this goes through a helper. */
+/* The verifier allows only constant offsets into the context, so all but the usual one go through a
+ * helper. */
 static __always_inline uint64_t register_at(const struct pt_regs *regs, uint8_t offset)
 {
-    uint64_t value = 0;
-    bpf_probe_read_kernel(&value, sizeof value, (const char *)regs + offset);
+    uint64_t value = regs->rax;
+
+    if (offset != offsetof(struct pt_regs, rax))
+        bpf_probe_read_kernel(&value, sizeof value, (const char *)regs + offset);
     return value;
 }

@@ -90,9 +90,8 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
     uint32_t scalars[2];
     struct record record;
 
-    if (!frame ||
-        !span_reserve_close(&record, hit, frame, RECORD_CLOSE, register_at(regs, hit->site.result),
-                            depths[0] ? sizeof scalars : 0))
+    if (!frame || !span_reserve_close(&record, hit, frame, register_at(regs, hit->site.result),
+                                      depths[0] ? sizeof scalars : 0))
         return;
     if (depths[0]) {
         scalars[0] = read_u32(frame->stack_pointer - depths[0]);

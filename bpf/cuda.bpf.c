@@ -122,7 +122,7 @@ static __always_inline void leave(const struct hit *hit, const struct pt_regs *r
         outputs.address = read_u64(frame->saved[0]);
     if (form == CUDA_ALLOC_PITCH && !status)
         outputs.pitch = read_u64(frame->saved[1]);
-    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, sizeof outputs)) {
+    if (span_reserve_close(&record, hit, frame, status, sizeof outputs)) {
         record_put(&record, 0, &outputs, sizeof outputs);
         record_submit(&record);
     }

@@ -112,10 +112,8 @@ static __always_inline void close_node(const struct hit *hit, const struct tt_gg
     const uint32_t slot = dialect && frame->state == FRAME_SENT
                               ? send_values(hit, dialect, frame->saved[0], 1, &thread->unsettled)
                               : 0;
-    struct record record;
 
-    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, slot, 0))
-        record_submit(&record);
+    span_close(hit, frame, RECORD_CLOSE, slot);
 }
 
 /* Gives the frame of the graph that this thread is computing in the hit's library, if any. */
@@ -255,7 +253,6 @@ static __always_inline void end_graph(const struct hit *hit, const struct pt_reg
                                       struct tt_ggml_thread *thread)
 {
     const uint32_t status = register_at(regs, hit->site.result);
-    struct record record;
 
     if (thread && hit->site.function == GGML_CPU_GRAPH) {
         thread->unsettled.extent = (struct extent){0};
@@ -266,8 +263,7 @@ static __always_inline void end_graph(const struct hit *hit, const struct pt_reg
         return;
     if (thread && hit->site.function >= GGML_SPLIT && !status)
         list_nodes(hit, thread, frame->saved[0]);
-    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, 0))
-        record_submit(&record);
+    span_close(hit, frame, RECORD_CLOSE, status);
 }
 
 PROBE int tt_ggml(struct pt_regs *regs)

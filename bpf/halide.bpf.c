@@ -232,15 +232,12 @@ static __always_inline void close_span(const struct hit *hit, const struct pt_re
                                        struct tt_halide_thread *thread)
 {
     const struct tt_frame *frame = span_pop(hit, regs);
-    struct record record;
 
     if (!frame)
         return;
     if (frame->function >= HALIDE_PIPELINES && frame->stack_pointer == thread->buffers_frame)
         send_buffers(hit, thread, frame->saved[0], frame->saved[1]);
-    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, register_at(regs, hit->site.result),
-                           0))
-        record_submit(&record);
+    span_close(hit, frame, RECORD_CLOSE, register_at(regs, hit->site.result));
 }
 
 static __always_inline void enter(const struct hit *hit, const struct pt_regs *regs,

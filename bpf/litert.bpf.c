@@ -285,7 +285,7 @@ static __always_inline void leave(const struct hit *hit, const struct pt_regs *r
     side->call.settled = !status && frame->function != LITERT_RUN_ASYNC;
     if (frame->state == FRAME_SENT)
         send_contents(hit, side);
-    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, payload_size(&side->call))) {
+    if (span_reserve_close(&record, hit, frame, status, payload_size(&side->call))) {
         write_side(&record, side);
         record_submit(&record);
     }

@@ -21,10 +21,29 @@ struct exec_arg {
     uint64_t memory;
 };
 
-struct description {
+#define SHORT_INFO 896
+#define LARGEST_ARGUMENT (sizeof(struct onednn_argument) + ONEDNN_MD_WHOLE)
+/* Four operands may be whole. */
+#define ARGUMENTS_ROOM \
+    (4 * LARGEST_ARGUMENT + \
+     (ONEDNN_MAX_ARGS - 4) * (sizeof(struct onednn_argument) + ONEDNN_MD_HEAD))
+
+/* A record in the making. Each call of a helper costs as much as copying a kilobyte, so the usual
+ * record is put together here and sent with one. */
+struct tt_onednn_draft {
+    struct exec_arg given[ONEDNN_MAX_ARGS];
+    uint64_t info;
+    struct envelope envelope;
     struct onednn_primitive primitive;
-    uint64_t info, args;
+    char details[ARGUMENTS_ROOM + SHORT_INFO];
 };
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct tt_onednn_draft);
+} tt_onednn_drafts SEC(".maps");
 
 #define INFO_SEARCH_WORDS 256
 #define SHORTEST_INFO 24
@@ -51,48 +70,24 @@ static long try_info_at(uint32_t word, struct info_search *search)
     return 1;
 }
 
-struct star_search {
-    uint64_t text, size, found;
-};
-
-static long try_star_at(uint32_t block, struct star_search *search)
+static __always_inline struct tt_onednn_draft *
+draft_begin(const struct pt_regs *regs, const struct tt_onednn_layout *layout, uint64_t desc)
 {
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t words[8] = {};
-
-    read_target(words, AT_MOST(search->size - block * sizeof words, sizeof words),
-                search->text + block * sizeof words);
-    for (int i = 0; i < 8; i++) {
-        const uint64_t zero_at_star = words[i] ^ ones * '*';
-        search->found |= (zero_at_star - ones) & ~zero_at_star & ones * 0x80;
-    }
-    return search->found != 0;
-}
-
-/* A star stands for a dimension or stride that only the arguments know. */
-static __always_inline bool has_runtime_dims(const struct description *description)
-{
-    struct star_search search = {description->info, description->primitive.info_size, 0};
-
-    bpf_loop((search.size + 63) / 64, try_star_at, &search, 0);
-    return search.found;
-}
-
-static __always_inline void identify_primitive(struct description *description,
-                                               const struct pt_regs *regs,
-                                               const struct tt_onednn_layout *layout, uint64_t desc)
-{
+    struct tt_onednn_draft *draft = bpf_task_storage_get(
+        &tt_onednn_drafts, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     const uint64_t impl = read_u64(desc + layout->desc_impl);
 
-    *description = (struct description){.primitive = {.probe_address = PROBE_ADDRESS(regs),
-                                                      .impl = impl,
-                                                      .kind = read_u32(impl + layout->impl_kind)}};
+    if (draft)
+        draft->primitive = (struct onednn_primitive){.probe_address = PROBE_ADDRESS(regs),
+                                                     .impl = impl,
+                                                     .kind = read_u32(impl + layout->impl_kind)};
+    return draft;
 }
 
-static __noinline void locate_details(struct description *description,
-                                      struct tt_onednn_layout *layout)
+static __always_inline void locate_details(struct tt_onednn_draft *draft,
+                                           struct tt_onednn_layout *layout)
 {
-    struct onednn_primitive *primitive = &description->primitive;
+    struct onednn_primitive *primitive = &draft->primitive;
     struct info_search search = {layout, primitive->impl};
     struct std_string info = {};
     uint64_t vector[2] = {};
@@ -104,7 +99,7 @@ static __noinline void locate_details(struct description *description,
     if (layout->impl_info)
         read_target(&info, sizeof info, primitive->impl + layout->impl_info);
     if (info.size && info.size <= ONEDNN_MAX_INFO) {
-        description->info = info.text;
+        draft->info = info.text;
         primitive->info_size = info.size;
         return;
     }
@@ -116,69 +111,80 @@ static __noinline void locate_details(struct description *description,
         primitive->post_ops_size = vector[1] - vector[0];
 }
 
-static __always_inline uint32_t argument_size(const struct onednn_primitive *primitive)
-{
-    return sizeof(uint64_t) + primitive->md_size;
-}
-
-static __always_inline uint32_t payload_size(const struct onednn_primitive *primitive)
-{
-    return sizeof *primitive + ((primitive->info_size + 7) & ~7U) +
-           primitive->arg_count * argument_size(primitive) + primitive->impl_size +
-           primitive->post_ops_size;
-}
-
 struct arguments {
-    struct record *record;
-    const struct description *description;
-    uint32_t offset, memory_md;
+    struct tt_onednn_draft *draft;
+    uint32_t memory_md, operand_size;
 };
 
-static long write_argument(uint32_t index, const struct arguments *arguments)
+static long add_argument(uint32_t index, const struct arguments *arguments)
 {
-    const struct description *description = arguments->description;
-    const uint32_t offset = arguments->offset + index * argument_size(&description->primitive);
-    struct exec_arg arg;
+    struct tt_onednn_draft *draft = arguments->draft;
+    const struct exec_arg given = draft->given[index % ONEDNN_MAX_ARGS];
+    const bool is_operand = given.number == ARG_SRC || given.number == ARG_DST ||
+                            given.number == ARG_WEIGHTS || given.number == ARG_BIAS;
+    const uint64_t md_size = is_operand ? arguments->operand_size : ONEDNN_MD_HEAD;
+    const uint64_t offset = draft->primitive.arguments_size;
+    struct onednn_argument *argument = (void *)(draft->details + AT_MOST(offset, ARGUMENTS_ROOM));
 
-    read_target(&arg, sizeof arg, description->args + index * sizeof arg);
-    record_put(arguments->record, offset, &arg, sizeof(uint64_t));
-    record_copy(arguments->record, offset + sizeof(uint64_t), arg.memory + arguments->memory_md,
-                description->primitive.md_size, ONEDNN_MD_WHOLE);
+    if (offset + sizeof *argument + md_size > ARGUMENTS_ROOM)
+        return draft->primitive.cut = true;
+    *argument = (struct onednn_argument){given.number, md_size};
+    read_target(argument + 1, AT_MOST(md_size, ONEDNN_MD_WHOLE),
+                given.memory + arguments->memory_md);
+    draft->primitive.arguments_size += sizeof *argument + md_size;
     return 0;
 }
 
-static __always_inline void write_description(struct record *record,
-                                              struct description *description,
-                                              const struct tt_onednn_layout *layout)
+/* A matmul or a reorder may have dimensions and strides that only its operands know. */
+static __always_inline void add_arguments(struct tt_onednn_draft *draft, const struct pt_regs *regs,
+                                          uint32_t memory_md, uint64_t components)
 {
-    struct onednn_primitive *primitive = &description->primitive;
-    uint32_t offset = sizeof *primitive;
+    const int32_t given = (int32_t)ARG3(regs);
+    const uint64_t count = AT_MOST(given < 0 ? 0 : given, ONEDNN_MAX_ARGS);
+    struct arguments arguments = {
+        draft, memory_md, components & (TT_MATMUL | TT_REORDER) ? ONEDNN_MD_WHOLE : ONEDNN_MD_HEAD};
 
-    record_put(record, 0, primitive, sizeof *primitive);
-    record_copy(record, offset, description->info, primitive->info_size, ONEDNN_MAX_INFO);
-    offset += (primitive->info_size + 7) & ~7U;
-    bpf_loop(primitive->arg_count, write_argument,
-             &(struct arguments){record, description, offset, layout->memory_md}, 0);
-    offset += primitive->arg_count * argument_size(primitive);
-    record_copy(record, offset, ONEDNN_IMPL_COPY_START(primitive->impl), primitive->impl_size,
-                ONEDNN_IMPL_BYTES);
-    record_copy(record, offset + primitive->impl_size, primitive->post_ops,
-                primitive->post_ops_size, ONEDNN_MAX_POST_OPS);
+    draft->primitive.cut = given > ONEDNN_MAX_ARGS;
+    read_target(draft->given, count * sizeof *draft->given, ARG4(regs));
+    bpf_loop(count, add_argument, &arguments, 0);
 }
 
-static __always_inline void add_arguments(struct description *description,
-                                          const struct pt_regs *regs, uint64_t components)
+/* For a record that outgrows the draft. */
+static __noinline void send_long(struct tt_onednn_draft *draft, const struct hit *hit,
+                                 struct tt_frame *frame, uint8_t type)
 {
-    struct onednn_primitive *primitive = &description->primitive;
-    const int32_t count = (int32_t)ARG3(regs);
-    const bool may_vary = components & (TT_MATMUL | TT_REORDER);
+    struct onednn_primitive *primitive = &draft->primitive;
+    const uint32_t drafted = sizeof *primitive + AT_MOST(primitive->arguments_size, ARGUMENTS_ROOM);
+    const uint32_t size =
+        drafted + primitive->info_size + primitive->impl_size + primitive->post_ops_size;
+    struct record record;
 
-    description->args = ARG4(regs);
-    primitive->cut = count > ONEDNN_MAX_ARGS;
-    primitive->arg_count = count < 0 ? 0 : primitive->cut ? ONEDNN_MAX_ARGS : count;
-    primitive->md_size = may_vary && (!primitive->info_size || has_runtime_dims(description))
-                             ? ONEDNN_MD_WHOLE
-                             : ONEDNN_MD_HEAD;
+    if (!(type == RECORD_OPEN ? span_reserve_open(&record, hit, frame, size)
+                              : span_reserve_close(&record, hit, frame, 0, size)))
+        return;
+    record_put(&record, 0, primitive, drafted);
+    record_copy(&record, drafted, draft->info, primitive->info_size, ONEDNN_MAX_INFO);
+    record_copy(&record, drafted, ONEDNN_IMPL_COPY_START(primitive->impl), primitive->impl_size,
+                ONEDNN_IMPL_BYTES);
+    record_copy(&record, drafted + primitive->impl_size, primitive->post_ops,
+                primitive->post_ops_size, ONEDNN_MAX_POST_OPS);
+    record_submit(&record);
+}
+
+static __always_inline void draft_send(struct tt_onednn_draft *draft, const struct hit *hit,
+                                       struct tt_frame *frame, uint8_t type)
+{
+    const struct onednn_primitive *primitive = &draft->primitive;
+
+    if (primitive->impl_size || primitive->info_size > SHORT_INFO) {
+        send_long(draft, hit, frame, type);
+        return;
+    }
+    read_target(draft->details + AT_MOST(primitive->arguments_size, ARGUMENTS_ROOM),
+                AT_MOST(primitive->info_size, SHORT_INFO), draft->info);
+    span_send(hit, frame, type, &draft->envelope,
+              sizeof *primitive + primitive->arguments_size + primitive->info_size,
+              sizeof *primitive + sizeof draft->details);
 }
 
 /* dnnl_primitive_execute(primitive, stream, count, args), dnnl_primitive_create(&primitive, desc).
@@ -188,25 +194,21 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
 {
     const bool execute = hit->site.function == ONEDNN_EXECUTE;
     const uint64_t first = ARG1(regs), second = ARG2(regs);
-    struct description description;
-    struct record record;
+    struct tt_onednn_draft *draft =
+        draft_begin(regs, layout, execute ? read_u64(first + layout->primitive_desc) : second);
+    struct tt_frame *frame =
+        span_push(hit, regs, execute ? TT_KIND_EXEC : TT_KIND_CREATE,
+                  onednn_components(layout, draft ? draft->primitive.kind : 0));
 
-    identify_primitive(&description, regs, layout,
-                       execute ? read_u64(first + layout->primitive_desc) : second);
-    struct tt_frame *frame = span_push(hit, regs, execute ? TT_KIND_EXEC : TT_KIND_CREATE,
-                                       onednn_components(layout, description.primitive.kind));
-    if (!frame || frame->state == FRAME_SILENT)
+    if (!draft || !frame || frame->state == FRAME_SILENT)
         return;
     frame->saved[0] = first;
     if (execute) {
-        locate_details(&description, layout);
+        locate_details(draft, layout);
         if (layout->memory_md)
-            add_arguments(&description, regs, frame->components);
+            add_arguments(draft, regs, layout->memory_md, frame->components);
     }
-    if (span_reserve_open(&record, hit, frame, payload_size(&description.primitive))) {
-        write_description(&record, &description, layout);
-        record_submit(&record);
-    }
+    draft_send(draft, hit, frame, RECORD_OPEN);
     span_start(frame);
 }
 
@@ -246,27 +248,22 @@ static __always_inline void report_failure(const struct hit *hit, uint64_t compo
 static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
                                   struct tt_onednn_layout *layout, uint32_t status)
 {
-    const struct tt_frame *frame = span_pop(hit, regs);
-    struct description description;
-    struct record record;
+    struct tt_frame *frame = span_pop(hit, regs);
+    struct tt_onednn_draft *draft = NULL;
 
+    report_failure(hit, frame ? frame->components : TT_PRIMITIVE, status);
     if (!frame)
         return;
-    report_failure(hit, frame->components, status);
-    if (frame->function != ONEDNN_CREATE || frame->state != FRAME_SENT || status) {
-        if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, status, 0))
-            record_submit(&record);
+    if (frame->function == ONEDNN_CREATE && frame->state == FRAME_SENT && !status)
+        draft =
+            draft_begin(regs, layout, read_u64(read_u64(frame->saved[0]) + layout->primitive_desc));
+    if (!draft) {
+        span_close(hit, frame, RECORD_CLOSE, status);
         return;
     }
-    identify_primitive(&description, regs, layout,
-                       read_u64(read_u64(frame->saved[0]) + layout->primitive_desc));
-    locate_details(&description, layout);
-    description.primitive.cache_state = frame->saved[1] <= 0x100 ? frame->saved[1] : 0;
-    if (span_reserve_close(&record, hit, frame, RECORD_CLOSE, 0,
-                           payload_size(&description.primitive))) {
-        write_description(&record, &description, layout);
-        record_submit(&record);
-    }
+    locate_details(draft, layout);
+    draft->primitive.cache_state = frame->saved[1] <= 0x100 ? frame->saved[1] : 0;
+    draft_send(draft, hit, frame, RECORD_CLOSE);
 }
 
 PROBE int tt_onednn(struct pt_regs *regs)

@@ -33,14 +33,29 @@ struct tt_onednn_layout {
 #define ONEDNN_IMPL_BYTES (20 << 10)
 #define ONEDNN_MAX_POST_OPS (16 << 10)
 
-/* The payload of a record. After it come, as far as their sizes are not 0: the info string, padded
- * to 8; each argument's number, as 8 bytes, and descriptor; and copies of the impl and post-ops. */
+/* DNNL_ARG_ numbers. */
+enum {
+    ARG_SRC = 1,
+    ARG_DST = 17,
+    ARG_WEIGHTS = 33,
+    ARG_BIAS = 41,
+    ARG_DIFF = 128, /* added to the four above */
+};
+
+/* The first `md_size` bytes of its memory descriptor follow. */
+struct onednn_argument {
+    int32_t number;
+    uint32_t md_size;
+};
+
+/* The payload of a record. After it come the arguments, and then either the info string or copies
+ * of the impl and post-ops. */
 struct onednn_primitive {
     uint64_t probe_address; /* reveals where the library is loaded */
     uint64_t impl, post_ops;
     uint32_t kind;
     uint32_t cache_state; /* oneDNN's own number plus 1; 0 if unknown */
-    uint32_t info_size, arg_count, md_size, impl_size, post_ops_size;
+    uint32_t arguments_size, info_size, impl_size, post_ops_size;
     uint32_t cut;
 };
 

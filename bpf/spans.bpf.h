@@ -1,7 +1,8 @@
 /* The stack of probed calls that a thread is inside, shared by all adapters.
  *
  * At a function's entry:  span_push(), then span_reserve_open() .. record_submit(), span_start().
- * At one of its exits:    span_pop(), then span_reserve_close() .. record_submit().
+ * At one of its exits:    span_pop(), then span_reserve_close() .. record_submit(), or
+ * span_close(). A record drafted in a map takes span_send() in place of reserving and submitting.
  *
  * Exits are ordinary probes, since return probes abort C++ programs that throw. A frame whose exit
  * never comes is recognised by its stack pointer, and closed as thrown. */
@@ -23,6 +24,7 @@ struct tt_frame {
     uint16_t source, function;
     uint8_t state;
     uint8_t level;
+    bool opaque; /* no call that it makes to its own library is selected */
 };
 
 struct tt_stack {
@@ -53,6 +55,17 @@ static __always_inline struct tt_frame *top_frame(struct tt_stack *stack)
     return frame_at(stack, (uint64_t)stack->depth - 1);
 }
 
+/* True at the entry and at the exit of a call inside an opaque one, which then needs no frame. Only
+ * a call of that very function does, or its exit would end the outer one. */
+static __always_inline bool span_is_hidden(const struct hit *hit, const struct pt_regs *regs)
+{
+    struct tt_stack *stack = thread_stack(0);
+    const struct tt_frame *outer = stack ? top_frame(stack) : NULL;
+
+    return outer && outer->opaque && outer->stack_pointer > STACK_POINTER(regs) &&
+           outer->source == hit->site.source && outer->function != hit->site.function;
+}
+
 static __always_inline struct envelope frame_envelope(const struct hit *hit, uint8_t type,
                                                       const struct tt_frame *frame, uint32_t size)
 {
@@ -64,20 +77,62 @@ static __always_inline struct envelope frame_envelope(const struct hit *hit, uin
     return envelope;
 }
 
-/* Counts the event as lost if its open was. If the close itself finds no room, the reader counts
- * it, as only the reader can then keep it from being reported as unfinished too. */
-static __always_inline bool span_reserve_close(struct record *record, const struct hit *hit,
-                                               const struct tt_frame *frame, uint8_t type,
-                                               uint64_t result, uint32_t size)
+/* The payload follows the envelope, and has room for the constant `limit`. `awaited` records end a
+ * span that the reader knows of, and may use the ring's last part. */
+static __always_inline bool record_send(const struct hit *hit, struct envelope *envelope,
+                                        const uint32_t limit, bool awaited)
+{
+    const uint64_t size = sizeof *envelope + (limit ? AT_MOST(envelope->size, limit) : 0);
+    const uint64_t filled = ring_fill();
+
+    return (awaited || filled <= hit->control->crowded_bytes) &&
+           bpf_ringbuf_output(&tt_events, envelope, size, wake_flag(hit, filled, size)) == 0;
+}
+
+/* Whether the reader waits for this frame's close. Counts the event as lost if its open was. If the
+ * close itself finds no room, the reader counts it, as only the reader can then keep it from being
+ * reported as unfinished too. */
+static __always_inline bool span_settle(const struct hit *hit, const struct tt_frame *frame)
 {
     if (frame->state == FRAME_WANTED &&
         hit->time_ns - frame->start_ns >= hit->control->filter.min_ns)
         count_lost(hit, 1);
-    if (frame->state != FRAME_SENT)
+    return frame->state == FRAME_SENT;
+}
+
+static __always_inline bool span_reserve_close(struct record *record, const struct hit *hit,
+                                               const struct tt_frame *frame, uint64_t result,
+                                               uint32_t size)
+{
+    if (!span_settle(hit, frame))
         return false;
-    struct envelope envelope = frame_envelope(hit, type, frame, size);
+    struct envelope envelope = frame_envelope(hit, RECORD_CLOSE, frame, size);
     envelope.call.result = result;
     return record_reserve(record, hit, &envelope, true);
+}
+
+/* A close that has no payload. */
+static __always_inline void span_close(const struct hit *hit, const struct tt_frame *frame,
+                                       uint8_t type, uint64_t result)
+{
+    if (!span_settle(hit, frame))
+        return;
+    struct envelope envelope = frame_envelope(hit, type, frame, 0);
+    envelope.call.result = result;
+    record_send(hit, &envelope, 0, true);
+}
+
+/* An open or a close whose payload of `size` follows `envelope`, in room for the constant `limit`.
+ */
+static __always_inline void span_send(const struct hit *hit, struct tt_frame *frame, uint8_t type,
+                                      struct envelope *envelope, uint32_t size,
+                                      const uint32_t limit)
+{
+    if (type == RECORD_OPEN ? frame->state != FRAME_WANTED : !span_settle(hit, frame))
+        return;
+    *envelope = frame_envelope(hit, type, frame, size);
+    if (record_send(hit, envelope, limit, type != RECORD_OPEN))
+        frame->state = FRAME_SENT;
 }
 
 struct unwinding {
@@ -89,12 +144,10 @@ struct unwinding {
 static long unwind_one(uint32_t index __attribute__((unused)), struct unwinding *unwinding)
 {
     const struct tt_frame *frame = top_frame(unwinding->stack);
-    struct record record;
 
     if (!frame || frame->stack_pointer >= unwinding->live_from)
         return 1;
-    if (span_reserve_close(&record, &unwinding->hit, frame, RECORD_THROWN, 0, 0))
-        record_submit(&record);
+    span_close(&unwinding->hit, frame, RECORD_THROWN, 0);
     unwinding->stack->depth--;
     unwinding->stack->overflow = 0;
     return 0;

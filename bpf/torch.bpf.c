@@ -32,19 +32,11 @@ static __always_inline struct tt_torch_draft *draft_begin(const struct tt_torch_
 }
 
 static __always_inline void draft_send(struct tt_torch_draft *draft, const struct hit *hit,
-                                       struct tt_frame *frame, bool open)
+                                       struct tt_frame *frame, uint8_t type)
 {
-    const uint64_t size = draft ? sizeof draft->call + draft->size : 0;
-    struct record record;
-
-    if (draft)
-        send_contents(draft, hit);
-    if (!(open ? span_reserve_open(&record, hit, frame, size)
-               : span_reserve_close(&record, hit, frame, RECORD_CLOSE, 0, size)))
-        return;
-    if (draft)
-        record_put(&record, 0, &draft->call, AT_MOST(size, sizeof draft->call + MAX_DETAILS));
-    record_submit(&record);
+    send_contents(draft, hit);
+    span_send(hit, frame, type, &draft->envelope, sizeof draft->call + draft->size,
+              sizeof draft->call + MAX_DETAILS);
 }
 
 /* ---- Unboxed calls ------------------------------------------------------------------------- */
@@ -246,16 +238,22 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
     struct tt_frame *frame =
         span_push(hit, regs, TT_KIND_EXEC, operation ? operation->components : ~filter->excluded);
 
-    if (frame && file->levels && open_calls(hit->site.source) > file->levels)
-        frame->state = FRAME_SILENT;
+    if (frame && file->levels) {
+        const uint32_t level = frame->level ? open_calls(hit->site.source) : 1;
+        frame->opaque = level >= file->levels;
+        if (level > file->levels)
+            frame->state = FRAME_SILENT;
+    }
     if (!frame || frame->state == FRAME_SILENT)
         return;
     struct tt_torch_draft *draft = draft_begin(file);
-    if (draft && operation)
+    if (!draft)
+        return;
+    if (operation)
         add_inputs(draft, frame, operation, regs);
-    else if (draft)
+    else
         add_boxed_inputs(draft, frame, file, regs);
-    draft_send(draft, hit, frame, true);
+    draft_send(draft, hit, frame, RECORD_OPEN);
     span_start(frame);
 }
 
@@ -263,16 +261,16 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
                                   const struct tt_torch_file *file)
 {
     struct tt_frame *frame = span_pop(hit, regs);
+    struct tt_torch_draft *draft = frame && span_settle(hit, frame) ? draft_begin(file) : NULL;
 
-    if (!frame || frame->state == FRAME_SILENT)
+    if (!draft)
         return;
     const struct tt_torch_operation *operation = operation_at(hit);
-    struct tt_torch_draft *draft = frame->state == FRAME_SENT ? draft_begin(file) : NULL;
-    if (draft && operation)
+    if (operation)
         add_outputs(draft, frame, operation);
-    else if (draft)
+    else
         add_stack_top(draft, frame->saved[0], frame->saved[1]);
-    draft_send(draft, hit, frame, false);
+    draft_send(draft, hit, frame, RECORD_CLOSE);
 }
 
 /* c10::alloc_cpu(bytes) and c10::free_cpu(address). PyTorch makes empty ones all the time. */
@@ -285,9 +283,8 @@ static __always_inline void follow_allocator(const struct hit *hit, struct pt_re
 
     if (hit->site.role == SITE_EXIT) {
         frame = span_pop(hit, regs);
-        if (frame && span_reserve_close(&record, hit, frame, RECORD_CLOSE,
-                                        register_at(regs, hit->site.result), 0))
-            record_submit(&record);
+        if (frame)
+            span_close(hit, frame, RECORD_CLOSE, register_at(regs, hit->site.result));
     } else if (hit->site.role == SITE_ENTRY) {
         frame = span_push(hit, regs, TT_KIND_MEMORY, argument ? TT_MEMORY : 0);
         if (frame && span_reserve_open(&record, hit, frame, sizeof argument)) {
@@ -297,9 +294,7 @@ static __always_inline void follow_allocator(const struct hit *hit, struct pt_re
         }
     } else if (argument) {
         envelope.call.result = argument;
-        if (record_reserve(&record, hit, &envelope, false))
-            record_submit(&record);
-        else
+        if (!record_send(hit, &envelope, 0, false))
             count_lost(hit, 1);
     }
 }
@@ -308,8 +303,11 @@ PROBE int tt_torch(struct pt_regs *regs)
 {
     struct hit hit;
 
-    if (!hit_init(&hit, regs) || !condition_holds(regs, hit.site.condition))
+    /* Most hits are hidden, so they leave before the clock and the maps are read. */
+    if (!hit_init_untimed(&hit, regs) || !condition_holds(regs, hit.site.condition) ||
+        (hit.site.function >= TORCH_BOXED && span_is_hidden(&hit, regs)))
         return 0;
+    hit.time_ns = bpf_ktime_get_ns();
     const uint32_t source = hit.site.source;
     struct tt_torch_file *file = bpf_map_lookup_elem(&tt_torch_files, &source);
     if (!file)

@@ -7,7 +7,7 @@
 #include "torch.h"
 
 #define MAX_TENSOR_BYTES (sizeof(struct torch_tensor) + sizeof(int64_t[2][TT_MAX_RANK]))
-#define MAX_DETAILS 7168 /* some kernels give a task's storage no more than 8 KiB */
+#define MAX_DETAILS 7104 /* some kernels give a task's storage no more than 8 KiB */
 #define LAST_TENSOR (MAX_DETAILS - MAX_TENSOR_BYTES)
 #define MAX_LIST 512 /* elements looked at, as some may be absent */
 
@@ -19,6 +19,7 @@ struct tt_torch_draft {
     uint64_t size;         /* of the details */
     uint32_t first_tensor; /* among them */
     uint32_t argument;     /* being added */
+    struct envelope envelope;
     struct torch_call call;
     char details[MAX_DETAILS];
 };

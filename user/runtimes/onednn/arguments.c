@@ -9,15 +9,16 @@ void arguments_read(const struct library *library, const struct onednn_primitive
                     const char *bytes, struct arguments *arguments)
 {
     arguments->count = 0;
-    arguments->whole = primitive->md_size == ONEDNN_MD_WHOLE;
-    for (unsigned i = 0; i < primitive->arg_count; i++) {
-        const char *start = bytes + i * (sizeof(uint64_t) + primitive->md_size);
+    arguments->whole = false;
+    for (const char *end = bytes + primitive->arguments_size; bytes < end;) {
+        const struct onednn_argument *given = (const void *)bytes;
         struct argument *argument = &arguments->each[arguments->count];
-        memcpy(&argument->number, start, sizeof argument->number);
-        arguments->count +=
-            argument->number != ARG_SCRATCHPAD &&
-            md_read(library, start + sizeof(uint64_t), primitive->md_size, &argument->md) &&
-            argument->md.rank;
+        bytes += sizeof *given + given->md_size;
+        argument->number = given->number;
+        arguments->whole |= given->md_size == ONEDNN_MD_WHOLE;
+        arguments->count += given->number != ARG_SCRATCHPAD &&
+                            md_read(library, given + 1, given->md_size, &argument->md) &&
+                            argument->md.rank;
     }
 }
 

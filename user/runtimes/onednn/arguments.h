@@ -4,18 +4,9 @@
 #include "event/event.h"
 #include "runtimes/onednn/memory_desc.h"
 
-/* DNNL_ARG_ numbers. */
-enum {
-    ARG_SRC = 1,
-    ARG_DST = 17,
-    ARG_WEIGHTS = 33,
-    ARG_BIAS = 41,
-    ARG_DIFF = 128, /* added to the four above */
-};
-
 struct arguments {
     unsigned count;
-    bool whole; /* the descriptors have their layouts too */
+    bool whole; /* the descriptors of the four operands have their layouts too */
     struct argument {
         int number;
         struct md md;

@@ -117,6 +117,22 @@ static bool plan_descriptors(struct source *source, const struct tt_filter *filt
     return true;
 }
 
+/* PyTorch creates a primitive for each execution. Where only failures are wanted, and of any
+ * component, a create's entry tells nothing and is spared its trap. */
+static bool plan_create(struct source *source, const struct tt_filter *filter, GError **error)
+{
+    const struct symbol *create =
+        symbols_get(((const struct onednn *)source->state)->library->symbols, CREATE);
+    g_auto(FunctionSites) sites = {0};
+
+    if (create && !(filter->kinds & KIND_BIT(TT_KIND_CREATE)) &&
+        filter_admits(filter, TT_KIND_ERROR, TT_PRIMITIVE) &&
+        !(filter->excluded & PRIMITIVE_COMPONENTS) &&
+        function_sites_find(source->file, create->address, create->size, RESULT_NEEDED, &sites))
+        return plan_add_exits(&source->plan, &sites, ONEDNN_CREATE, error);
+    return plan_span(source, ONEDNN_CREATE, error);
+}
+
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
     const struct library *library = ((const struct onednn *)source->state)->library;
@@ -134,7 +150,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
     return (!(filter->kinds & (KIND_BIT(TT_KIND_EXEC) | errors)) ||
             plan_span(source, ONEDNN_EXECUTE, error)) &&
            (!(filter->kinds & (KIND_BIT(TT_KIND_CREATE) | errors)) ||
-            plan_span(source, ONEDNN_CREATE, error)) &&
+            plan_create(source, filter, error)) &&
            (!(filter->kinds & FAILURE_KINDS) || plan_descriptors(source, filter, error));
 }
 
@@ -190,9 +206,8 @@ static void decode_primitive(struct onednn *onednn, uint16_t function,
         TT_CACHE_UNKNOWN,    TT_CACHE_MISS,           TT_CACHE_HIT,
         TT_CACHE_KERNEL_HIT, TT_CACHE_PERSISTENT_HIT, TT_CACHE_NESTED_HIT};
     struct library *library = onednn->library;
-    const char *info = (const char *)(primitive + 1);
-    const char *arguments = info + ((primitive->info_size + 7) & ~7U);
-    const char *copy = arguments + primitive->arg_count * (sizeof(uint64_t) + primitive->md_size);
+    const char *arguments = (const char *)(primitive + 1);
+    const char *info = arguments + primitive->arguments_size;
     size_t info_size = primitive->info_size;
 
     event->kind = function == ONEDNN_EXECUTE ? TT_KIND_EXEC : TT_KIND_CREATE;
@@ -203,7 +218,7 @@ static void decode_primitive(struct onednn *onednn, uint16_t function,
         event->cache_state = cache_states[primitive->cache_state];
     arguments_read(library, primitive, arguments, &onednn->arguments);
     if (primitive->impl_size) {
-        info = describe_copy(onednn, function, primitive, copy, event);
+        info = describe_copy(onednn, function, primitive, info, event);
         info_size = info ? strlen(info) : 0;
     }
     if (info_size)

@@ -90,9 +90,8 @@ void torch_decode(struct source *source, const struct envelope *envelope, const 
         envelope->function == TORCH_BOXED
             ? NULL
             : operation_at(library->operations, envelope->function - TORCH_OPERATIONS);
-    /* The kernel may have had no memory for the draft. */
-    const struct torch_call *call = envelope->size ? payload : &(struct torch_call){.cut = true};
-    const size_t size = envelope->size ? envelope->size - sizeof *call : 0;
+    const struct torch_call *call = payload;
+    const size_t size = envelope->size - sizeof *call;
 
     event->cut |= call->cut;
     (envelope->type == RECORD_OPEN ? decode_open : decode_close)(library, operation, call, size,

@@ -162,6 +162,14 @@ static void match_schemas(struct operations *operations, const struct elf_file *
     }
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+    const uint64_t a = (*(struct symbol *const *)left)->address;
+    const uint64_t b = (*(struct symbol *const *)right)->address;
+
+    return (a > b) - (a < b);
+}
+
 struct operations *operations_find(const struct elf_file *file)
 {
     struct operations *operations = g_new(struct operations, 1);
@@ -170,6 +178,7 @@ struct operations *operations_find(const struct elf_file *file)
         symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){FUNCTION_PREFIX, NULL}),
         g_array_new(false, false, sizeof(struct operation)),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), OPTIONAL_STD};
+    g_ptr_array_sort(operations->symbols->all, compare_addresses);
     for (unsigned i = 0; i < operations->symbols->all->len; i++) {
         const struct symbol *symbol = operations->symbols->all->pdata[i];
         char *key = operations->all->len < MAX_OPERATIONS ? struct_name(symbol) : NULL;

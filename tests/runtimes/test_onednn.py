@@ -88,6 +88,17 @@ def test_a_kind_that_is_not_decoded_keeps_its_shapes(programs):
     assert (row["name"], row["tensors"]) == ("concat", 2 * "in:f32:2x16x4x4 " + "out:f32:2x32x4x4")
 
 
+@pytest.mark.parametrize("parts", [20, 31, 40])
+def test_a_long_line_is_exact_and_arguments_are_cut_at_32(programs, parts):
+    request = f"concatenate {parts}"
+    (expected,) = printed([programs["3.13"]], request, verbose="1")
+    (result,) = traced([programs["3.13"]], request, options=("-f", "json", "-r", "onednn"))
+    (event,) = result.events
+    assert [f"onednn_verbose,v1,primitive,exec,{event['attributes']['info']}"] == expected
+    assert len(event["tensors"]) == min(parts + 1, 32)
+    assert event.get("cut", False) == (parts > 31)
+
+
 def test_resnet_in_pytorch(monkeypatch):
     requests = [f'step("resnet18", "{mode}")()' for mode in ("infer", "infer", "train")]
     with pytorch.start("conda") as job:
@@ -163,6 +174,17 @@ def test_a_failing_status_is_an_error_event(programs, version):
             "matmul",
         )
     assert (execution["kind"], execution["status"]) == ("exec", "failed")
+
+
+@pytest.mark.parametrize(
+    ("options", "component"), [("-v1", "primitive"), ("-v2", "matmul"), ("-cmatmul", "matmul")]
+)
+def test_a_failing_create_has_its_component_where_that_is_asked_for(programs, options, component):
+    with Target(programs["3.13"]) as target:
+        events = trace(target, "uncreated", "-f", "json", "-r", "onednn", options).events
+    assert [(each["name"], each["component"]) for each in events if each["kind"] == "error"] == [
+        ("dnnl_primitive_create returned invalid_arguments", component)
+    ]
 
 
 @pytest.mark.parametrize("version", ["2.6", "3.13"])

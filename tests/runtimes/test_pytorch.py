@@ -191,6 +191,18 @@ def test_selection(job):
 
 
 @pytest.mark.parametrize("build", ["pypi"])
+def test_a_depth_limit_holds_where_an_operation_calls_itself(job):
+    def brief(*options):
+        events = trace(job, "recursive()", "-r", "torch", "-f", "json", *options).events
+        return [(e["depth"], e["name"], e["status"], e["tensors"]) for e in events]
+
+    everything = brief()
+    assert {depth for depth, name, *_ in everything if name == "aten::sin"} >= {0, 1}
+    for levels in 1, 2:
+        assert brief("--depth", levels) == [each for each in everything if each[0] < levels]
+
+
+@pytest.mark.parametrize("build", ["pypi"])
 def test_flops_agree_with_the_flop_counter(job):
     ask(job, "step('resnet18', 'train') and (work := varied_work())")
     for function in ("step('resnet18', 'train')", "work"):

@@ -7,17 +7,15 @@
 #define MAX_SYMBOLS (8 << 20)
 #define MAX_NAME 4096
 #define MAX_NAME_BYTES (64 << 20) /* read by one search */
+#define DIGEST_FROM 16
 #define BLOCK_BYTES (256 << 10)
 
-/* Both ends of a name, padded with zeros. */
-struct ends {
-    uint64_t head[2], tail;
-};
-
+/* What is kept of each name, padded with zeros. Its first byte is that of its bin. */
 struct note {
-    struct ends ends;
-    uint32_t symbol;
-    uint16_t length;
+    uint64_t head; /* the bytes that follow that one */
+    uint32_t tail;
+    uint32_t symbol : 24;
+    uint32_t digest : 8; /* of bytes further on, for C++ names that begin alike */
 };
 
 struct index {
@@ -34,18 +32,28 @@ struct table {
 struct pattern {
     const char *text;
     bool at_end;
-    struct ends ends, mask;
+    struct note ends, mask;
     size_t name_bytes; /* read for it so far */
 };
 
-static struct ends ends_of(const char *name, size_t length)
+static struct note note_of(const char *name, size_t length, uint32_t symbol)
 {
-    struct ends ends = {0};
-    const size_t tail = MIN(length, sizeof ends.tail);
+    struct note note = {.symbol = symbol};
+    uint64_t further;
 
-    memcpy(ends.head, name, MIN(length, sizeof ends.head));
-    memcpy((char *)(&ends.tail + 1) - tail, name + length - tail, tail);
-    return ends;
+    if (length >= DIGEST_FROM + sizeof further) {
+        memcpy(&further, name + DIGEST_FROM, sizeof further);
+        note.digest = further % 251 + 1;
+    }
+    if (length > sizeof note.head) { /* the usual case, whose copies need no call */
+        memcpy(&note.head, name + 1, sizeof note.head);
+        memcpy(&note.tail, name + length - sizeof note.tail, sizeof note.tail);
+    } else if (length) {
+        const size_t tail = MIN(length, sizeof note.tail);
+        memcpy(&note.head, name + 1, length - 1);
+        memcpy((char *)(&note.tail + 1) - tail, name + length - tail, tail);
+    }
+    return note;
 }
 
 static bool find_table(const struct elf_file *file, enum symbol_scope scope, struct table *table)
@@ -127,7 +135,7 @@ static GPtrArray *take_notes(const struct table *table)
             const struct name_place place = g_array_index(places, struct name_place, i);
             const size_t room = place.offset < size ? MIN(size - place.offset, MAX_NAME) : 0;
             const size_t length = strnlen(text + place.offset, room);
-            const struct note note = {ends_of(text + place.offset, length), place.symbol, length};
+            const struct note note = note_of(text + place.offset, length, place.symbol);
             if (length && length < room)
                 add_to_bin(notes, (uint8_t)text[place.offset], &note, sizeof note);
         }
@@ -164,38 +172,42 @@ static const GPtrArray *notes_of(const struct table *table, enum symbol_scope sc
 static struct pattern pattern_of(const char *text, bool at_end)
 {
     const size_t length = strlen(text);
-    struct pattern pattern = {text, at_end, .ends = ends_of(text, length)};
-    char ones[sizeof pattern.ends.head];
+    struct pattern pattern = {text, at_end, .ends = note_of(text, length, 0)};
+    char ones[1 + sizeof pattern.ends.head];
 
     memset(ones, 0xff, sizeof ones);
-    pattern.mask = ends_of(ones, MIN(length, sizeof ones));
+    pattern.mask = note_of(ones, MIN(length, sizeof ones), 0);
     if (at_end)
-        pattern.mask.head[0] = pattern.mask.head[1] = 0;
+        pattern.mask.head = 0;
     else
         pattern.mask.tail = 0;
+    pattern.mask.digest = !at_end && pattern.ends.digest ? 0xff : 0;
     return pattern;
 }
 
-static bool may_match(const struct pattern *pattern, const struct ends *ends)
+static bool may_match(const struct pattern *pattern, const struct note *note)
 {
-    return !(((ends->head[0] ^ pattern->ends.head[0]) & pattern->mask.head[0]) |
-             ((ends->head[1] ^ pattern->ends.head[1]) & pattern->mask.head[1]) |
-             ((ends->tail ^ pattern->ends.tail) & pattern->mask.tail));
+    return !(((note->head ^ pattern->ends.head) & pattern->mask.head) |
+             ((note->tail ^ pattern->ends.tail) & pattern->mask.tail) |
+             ((note->digest ^ pattern->ends.digest) & pattern->mask.digest));
 }
 
 /* NULL if it cannot be read. */
-static struct symbol *read_symbol(const struct table *table, uint64_t number, size_t name_limit)
+static struct symbol *read_symbol(const struct table *table, uint64_t number)
 {
+    char name[MAX_NAME];
     Elf64_Sym entry;
 
     if (read_section(table->fd, table->symbols, number * sizeof entry, &entry, sizeof entry) !=
         sizeof entry)
         return NULL;
-    struct symbol *symbol = g_malloc0(sizeof *symbol + name_limit + 1);
+    const size_t length =
+        strnlen(name, read_section(table->fd, table->strings, entry.st_name, name, sizeof name));
+    struct symbol *symbol = g_malloc0(sizeof *symbol + length + 1);
     symbol->address = entry.st_value;
     symbol->size = entry.st_size;
     symbol->is_function = ELF64_ST_TYPE(entry.st_info) == STT_FUNC;
-    read_section(table->fd, table->strings, entry.st_name, symbol->name, name_limit);
+    memcpy(symbol->name, name, length);
     return symbol;
 }
 
@@ -204,11 +216,13 @@ static void collect(struct symbols *found, const struct table *table, const GArr
 {
     for (unsigned i = 0; i < notes->len && pattern->name_bytes < MAX_NAME_BYTES; i++) {
         const struct note *note = &g_array_index(notes, struct note, i);
-        if (!may_match(pattern, &note->ends))
+        if (!may_match(pattern, note))
             continue;
-        g_autofree struct symbol *symbol = read_symbol(table, note->symbol, note->length);
-        pattern->name_bytes += note->length;
-        if (!symbol || symbols_get(found, symbol->name) ||
+        g_autofree struct symbol *symbol = read_symbol(table, note->symbol);
+        if (!symbol)
+            continue;
+        pattern->name_bytes += strlen(symbol->name);
+        if (symbols_get(found, symbol->name) ||
             !(pattern->at_end ? g_str_has_suffix : g_str_has_prefix)(symbol->name, pattern->text))
             continue;
         g_hash_table_insert(found->by_name, symbol->name, symbol);
@@ -284,6 +298,6 @@ char *symbol_of_plt_slot(const struct elf_file *file, uint64_t slot)
                      &entry, sizeof entry) != sizeof entry ||
         entry.r_offset != slot)
         return NULL;
-    g_autofree struct symbol *symbol = read_symbol(&table, ELF64_R_SYM(entry.r_info), MAX_NAME);
+    g_autofree struct symbol *symbol = read_symbol(&table, ELF64_R_SYM(entry.r_info));
     return symbol ? g_strdup(symbol->name) : NULL;
 }

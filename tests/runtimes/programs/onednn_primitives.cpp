@@ -167,16 +167,30 @@ static void common(long)
     images();
 }
 
+/* Its line and its arguments grow with the count. */
+static void concatenate(long count)
+{
+    const md part = floats({2, 16, 4, 4}, tag::nchw);
+    const std::vector<md> descs(count, part);
+    arguments parts;
+
+    for (int i = 0; i < count; i++)
+        parts[DNNL_ARG_MULTIPLE_SRC + i] = zeros(part);
+#if DNNL_VERSION_MAJOR == 2
+    run(concat::primitive_desc(1, descs, cpu), parts);
+#else
+    run(concat::primitive_desc(cpu, 1, descs), parts);
+#endif
+}
+
 /* The kinds whose objects are not decoded. */
 static void rare(long)
 {
+    concatenate(2);
+#if DNNL_VERSION_MAJOR > 2
     const md part = floats({2, 16, 4, 4}, tag::nchw);
     const arguments parts = {{DNNL_ARG_MULTIPLE_SRC, zeros(part)},
                              {DNNL_ARG_MULTIPLE_SRC + 1, zeros(part)}};
-#if DNNL_VERSION_MAJOR == 2
-    run(concat::primitive_desc(1, {part, part}, cpu), parts);
-#else
-    run(concat::primitive_desc(cpu, 1, {part, part}), parts);
     run(sum::primitive_desc(cpu, {1.F, 2.F}, {part, part}), parts);
     run(layer_normalization_forward::primitive_desc(cpu, inference, part, part, 1e-5F,
                                                     normalization_flags::none));
@@ -184,6 +198,13 @@ static void rare(long)
     run(group_normalization_forward::primitive_desc(cpu, inference, part, part, 2, 1e-5F,
                                                     normalization_flags::none));
 #endif
+}
+
+static void fail_to_create(long)
+{
+    const md a = floats({4, 4}, tag::ab);
+
+    printf("%d\n", dnnl_primitive_create(nullptr, DESCRIBE(matmul, plain, a, a, a).get()));
 }
 
 static void fail(long)
@@ -244,7 +265,12 @@ static void throw_through(long count)
 
 int main()
 {
-    const request requests[] = {
-        {"common", common}, {"rare", rare}, {"fail", fail}, {"throw", throw_through}, {}};
+    const request requests[] = {{"common", common},
+                                {"rare", rare},
+                                {"concatenate", concatenate},
+                                {"fail", fail},
+                                {"uncreated", fail_to_create},
+                                {"throw", throw_through},
+                                {}};
     return serve(requests);
 }

@@ -13,6 +13,7 @@ import cases
 import models
 import torch
 from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
 
 warnings.simplefilter("ignore")
 
@@ -90,6 +91,21 @@ def custom_operation():
     library.define("twice(Tensor x, int unused) -> Tensor")
     library.impl("twice", lambda x, _: torch.cat([x, x]), "CPU")
     torch.ops.example.twice(torch.ones(2, 3), 7)
+
+
+class Recursive(TorchDispatchMode):
+    """Each operation calls sin, and then itself by way of the dispatcher."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        torch.sin(arguments[0])
+        return function(*arguments, **(options or {}))
+
+
+def recursive():
+    x = torch.ones(2, 3)
+    with Recursive():
+        torch.ops.aten.cos(torch.sin(x).t())
+    x.exp()
 
 
 def varied_work():

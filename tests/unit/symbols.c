@@ -1,0 +1,54 @@
+/* Searches of this program's own symbols, which have every length around what an index keeps. */
+#include "target/symbols.h"
+
+#include "unit.h"
+
+#include <fcntl.h>
+
+#define LONGEST "q_abcdefghijklmnopqrstuvwxyz01"
+#define TWIN "q_abcdefghijklmnOPQRSTuvwxyz01"
+
+__asm__(".text\n.irp name, q, q_a, q_ab, q_abcdef, q_abcdefg, q_abcdefgh, q_abcdefghijklmnopqrstu, "
+        "q_abcdefghijklmnopqrstuv, " LONGEST ", " TWIN "\n\\name: ret\n.endr");
+
+static struct elf_file *open_self(void)
+{
+    return elf_file_open(open("/proc/self/exe", O_RDONLY), "self", NULL);
+}
+
+TEST(every_prefix_finds_the_names_that_have_it)
+{
+    static const size_t lengths[] = {3, 4, 8, 9, 10, 23, 24, sizeof LONGEST - 1};
+    g_autoptr(ElfFile) file = open_self();
+
+    for (size_t length = 3; length < sizeof LONGEST; length++) {
+        g_autofree char *prefix = g_strndup(LONGEST, length);
+        g_autoptr(Symbols) found = symbols_find(file, SYMBOLS_ALL, (const char *[]){prefix, NULL});
+        unsigned expected = g_str_has_prefix(TWIN, prefix);
+        for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++)
+            expected += lengths[i] >= length;
+        assert_int_equal(found->all->len, expected);
+        assert_non_null(symbols_get(found, LONGEST));
+    }
+}
+
+TEST(every_ending_finds_the_names_that_have_it)
+{
+    g_autoptr(ElfFile) file = open_self();
+    g_autoptr(Symbols) shortest = symbols_find_ending(file, SYMBOLS_ALL, "q");
+
+    assert_non_null(symbols_get(shortest, "q"));
+    for (const char *ending = LONGEST; *ending; ending++) {
+        g_autoptr(Symbols) found = symbols_find_ending(file, SYMBOLS_ALL, ending);
+        assert_non_null(symbols_get(found, LONGEST));
+        assert_int_equal(symbols_get(found, TWIN) != NULL, g_str_has_suffix(TWIN, ending));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_prefix_finds_the_names_that_have_it),
+                                       cmocka_unit_test(every_ending_finds_the_names_that_have_it)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -12,6 +12,11 @@ def instrumented(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def family(tmp_path_factory):
+    return build(PROGRAMS / "family.c", tmp_path_factory.mktemp("built") / "family")
+
+
+@pytest.fixture(scope="session")
 def plug_in(tmp_path_factory):
     """The environment in which the `plug_in` request finds its library."""
     library = tmp_path_factory.mktemp("built") / "a plug-in.so"

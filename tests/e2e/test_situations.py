@@ -98,5 +98,5 @@ def test_tracers_killed_at_random_leave_no_trace(myrt):
             each.send_signal(signal.SIGKILL)
         myrt.lines.until("done")
     wait_until(lambda: myrt.ask("gates") == ["0"])
-    assert "\nState:\tS" in Path(f"/proc/{myrt.pid}/status").read_text()
+    wait_until(lambda: "\nState:\tS" in Path(f"/proc/{myrt.pid}/status").read_text())
     assert trace(myrt, "example 3").shown == 3

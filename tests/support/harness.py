@@ -143,9 +143,10 @@ class Tracer(Process):
     """A tracer whose probes are live once the constructor returns."""
 
     def __init__(self, target, *options, command=(), stdout=None, env=None):
+        pids = ["-p", str(target.pid)] if target else []
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the tracer
         self.process = subprocess.Popen(
-            [TRACER, *command, "-p", str(target.pid), *map(str, options)],
+            [TRACER, *command, *pids, *map(str, options)],
             stdin=subprocess.DEVNULL,
             stdout=self.file if stdout is None else stdout,
             stderr=subprocess.PIPE,

@@ -13,11 +13,10 @@ static const struct argp command = {
 
 static bool check_features(void)
 {
-    const bool has_rights = features[0].present();
     bool usable = true;
 
     for (const struct feature *feature = features; feature->name; feature++) {
-        if (feature->needs_rights && !has_rights) {
+        if (!feature_can_be_tried(feature)) {
             printf("unknown  %s\n", feature->name);
         } else if (feature->present()) {
             printf("ok       %s\n", feature->name);

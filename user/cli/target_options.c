@@ -2,17 +2,20 @@
 #include "cli/options.h"
 #include "cli/units.h"
 #include "cli/words.h"
+#include "target/cgroup.h"
 
 #include <string.h>
 
 #define MIN_RING_BYTES (4 << 10)
 #define MAX_RING_BYTES (1 << 30)
 
-enum { KEY_BUFFER = 256, KEY_WAIT };
+enum { KEY_BUFFER = 256, KEY_WAIT, KEY_CGROUP };
 
 static const struct argp_option options[] = {
     {"pid", 'p', "PID[,PID...]", 0, "Trace running processes", 0},
-    {"follow", 'F', NULL, 0, "Their children too; always on for a command", 0},
+    {"cgroup", KEY_CGROUP, "PATH", 0,
+     "Trace every process of a container or service, present and future", 0},
+    {"follow", 'F', NULL, 0, "Children too; always on for a command", 0},
     {"wait", KEY_WAIT, NULL, 0, "If no runtime is loaded yet, wait for one", 0},
     {"duration", 'd', "TIME", 0, "Stop after this long: 500ms, 10s, 2m", 0},
     {"buffer", KEY_BUFFER, "SIZE", 0,
@@ -68,6 +71,16 @@ static void take_arguments(struct targets *targets, struct argp_state *state)
     }
 }
 
+static void require_one_target(const struct targets *targets)
+{
+    if (targets->command && targets->pids->len)
+        usage_error("give -p or a command, not both");
+    if (targets->cgroup && (targets->command || targets->pids->len))
+        usage_error("give --cgroup or %s, not both", targets->command ? "a command" : "-p");
+    if (!targets->command && !targets->pids->len && !targets->cgroup)
+        usage_error("nothing to trace; give -p PID, --cgroup PATH or -- COMMAND, or see --help");
+}
+
 static error_t parse(int key, char *text, struct argp_state *state)
 {
     struct session_options *session = state->input;
@@ -81,6 +94,12 @@ static error_t parse(int key, char *text, struct argp_state *state)
         break;
     case 'p':
         parse_pids(text, targets->pids, &error);
+        break;
+    case KEY_CGROUP:
+        if (targets->cgroup)
+            usage_error("give --cgroup once; a group covers all those below it");
+        targets->cgroup = cgroup_locate(text, &error);
+        session->wait = true;
         break;
     case 'F':
         targets->follow = true;
@@ -99,10 +118,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
         take_arguments(targets, state);
         break;
     case ARGP_KEY_END:
-        if (targets->command && targets->pids->len)
-            usage_error("give -p or a command, not both");
-        if (!targets->command && !targets->pids->len)
-            usage_error("nothing to trace; give -p PID or -- COMMAND, or see --help");
+        require_one_target(targets);
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -115,5 +131,6 @@ const struct argp target_options = {.options = options, .parser = parse};
 void session_options_clear(struct session_options *session)
 {
     g_array_unref(session->targets.pids);
+    g_free(session->targets.cgroup);
     g_free(session->command_line);
 }

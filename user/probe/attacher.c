@@ -1,5 +1,6 @@
 #include "probe/attacher.h"
 
+#include "probe/features.h"
 #include "probe/links.h"
 #include "runtimes/torch/bridge.h"
 
@@ -23,6 +24,7 @@ struct traced {
     GHashTable *files; /* the mappings already examined */
     GArray *attachments;
     GArray *links, *linker_links;
+    bool has_old_links; /* that may not be gone yet */
 };
 
 struct attacher {
@@ -100,16 +102,43 @@ bool attacher_add(struct attacher *attacher, pid_t pid, GError **error)
         return false;
 
     struct traced *process = g_new(struct traced, 1);
-    *process = (struct traced){pid,
-                               pidfd,
-                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                               g_array_new(false, false, sizeof(struct attachment)),
-                               g_array_new(false, false, sizeof(int)),
-                               g_array_new(false, false, sizeof(int))};
+    *process =
+        (struct traced){.pid = pid,
+                        .pidfd = pidfd,
+                        .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                        .attachments = g_array_new(false, false, sizeof(struct attachment)),
+                        .links = g_array_new(false, false, sizeof(int)),
+                        .linker_links = g_array_new(false, false, sizeof(int))};
     epoll_ctl(attacher->exits, EPOLL_CTL_ADD, pidfd,
               &(struct epoll_event){.events = EPOLLIN, .data.ptr = process});
     g_hash_table_insert(attacher->processes, GINT_TO_POINTER(pid), process);
     return true;
+}
+
+void attacher_remove(struct attacher *attacher, pid_t pid)
+{
+    struct traced *process = g_hash_table_lookup(attacher->processes, GINT_TO_POINTER(pid));
+
+    if (process)
+        drop(attacher, process);
+}
+
+static void remove_links(struct attacher *attacher, struct traced *process)
+{
+    process->has_old_links |= process->links->len > 0;
+    links_remove(attacher->remover, process->links);
+}
+
+void attacher_unlink(struct attacher *attacher, pid_t pid)
+{
+    struct traced *process = g_hash_table_lookup(attacher->processes, GINT_TO_POINTER(pid));
+
+    if (!process)
+        return;
+    remove_links(attacher, process);
+    links_remove(attacher->remover, process->linker_links);
+    g_hash_table_remove_all(process->files);
+    g_array_set_size(process->attachments, 0);
 }
 
 static void record_finding(struct attacher *attacher, const struct source *source)
@@ -258,20 +287,33 @@ static bool is_linker(const struct source *source)
     return source->runtime == runtime_by_name("linker");
 }
 
+/* Returns 0 or a negative errno. */
+static int link_sites(const struct bpf_object *object, GArray *links, const struct source *source,
+                      enum site_group group, pid_t pid)
+{
+    return links_attach(links, bpf_program__fd(bpf_object__next_program(object, NULL)),
+                        source->file, source->plan.sites[group], source->id, pid);
+}
+
 static bool attach_group(struct attacher *attacher, struct traced *process,
                          const struct source *source, enum site_group group, GError **error)
 {
     const GArray *sites = source->plan.sites[group];
+    GArray *links = is_linker(source) ? process->linker_links : process->links;
 
-    /* While the process lives, its pid cannot be another's. */
-    if (!sites->len || has_ended(process))
+    if (!sites->len)
         return true;
     const struct bpf_object *object = programs_load(attacher->programs, source->runtime, error);
     if (!object)
         return false;
-    const int status = links_attach(is_linker(source) ? process->linker_links : process->links,
-                                    bpf_program__fd(bpf_object__next_program(object, NULL)),
-                                    source->file, sites, source->id, process->pid);
+    if (process->has_old_links && !is_linker(source)) {
+        link_remover_wait(attacher->remover); /* an old link beside a new one doubles events */
+        process->has_old_links = false;
+    }
+    /* While the process lives, its pid cannot be another's. */
+    if (has_ended(process))
+        return true;
+    const int status = link_sites(object, links, source, group, process->pid);
     if (status == -E2BIG)
         return fail(error,
                     "%s needs %u probes, and without uprobe_multi (Linux 6.10) the limit is "
@@ -305,13 +347,12 @@ static bool attach_groups(struct attacher *attacher, struct traced *process, uin
     return true;
 }
 
-bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error)
+static bool scan(struct attacher *attacher, struct traced *process, uint64_t since_ns,
+                 GError **error)
 {
-    struct traced *process = g_hash_table_lookup(attacher->processes, GINT_TO_POINTER(pid));
-
-    if (!process)
-        return true;
+    const pid_t pid = process->pid;
     g_autoptr(GArray) mappings = process_mappings(pid, error);
+
     if (!mappings)
         return has_ended(process) && (g_clear_error(error), true);
     const unsigned first_new = process->attachments->len;
@@ -328,6 +369,50 @@ bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GErr
     return true;
 }
 
+bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error)
+{
+    struct traced *process = g_hash_table_lookup(attacher->processes, GINT_TO_POINTER(pid));
+
+    if (!process)
+        return true;
+    const unsigned linkers = process->linker_links->len;
+    /* Nothing announces a library that came while the linker's own probe was going in. */
+    return scan(attacher, process, since_ns, error) &&
+           (process->linker_links->len == linkers || scan(attacher, process, since_ns, error));
+}
+
+static void sweep_source(struct attacher *attacher, const struct attachment *attachment,
+                         GHashTable *swept)
+{
+    const struct source *source = attachment->source;
+    g_autoptr(GArray) links = g_array_new(false, false, sizeof(int));
+
+    for (int group = 0; group < SITE_GROUP_COUNT; group++) {
+        GArray *sites = source->plan.sites[group];
+        if (!attachment->done[group] || !sites->len || !g_hash_table_add(swept, sites))
+            continue;
+        const struct bpf_object *object = programs_load(attacher->programs, source->runtime, NULL);
+        if (object)
+            link_sites(object, links, source, group, getpid());
+    }
+    links_remove(attacher->remover, links);
+}
+
+/* When any link to a site goes, the kernel clears that site in each process that no remaining link
+ * wants. So the tracer links the sites to itself for a moment. A perf event, unlike uprobe_multi,
+ * clears its site in an unwanted process at the first trap. */
+void attacher_sweep(struct attacher *attacher)
+{
+    g_autoptr(GHashTable) swept = g_hash_table_new(NULL, NULL);
+    GHashTableIter processes;
+    struct traced *process;
+
+    g_hash_table_iter_init(&processes, attacher->processes);
+    while (feature_uprobe_multi() && g_hash_table_iter_next(&processes, NULL, (void **)&process))
+        for (unsigned i = 0; i < process->attachments->len; i++)
+            sweep_source(attacher, attachment_at(process, i), swept);
+}
+
 void attacher_pause(struct attacher *attacher)
 {
     GHashTableIter processes;
@@ -336,7 +421,7 @@ void attacher_pause(struct attacher *attacher)
     attacher->paused = true;
     g_hash_table_iter_init(&processes, attacher->processes);
     while (g_hash_table_iter_next(&processes, NULL, (void **)&process)) {
-        links_remove(attacher->remover, process->links);
+        remove_links(attacher, process);
         for (unsigned i = 0; i < process->attachments->len; i++) {
             struct attachment *each = attachment_at(process, i);
             if (!is_linker(each->source))
@@ -350,7 +435,6 @@ bool attacher_resume(struct attacher *attacher, GError **error)
     GHashTableIter processes;
     struct traced *process;
 
-    link_remover_wait(attacher->remover); /* an old link beside its new one would double events */
     attacher->paused = false;
     g_hash_table_iter_init(&processes, attacher->processes);
     while (g_hash_table_iter_next(&processes, NULL, (void **)&process))

@@ -13,6 +13,13 @@ void attacher_free(struct attacher *attacher);
 bool attacher_add(struct attacher *attacher, pid_t pid, GError **error);
 bool attacher_has(const struct attacher *attacher, pid_t pid);
 
+/* For a process that was added by mistake. */
+void attacher_remove(struct attacher *attacher, pid_t pid);
+
+/* Links belong to a process's first thread, which an exec by another thread replaces. This removes
+ * them, and the next scan starts afresh. */
+void attacher_unlink(struct attacher *attacher, pid_t pid);
+
 /* Attaches to whatever is new in a process that was added. If the process has been running its new
  * code since `since_ns`, which is otherwise 0, that time is reported as a gap. */
 bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error);
@@ -21,6 +28,9 @@ bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GErr
  * and planned meanwhile, and attacher_resume() attaches to all of them. */
 void attacher_pause(struct attacher *attacher);
 bool attacher_resume(struct attacher *attacher, GError **error);
+
+/* Takes the probes out of processes that only inherited them through fork. */
+void attacher_sweep(struct attacher *attacher);
 
 /* Readable when a process has ended; then call attacher_drop_ended(). */
 int attacher_exit_fd(const struct attacher *attacher);

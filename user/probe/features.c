@@ -1,5 +1,6 @@
 #include "probe/features.h"
 
+#include "base/capabilities.h"
 #include "probe/links.h"
 
 #include <bpf/bpf.h>
@@ -28,9 +29,48 @@ static int try_loading(uint32_t flags)
     return program < 0 ? program : close(program);
 }
 
-static bool has_rights(void)
+/* CAP_SYS_ADMIN stands in for the capabilities that were split from it. */
+static bool has_cap_bpf(void)
+{
+    return capability_held(CAP_BPF) || capability_held(CAP_SYS_ADMIN);
+}
+
+static bool has_cap_perfmon(void)
+{
+    return capability_held(CAP_PERFMON) || capability_held(CAP_SYS_ADMIN);
+}
+
+static bool has_cap_checkpoint_restore(void)
+{
+    return capability_held(CAP_CHECKPOINT_RESTORE) || capability_held(CAP_SYS_ADMIN);
+}
+
+static bool has_cap_sys_ptrace(void)
+{
+    return capability_held(CAP_SYS_PTRACE);
+}
+
+static bool has_cap_dac_read_search(void)
+{
+    return capability_held(CAP_DAC_READ_SEARCH) || capability_held(CAP_DAC_OVERRIDE);
+}
+
+static bool may_load(void)
 {
     return try_loading(0) != -EPERM;
+}
+
+static bool may_attach(void)
+{
+    return feature_uprobe_multi() || links_may_attach_singly();
+}
+
+/* In another pid namespace's /proc, a target's pid would lead to some other process. */
+static bool has_own_proc(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+    return self && strtol(self, NULL, 10) == getpid();
 }
 
 static bool has_uprobes(void)
@@ -87,19 +127,42 @@ bool feature_uprobe_syscall(void)
 }
 
 const struct feature features[] = {
-    {"the rights to load BPF programs", "run with sudo", has_rights, true, false},
+    {"the rights to load BPF programs (CAP_BPF)", "run with sudo", has_cap_bpf, true,
+     NEEDS_NOTHING},
+    {"the rights to trace with them (CAP_PERFMON)", "run with sudo", has_cap_perfmon, true,
+     NEEDS_NOTHING},
+    {"a kernel that honours those rights",
+     "run outside any user namespace or seccomp filter, as in a privileged container", may_load,
+     true, NEEDS_CAPABILITIES},
+    {"the rights to attach probes (CAP_SYS_ADMIN, where uprobe_multi is missing)", "run with sudo",
+     may_attach, true, NEEDS_LOADING},
+    {"the rights to trace other users' processes (CAP_SYS_PTRACE)", "run with sudo",
+     has_cap_sys_ptrace, false, NEEDS_NOTHING},
+    {"the rights to read their libraries (CAP_DAC_READ_SEARCH)", "run with sudo",
+     has_cap_dac_read_search, false, NEEDS_NOTHING},
+    {"the rights to open deleted libraries (CAP_CHECKPOINT_RESTORE)", "run with sudo",
+     has_cap_checkpoint_restore, false, NEEDS_NOTHING},
+    {"the /proc of its own pid namespace", "mount one, as with unshare --mount-proc", has_own_proc,
+     true, NEEDS_NOTHING},
     {"uprobes for BPF", "use a kernel built with CONFIG_UPROBE_EVENTS and CONFIG_BPF_EVENTS",
-     has_uprobes, true, true},
+     has_uprobes, true, NEEDS_LOADING},
     {"kernel type information (BTF)", "use a kernel built with CONFIG_DEBUG_INFO_BTF", has_btf,
-     true, false},
-    {"ring buffer records of any size", "use Linux 6.0 or later", has_ring_buffer, true, true},
-    {"sleepable uprobes", "use Linux 6.0 or later", has_sleepable_uprobes, true, true},
+     true, NEEDS_NOTHING},
+    {"ring buffer records of any size", "use Linux 6.0 or later", has_ring_buffer, true,
+     NEEDS_LOADING},
+    {"sleepable uprobes", "use Linux 6.0 or later", has_sleepable_uprobes, true, NEEDS_LOADING},
     {"uprobe_multi links", "before Linux 6.10 or 6.6.35, large libraries are traced in part",
-     feature_uprobe_multi, false, true},
+     feature_uprobe_multi, false, NEEDS_LOADING},
     {"uprobes as system calls", "a span of tensortrace.h costs a little more",
-     feature_uprobe_syscall, false, false},
+     feature_uprobe_syscall, false, NEEDS_NOTHING},
     {0},
 };
+
+bool feature_can_be_tried(const struct feature *feature)
+{
+    return feature->needs == NEEDS_NOTHING ||
+           (feature->needs == NEEDS_LOADING ? may_load() : has_cap_bpf() && has_cap_perfmon());
+}
 
 bool features_require(GError **error)
 {

@@ -8,11 +8,13 @@ struct feature {
     const char *remedy;
     bool (*present)(void);
     bool essential;
-    bool needs_rights; /* the answer means nothing without them */
+    enum { NEEDS_NOTHING, NEEDS_CAPABILITIES, NEEDS_LOADING } needs; /* before it can be tried */
 };
 
-/* Ends with a NULL name. The first is the rights. */
+/* Ends with a NULL name. */
 extern const struct feature features[];
+
+bool feature_can_be_tried(const struct feature *feature);
 
 /* Fails with the first essential feature that is missing. */
 bool features_require(GError **error);

@@ -19,6 +19,8 @@ static char *name_targets(const struct targets *targets)
 {
     if (targets->command)
         return g_strdup(targets->command[0]);
+    if (targets->cgroup)
+        return g_strdup(targets->cgroup);
 
     GString *list = g_string_new(targets->pids->len > 1 ? "pids" : "pid");
     for (unsigned i = 0; i < targets->pids->len; i++)

@@ -54,6 +54,16 @@ static int open_uprobe_event(const struct multi_link *sites, uint32_t index)
     return fd < 0 ? -errno : fd;
 }
 
+/* The kernel checks the rights, and then refuses the directory. */
+bool links_may_attach_singly(void)
+{
+    const uint64_t zero = 0;
+    const int status = open_uprobe_event(
+        &(struct multi_link){.path = "/", .offsets = &zero, .semaphores = &zero}, 0);
+
+    return status != -EACCES && status != -EPERM;
+}
+
 /* libbpf's own links cannot be held as a bare descriptor. The kernel's holds its perf event. */
 static int attach_singly(GArray *links, int program, const struct multi_link *sites)
 {

@@ -22,6 +22,10 @@ struct multi_link {
 /* The descriptor, or a negative errno. */
 int link_create_multi(int program, const struct multi_link *link);
 
+/* Whether these rights let a site be attached as a perf event, which some kernels keep for
+ * CAP_SYS_ADMIN. */
+bool links_may_attach_singly(void);
+
 /* Appends descriptors to `links`. Returns 0 or a negative errno. */
 int links_attach(GArray *links, int program, const struct elf_file *file, const GArray *sites,
                  uint16_t source, pid_t pid);

@@ -10,7 +10,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#define POLL_MS 50
+/* Well below what tt_notices holds. After more at once, some may have been dropped. */
+#define MANY_NOTICES 1024
 
 struct watcher {
     struct attacher *attacher;
@@ -23,8 +24,8 @@ struct watcher {
     int child_signals;
     struct child child;
     bool has_child;
-    GHashTable *executables; /* by pid, as last polled */
-    uint64_t polled_ns;
+    struct scout *scout;  /* NULL for a command */
+    uint64_t attended_ns; /* when the notices were last read */
     GError *failure;
 };
 
@@ -54,7 +55,7 @@ struct watcher *watcher_new(struct programs *programs, struct attacher *attacher
                          .control = programs_control(programs),
                          .loading = g_hash_table_new(NULL, NULL),
                          .signalled = g_hash_table_new(NULL, NULL),
-                         .executables = g_hash_table_new(NULL, NULL),
+                         .scout = targets->command ? NULL : scout_new(attacher, reader, targets),
                          .child_signals = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC),
                          .notices = ring_buffer__new(programs_map_fd(programs, "tt_notices"),
                                                      take_notice, watcher, NULL)};
@@ -72,24 +73,39 @@ void watcher_free(struct watcher *watcher)
     close(watcher->child_signals);
     g_hash_table_unref(watcher->loading);
     g_hash_table_unref(watcher->signalled);
-    g_hash_table_unref(watcher->executables);
+    g_clear_pointer(&watcher->scout, scout_free);
     g_clear_error(&watcher->failure);
     g_free(watcher);
 }
 
+/* Unless it is a command, the process has been running its new code since `since_ns`. */
 static void scan(struct watcher *watcher, pid_t pid, uint64_t since_ns)
 {
-    if (!watcher->failure)
-        attacher_scan(watcher->attacher, pid, since_ns, &watcher->failure);
+    if (watcher->failure)
+        return;
+    if (watcher->scout)
+        scout_scan(watcher->scout, pid, since_ns, &watcher->failure);
+    else
+        attacher_scan(watcher->attacher, pid, 0, &watcher->failure);
+}
+
+static void scan_all(struct watcher *watcher, uint64_t since_ns)
+{
+    g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
+
+    for (unsigned i = 0; i < pids->len; i++)
+        scan(watcher, g_array_index(pids, pid_t, i), since_ns);
 }
 
 static void attend_loaders(struct watcher *watcher)
 {
-    const uint64_t since_ns = watcher->has_child ? 0 : monotonic_ns();
+    const uint64_t since_ns = watcher->attended_ns;
     GHashTableIter pids;
     void *pid;
 
-    ring_buffer__consume(watcher->notices);
+    watcher->attended_ns = monotonic_ns();
+    if (ring_buffer__consume(watcher->notices) > MANY_NOTICES)
+        scan_all(watcher, since_ns);
     g_hash_table_iter_init(&pids, watcher->loading);
     while (g_hash_table_iter_next(&pids, &pid, NULL))
         scan(watcher, GPOINTER_TO_INT(pid), since_ns);
@@ -104,10 +120,12 @@ static void adopt(pid_t pid, void *context)
         scan(watcher, pid, 0);
 }
 
-static void adopt_image(pid_t pid, void *context)
+static void adopt_image(pid_t pid, bool by_other_thread, void *context)
 {
     struct watcher *watcher = context;
 
+    if (by_other_thread)
+        attacher_unlink(watcher->attacher, pid);
     reader_post(watcher->reader, (struct news){NEWS_IMAGE_ENDED, .pid = pid});
     adopt(pid, watcher);
 }
@@ -127,49 +145,6 @@ static void attend_child(struct watcher *watcher)
 
     if (read(watcher->child_signals, &signal, sizeof signal) > 0 && watcher->has_child)
         child_attend(&watcher->child, &observer);
-}
-
-/* `since_ns` is as for attacher_scan(). */
-static void follow_children(struct watcher *watcher, uint64_t since_ns)
-{
-    g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
-    const unsigned known = pids->len;
-
-    for (unsigned i = 0; i < pids->len; i++) {
-        const pid_t pid = g_array_index(pids, pid_t, i);
-        if (i >= known) {
-            if (attacher_has(watcher->attacher, pid) || !attacher_add(watcher->attacher, pid, NULL))
-                continue;
-            scan(watcher, pid, since_ns);
-        }
-        process_children(pid, pids);
-    }
-}
-
-/* Without ptrace nothing announces an exec, unless the new program has the same dynamic linker. */
-static void follow_execs(struct watcher *watcher, uint64_t since_ns)
-{
-    g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
-    g_autoptr(GHashTable) before = watcher->executables;
-
-    watcher->executables = g_hash_table_new(NULL, NULL);
-    for (unsigned i = 0; i < pids->len; i++) {
-        const pid_t pid = g_array_index(pids, pid_t, i);
-        void *executable = GSIZE_TO_POINTER(process_executable(pid));
-        g_hash_table_insert(watcher->executables, GINT_TO_POINTER(pid), executable);
-        if (executable != g_hash_table_lookup(before, GINT_TO_POINTER(pid)))
-            scan(watcher, pid, since_ns);
-    }
-}
-
-static void poll_processes(struct watcher *watcher)
-{
-    const uint64_t since_ns = watcher->polled_ns;
-
-    watcher->polled_ns = monotonic_ns();
-    if (watcher->targets->follow)
-        follow_children(watcher, since_ns);
-    follow_execs(watcher, since_ns);
 }
 
 static bool pass_on_failure(struct watcher *watcher, GError **error)
@@ -198,44 +173,35 @@ bool watcher_start(struct watcher *watcher, GError **error)
         !(watcher->has_child = child_start(&watcher->child, targets->command, error)))
         return false;
     raise_descriptor_limit();
-    for (unsigned i = 0; i < targets->pids->len; i++) {
-        const pid_t pid = g_array_index(targets->pids, pid_t, i);
-        if (!attacher_add(watcher->attacher, pid, error))
-            return false;
-        scan(watcher, pid, 0);
-    }
-    if (targets->follow)
-        follow_children(watcher, 0);
+    if (watcher->scout && !scout_start(watcher->scout, error))
+        return false;
 
     /* Breakpoints go in one by one, so events count only from here. The second scan finds what was
      * loaded while the linker's probe was silent. */
-    watcher->control->since_ns = watcher->polled_ns = monotonic_ns();
+    watcher->control->since_ns = watcher->attended_ns = monotonic_ns();
     watcher->control->enabled = true;
-    follow_execs(watcher, watcher->polled_ns);
+    scan_all(watcher, watcher->attended_ns);
     return pass_on_failure(watcher, error);
 }
 
 static bool targets_remain(const struct watcher *watcher)
 {
-    g_autoptr(GArray) pids = watcher->has_child ? NULL : attacher_pids(watcher->attacher);
-
-    return pids ? pids->len > 0 : !watcher->child.ended;
+    return watcher->scout ? scout_has_targets(watcher->scout) : !watcher->child.ended;
 }
 
 bool watcher_run(struct watcher *watcher, int stop_fd, GError **error)
 {
-    const bool polls = !watcher->has_child;
     struct pollfd sources[] = {{stop_fd, POLLIN, 0},
                                {ring_buffer__epoll_fd(watcher->notices), POLLIN, 0},
                                {watcher->child_signals, POLLIN, 0},
                                {attacher_exit_fd(watcher->attacher), POLLIN, 0}};
 
     while (!sources[0].revents && !watcher->failure && targets_remain(watcher)) {
-        poll(sources, G_N_ELEMENTS(sources), polls ? POLL_MS : -1);
+        poll(sources, G_N_ELEMENTS(sources), watcher->scout ? SCOUT_POLL_MS : -1);
         attend_loaders(watcher);
         attend_child(watcher);
-        if (polls && monotonic_ns() - watcher->polled_ns >= POLL_MS * NS_PER_MS)
-            poll_processes(watcher);
+        if (watcher->scout && !watcher->failure)
+            scout_poll(watcher->scout, &watcher->failure);
         attacher_drop_ended(watcher->attacher);
     }
     return pass_on_failure(watcher, error);

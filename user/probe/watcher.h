@@ -4,21 +4,15 @@
  * from ptrace. SIGCHLD must be blocked in every thread. */
 #pragma once
 
-#include "probe/attacher.h"
+#include "probe/scout.h"
 #include "target/child.h"
-
-struct targets {
-    GArray *pids;
-    char **command; /* in place of pids */
-    bool follow;    /* the children of the pids too */
-};
 
 struct watcher *watcher_new(struct programs *programs, struct attacher *attacher,
                             struct reader *reader, const struct targets *targets, GError **error);
 void watcher_free(struct watcher *watcher);
 
-/* Attaches to the pids, or starts the command and holds it at its first instruction; then turns
- * tracing on. */
+/* Attaches to the pids or the cgroup, or starts the command and holds it at its first instruction;
+ * then turns tracing on. */
 bool watcher_start(struct watcher *watcher, GError **error);
 
 /* Returns when `stop_fd` is readable, or the targets have ended. */

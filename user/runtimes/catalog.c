@@ -17,6 +17,7 @@ struct catalog {
     GHashTable *entries; /* by device, inode and modification time */
     GPtrArray *none;
     unsigned source_count, refusals;
+    bool lacks_rights;
     struct source *by_id[MAX_SOURCES];
 };
 
@@ -120,7 +121,14 @@ static const GPtrArray *examine(struct catalog *catalog, int fd, const char *pat
 const GPtrArray *catalog_examine_mapping(struct catalog *catalog, pid_t pid,
                                          const struct mapping *mapping)
 {
-    const int fd = process_open_mapping(pid, mapping, NULL);
+    const int fd = process_open_mapping(pid, mapping);
+
+    if (fd < 0 && errno == EACCES && !catalog->lacks_rights) {
+        notice("no rights to open %s of pid %d, so files like it are not traced; run with sudo, "
+               "or see `tensortrace doctor`",
+               mapping->path, pid);
+        catalog->lacks_rights = true;
+    }
     const GPtrArray *sources = fd < 0 ? NULL : examine(catalog, fd, mapping->path, NULL);
 
     /* JIT code and devices are mapped like libraries, and libraries may be unmapped meanwhile. */
@@ -144,5 +152,5 @@ struct source *catalog_source(struct catalog *catalog, uint16_t id)
 
 bool catalog_has_refusals(const struct catalog *catalog)
 {
-    return catalog->refusals;
+    return catalog->refusals || catalog->lacks_rights;
 }

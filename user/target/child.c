@@ -1,5 +1,6 @@
 #include "target/child.h"
 
+#include "base/capabilities.h"
 #include "base/invoker.h"
 #include "target/process.h"
 
@@ -7,6 +8,7 @@
 #include <grp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -26,6 +28,29 @@ static char **environment_for(const struct invoker *invoker)
     return g_environ_setenv(environment, "LOGNAME", invoker->name, true);
 }
 
+/* Until exec the child holds the tracer's descriptors, so it first closes itself to its user. */
+static bool give_up_rights(const struct invoker *invoker)
+{
+    prctl(PR_SET_DUMPABLE, 0);
+    if (invoker && (setgroups(invoker->group_count, invoker->groups) || setgid(invoker->gid) ||
+                    setuid(invoker->uid)))
+        return false;
+    return getuid() == 0 || capabilities_drop();
+}
+
+/* Capabilities from its file make a process undumpable, and a fork of it could then be seized only
+ * with CAP_SYS_PTRACE. The capabilities themselves keep other processes out meanwhile. */
+static pid_t fork_seizable(void)
+{
+    const bool was_dumpable = prctl(PR_GET_DUMPABLE) == 1;
+
+    prctl(PR_SET_DUMPABLE, 1);
+    const pid_t pid = fork();
+    if (pid)
+        prctl(PR_SET_DUMPABLE, was_dumpable);
+    return pid;
+}
+
 /* Runs after fork. `line` first brings the word to go on, then takes back errno if exec fails. */
 static G_NORETURN void become(char **command, char **environment, const struct invoker *invoker,
                               int line)
@@ -35,9 +60,7 @@ static G_NORETURN void become(char **command, char **environment, const struct i
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (read(line, &go, 1) == 1 &&
-        (!invoker || (setgroups(invoker->group_count, invoker->groups) == 0 &&
-                      setgid(invoker->gid) == 0 && setuid(invoker->uid) == 0)))
+    if (read(line, &go, 1) == 1 && give_up_rights(invoker))
         execvpe(command[0], command, environment);
     send(line, &errno, sizeof errno, MSG_NOSIGNAL);
     _exit(EXIT_FAILED);
@@ -64,7 +87,7 @@ bool child_start(struct child *child, char **command, GError **error)
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line))
         return fail_to_run(command[0], errno, error);
-    *child = (struct child){.pid = fork()};
+    *child = (struct child){.pid = fork_seizable()};
     if (child->pid == 0) {
         close(line[0]);
         become(command, environment, invoker, line[1]);
@@ -93,6 +116,15 @@ static bool is_stop_signal(int signal)
     return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
+/* The id that the thread had before; it now has the process's. */
+static pid_t caller_of_exec(pid_t pid)
+{
+    unsigned long former = pid;
+
+    ptrace(PTRACE_GETEVENTMSG, pid, 0, &former);
+    return (pid_t)former;
+}
+
 static void attend_stop(pid_t tid, int status, const struct child_observer *observer)
 {
     const int event = status >> 16;
@@ -103,7 +135,7 @@ static void attend_stop(pid_t tid, int status, const struct child_observer *obse
         return;
     }
     if (event == PTRACE_EVENT_EXEC)
-        observer->has_new_image(tid, observer->context);
+        observer->has_new_image(tid, caller_of_exec(tid) != tid, observer->context);
     else if (event == PTRACE_EVENT_STOP && process_of_thread(tid) == tid)
         observer->may_be_new(tid, observer->context);
     if (event || (signal == SIGURG && observer->owns_signal(tid, observer->context)))

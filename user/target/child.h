@@ -11,7 +11,7 @@
 
 struct child_observer {
     /* The process waits until these return. */
-    void (*has_new_image)(pid_t pid, void *context);
+    void (*has_new_image)(pid_t pid, bool by_other_thread, void *context);
     void (*may_be_new)(pid_t pid, void *context);
     /* The thread got SIGURG. True if the tracer sent it, in which case it is not delivered. */
     bool (*owns_signal)(pid_t tid, void *context);
@@ -24,7 +24,7 @@ struct child {
     int status; /* as a shell would give it */
 };
 
-/* Starts the command as the user who ran sudo. */
+/* Starts the command as the user who ran sudo, and with none of the tracer's capabilities. */
 bool child_start(struct child *child, char **command, GError **error);
 
 /* Deals with every pending stop. Call it on SIGCHLD. */

@@ -76,7 +76,7 @@ GArray *process_mappings(pid_t pid, GError **error)
 
     if (!maps) {
         error_set(error, "cannot read %s: %s%s", path, g_strerror(errno),
-                  errno == EACCES ? "; run with sudo" : "");
+                  errno == EACCES ? "; run with sudo, or see `tensortrace doctor`" : "");
         return NULL;
     }
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -94,57 +94,53 @@ GArray *process_mappings(pid_t pid, GError **error)
     return mappings;
 }
 
-/* Only root may follow map_files. Others go by name, which serves while it is the same file. */
-static int locate_mapping(pid_t pid, const struct mapping *mapping)
+/* Opening a device can have effects, so look before opening. */
+static int open_if_mapped(const char *path, const struct mapping *mapping)
+{
+    const int place = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    int fd = -1, cause = ENOENT;
+
+    if (place < 0)
+        return -1;
+    if (fstat(place, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == mapping->inode) {
+        g_autofree char *reopen = g_strdup_printf("/proc/self/fd/%d", place);
+        fd = open(reopen, O_RDONLY | O_CLOEXEC);
+        cause = errno;
+    }
+    close(place);
+    errno = cause;
+    return fd;
+}
+
+/* map_files takes CAP_CHECKPOINT_RESTORE. Without it the name serves, while it is the same file. */
+int process_open_mapping(pid_t pid, const struct mapping *mapping)
 {
     g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                                 mapping->start, mapping->end);
     g_autofree char *by_name = g_strdup_printf("/proc/%d/root%s", pid, mapping->path);
-    const int place = open(by_range, O_PATH | O_CLOEXEC);
+    int fd = open_if_mapped(by_range, mapping);
 
-    return place >= 0 ? place : open(by_name, O_PATH | O_CLOEXEC);
-}
-
-int process_open_mapping(pid_t pid, const struct mapping *mapping, GError **error)
-{
-    const int place = locate_mapping(pid, mapping);
-    g_autofree char *reopen = g_strdup_printf("/proc/self/fd/%d", place);
-    struct stat status;
-    int fd = -1;
-
-    /* Opening a device can have effects, so look before opening. */
-    if (place >= 0 && fstat(place, &status) == 0) {
-        errno = ENOENT;
-        if (S_ISREG(status.st_mode) && status.st_ino == mapping->inode)
-            fd = open(reopen, O_RDONLY | O_CLOEXEC);
-    }
-    if (fd < 0)
-        error_set(error, "cannot open %s of pid %d: %s", mapping->path, pid, g_strerror(errno));
-    if (place >= 0)
-        close(place);
+    if (fd < 0 && (errno == EPERM || errno == EACCES) &&
+        (fd = open_if_mapped(by_name, mapping)) < 0)
+        errno = EACCES;
     return fd;
 }
 
-ino_t process_executable(pid_t pid)
+struct lineage process_lineage(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
-    struct stat status;
+    /* The numbers are those of proc(5). The first thread's file is cheaper than the process's. */
+    enum { AFTER_NAME = 2, PARENT = 4, CODE_END = 27, STACK_START = 28 };
+    g_autofree char *name = g_strdup_printf("task/%d/stat", pid), *stat = read_proc(pid, name);
+    char *next = stat ? strrchr(stat, ')') : NULL;
+    uint64_t fields[STACK_START + 1] = {0};
 
-    return stat(path, &status) == 0 ? status.st_ino : 0;
-}
-
-void process_children(pid_t pid, GArray *pids)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
-
-    for (const char *tid; threads && (tid = g_dir_read_name(threads));) {
-        g_autofree char *name = g_strdup_printf("task/%s/children", tid);
-        g_autofree char *children = read_proc(pid, name);
-        pid_t child;
-        for (char *next = children; next && (child = (pid_t)strtol(next, &next, 10));)
-            g_array_append_val(pids, child);
-    }
+    for (unsigned i = AFTER_NAME + 1; next && i <= STACK_START; i++)
+        if ((next = strchr(next + 1, ' ')))
+            fields[i] = strtoull(next, NULL, 10);
+    return (struct lineage){(pid_t)fields[PARENT], fields[CODE_END] && fields[STACK_START]
+                                                       ? fields[CODE_END] ^ fields[STACK_START]
+                                                       : 0};
 }
 
 uint32_t own_pid_namespace(void)

@@ -19,17 +19,20 @@ int process_open(pid_t pid, GError **error);
 /* An array of struct mapping, with each file once. */
 GArray *process_mappings(pid_t pid, GError **error);
 
-/* Opens the very file that is mapped, whatever now has its name. */
-int process_open_mapping(pid_t pid, const struct mapping *mapping, GError **error);
+/* Opens the very file that is mapped, whatever now has its name. Sets errno to EACCES if that
+ * needs more rights. */
+int process_open_mapping(pid_t pid, const struct mapping *mapping);
 
 /* The process that a thread belongs to; 0 if it is gone. */
 pid_t process_of_thread(pid_t tid);
 
-/* The inode of the program that it runs; 0 if it is gone. */
-ino_t process_executable(pid_t pid);
+struct lineage {
+    pid_t parent;
+    uint64_t image; /* kept by fork and changed by exec; 0 until an exec is complete */
+};
 
-/* Appends the pids of the process's children. */
-void process_children(pid_t pid, GArray *pids);
+/* Zeros if it is gone. */
+struct lineage process_lineage(pid_t pid);
 
 /* The inode of the tracer's pid namespace; 0 for the initial one. */
 uint32_t own_pid_namespace(void);

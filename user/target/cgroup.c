@@ -1,0 +1,82 @@
+#include "target/cgroup.h"
+
+#include <dirent.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/statfs.h>
+
+static bool is_group(const char *folder)
+{
+    g_autofree char *list = g_build_filename(folder, "cgroup.procs", NULL);
+    struct statfs system;
+
+    return statfs(list, &system) == 0 &&
+           (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
+}
+
+static bool read_members(const char *folder, GHashTable *pids, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "cgroup.procs", NULL), *list = NULL;
+
+    if (!g_file_get_contents(path, &list, NULL, error))
+        return false;
+    for (char *line = list, *end; (end = strchr(line, '\n')); line = end + 1)
+        g_hash_table_add(pids, GINT_TO_POINTER(strtol(line, NULL, 10)));
+    return true;
+}
+
+/* A threaded group has no list of processes, and another user's may be closed to us. */
+static bool is_readable(const char *folder, GError **error)
+{
+    g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GError) cause = NULL;
+
+    return read_members(folder, pids, &cause) ||
+           fail(error, "%s; %s", cause->message,
+                cause->code == G_FILE_ERROR_ACCES ? "run with sudo"
+                                                  : "for a threaded group, give the one above it");
+}
+
+char *cgroup_locate(const char *name, GError **error)
+{
+    static const char *const roots[] = {"", "/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
+    const char *path = g_str_has_prefix(name, "0::") ? name + strlen("0::") : name;
+
+    /* An empty name, as from an unset variable, must not stand for the whole machine. */
+    for (unsigned i = 0; *path && i < G_N_ELEMENTS(roots); i++) {
+        g_autofree char *folder = g_build_filename(roots[i], path, NULL);
+        if (is_group(folder))
+            return is_readable(folder, error) ? g_canonicalize_filename(folder, NULL) : NULL;
+    }
+    error_set(error, "'%s' is not a cgroup; find a job's in /proc/PID/cgroup or with systemd-cgls",
+              name);
+    return NULL;
+}
+
+static void queue_subgroups(const char *folder, GQueue *folders)
+{
+    DIR *listing = opendir(folder);
+
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+            strcmp(entry->d_name, "..") != 0)
+            g_queue_push_tail(folders, g_build_filename(folder, entry->d_name, NULL));
+    closedir(listing);
+}
+
+GHashTable *cgroup_members(const char *folder)
+{
+    GQueue folders = G_QUEUE_INIT;
+
+    if (!is_group(folder))
+        return NULL;
+    GHashTable *pids = g_hash_table_new(NULL, NULL);
+    for (char *each = g_strdup(folder); each; each = g_queue_pop_head(&folders)) {
+        if (read_members(each, pids, NULL))
+            queue_subgroups(each, &folders);
+        g_free(each);
+    }
+    return pids;
+}

@@ -1,0 +1,11 @@
+/* The processes of a control group, in either version of the hierarchy. */
+#pragma once
+
+#include "base/error.h"
+
+/* The group's folder, given that or the name that /proc/PID/cgroup and systemctl show. */
+char *cgroup_locate(const char *name, GError **error);
+
+/* The set of pids in the group and those below it; NULL if the group is gone. Pid 0 stands for
+ * those outside the tracer's pid namespace. */
+GHashTable *cgroup_members(const char *folder);

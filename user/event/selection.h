@@ -4,8 +4,7 @@
 
 #include "event/event.h"
 
-/* `-v 1`. A pipeline's span is an exec of component pipeline, beside the steps that mark its ends.
- */
+/* `-v 1`. A pipeline's span is among them, as an exec of component pipeline. */
 #define DEFAULT_KINDS \
     (KIND_BIT(TT_KIND_ERROR) | KIND_BIT(TT_KIND_WARN) | KIND_BIT(TT_KIND_EXEC) | \
      KIND_BIT(TT_KIND_CALL) | KIND_BIT(TT_KIND_TENSOR))

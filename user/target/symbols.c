@@ -276,6 +276,13 @@ const struct symbol *symbols_get(const struct symbols *symbols, const char *name
     return g_hash_table_lookup(symbols->by_name, name);
 }
 
+uint64_t symbols_function(const struct symbols *symbols, const char *name)
+{
+    const struct symbol *symbol = symbols_get(symbols, name);
+
+    return symbol && symbol->is_function ? symbol->address : 0;
+}
+
 struct symbol *symbol_find(const struct elf_file *file, enum symbol_scope scope, const char *name)
 {
     g_autoptr(Symbols) symbols = symbols_find(file, scope, (const char *[]){name, NULL});

@@ -31,6 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
 const struct symbol *symbols_get(const struct symbols *symbols, const char *name);
 
+/* 0 unless it was found, and is a function. */
+uint64_t symbols_function(const struct symbols *symbols, const char *name);
+
 /* Shorthand for a search for one function. The caller frees the result. */
 struct symbol *symbol_find(const struct elf_file *file, enum symbol_scope scope, const char *name);
 

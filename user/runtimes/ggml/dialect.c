@@ -20,13 +20,6 @@ struct specimen {
     size_t size;
 };
 
-static uint64_t address_of(const struct library *library, const char *function)
-{
-    const struct symbol *symbol = symbols_get(library->symbols, function);
-
-    return symbol ? symbol->address : 0;
-}
-
 static bool read_specimen(uint64_t address, void *bytes, size_t size, void *context)
 {
     const struct specimen *specimen = context;
@@ -45,7 +38,7 @@ static uint64_t result_of(const struct library *library, const char *function, u
     struct evaluation evaluation = {
         .arguments = {argument}, .read = read_specimen, .context = &specimen};
 
-    return evaluate(library->evaluator, address_of(library, function), &evaluation)
+    return evaluate(library->evaluator, symbols_function(library->symbols, function), &evaluation)
                ? evaluation.result
                : 0;
 }
@@ -55,7 +48,8 @@ static void learn_names(const struct library *library, const char *function, cha
                         unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
-        names[i] = evaluate_name(library->evaluator, address_of(library, function), i);
+        names[i] =
+            evaluate_name(library->evaluator, symbols_function(library->symbols, function), i);
 }
 
 static void learn_types(const struct library *library, struct element_type *types)
@@ -65,7 +59,8 @@ static void learn_types(const struct library *library, struct element_type *type
         const uint64_t bytes = result_of(library, "ggml_type_size", i, (struct specimen){0});
         if (elements && elements <= MAX_BLOCK && bytes && bytes <= MAX_BLOCK)
             types[i] = (struct element_type){
-                evaluate_name(library->evaluator, address_of(library, "ggml_type_name"), i),
+                evaluate_name(library->evaluator,
+                              symbols_function(library->symbols, "ggml_type_name"), i),
                 (int64_t)elements, (int64_t)bytes};
     }
 }
@@ -73,7 +68,7 @@ static void learn_types(const struct library *library, struct element_type *type
 static bool confirm(const struct library *library, const char *accessor, struct specimen specimen,
                     uint64_t expected, GError **error)
 {
-    if (!address_of(library, accessor))
+    if (!symbols_function(library->symbols, accessor))
         return fail(error, "it has no %s", accessor);
     return (expected && result_of(library, accessor, SPECIMEN, specimen) == expected) ||
            fail(error, "%s does not find its field where expected", accessor);
@@ -108,7 +103,7 @@ struct dialect *dialect_learn(const struct elf_file *file, const struct symbols 
     if (!confirm_structs(&library, error))
         return NULL;
     struct dialect *dialect = g_new0(struct dialect, 1);
-    dialect->version = evaluate_name(evaluator, address_of(&library, "ggml_version"), 0);
+    dialect->version = evaluate_name(evaluator, symbols_function(symbols, "ggml_version"), 0);
     learn_names(&library, "ggml_op_name", dialect->ops, GGML_MAX_OPS);
     learn_names(&library, "ggml_unary_op_name", dialect->unary_ops, MAX_VARIANTS);
     learn_names(&library, "ggml_glu_op_name", dialect->glu_ops, MAX_VARIANTS);
@@ -119,7 +114,7 @@ struct dialect *dialect_learn(const struct elf_file *file, const struct symbols 
         if (dialect->types[type].block_elements == 1)
             dialect->for_kernel.element_sizes[type] = dialect->types[type].block_bytes;
     /* The flag came with this function. */
-    if (address_of(&library, "ggml_build_forward_select"))
+    if (symbols_function(symbols, "ggml_build_forward_select"))
         dialect->for_kernel.required_flags = GGML_FLAG_COMPUTE;
     return dialect;
 }

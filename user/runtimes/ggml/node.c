@@ -22,8 +22,7 @@ static void set_strides(struct tensor *tensor, const struct ggml_tensor_head *he
     tensor_set_strides(tensor, strides);
 }
 
-/* Every ggml tensor has four dimensions. As in ggml_n_dims(), outer ones of length 1 do not count.
- */
+/* Of a tensor's four dimensions, outer ones of length 1 do not count, as in ggml_n_dims(). */
 static void add_tensor(struct event *event, enum tensor_role role, const struct dialect *dialect,
                        const struct ggml_outline *outline, const char *device)
 {

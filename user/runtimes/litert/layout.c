@@ -33,13 +33,6 @@ static bool read_marked(uint64_t address, void *bytes, size_t size, void *contex
     return true;
 }
 
-static uint64_t address_of(const struct symbols *symbols, const char *name)
-{
-    const struct symbol *symbol = symbols_get(symbols, name);
-
-    return symbol ? symbol->address : 0;
-}
-
 static uint32_t within_object(uint64_t offset)
 {
     return offset < OBJECT_BYTES ? offset : 0;
@@ -95,19 +88,21 @@ struct tt_litert_layout litert_learn_layout(const struct elf_file *file,
 {
     g_autoptr(Evaluator) evaluator = evaluator_new(file);
     const uint32_t memory =
-        buffer_member(evaluator, address_of(symbols, "LiteRtGetTensorBufferType"), 0);
+        buffer_member(evaluator, symbols_function(symbols, "LiteRtGetTensorBufferType"), 0);
 
     return (struct tt_litert_layout){
         .buffer_memory = memory,
-        .buffer_type =
-            buffer_member(evaluator, address_of(symbols, "LiteRtGetTensorBufferTensorType"), 0),
+        .buffer_type = buffer_member(
+            evaluator, symbols_function(symbols, "LiteRtGetTensorBufferTensorType"), 0),
         .buffer_address = buffer_member(
-            evaluator, address_of(symbols, "LiteRtGetTensorBufferHostMemory"), memory),
+            evaluator, symbols_function(symbols, "LiteRtGetTensorBufferHostMemory"), memory),
         .model_signatures = signature_keys(evaluator, run ? run->address : 0),
         .subgraph_inputs = subgraph_vector(
-            evaluator, address_of(symbols, "_ZN6tflite8Subgraph9SetInputsESt6vectorIiSaIiEE")),
+            evaluator,
+            symbols_function(symbols, "_ZN6tflite8Subgraph9SetInputsESt6vectorIiSaIiEE")),
         .subgraph_outputs = subgraph_vector(
-            evaluator, address_of(symbols, "_ZN6tflite8Subgraph10SetOutputsESt6vectorIiSaIiEE")),
+            evaluator,
+            symbols_function(symbols, "_ZN6tflite8Subgraph10SetOutputsESt6vectorIiSaIiEE")),
         .subgraph_name = returned_member(
-            evaluator, address_of(symbols, "_ZNK6tflite8Subgraph7GetNameB5cxx11Ev"))};
+            evaluator, symbols_function(symbols, "_ZNK6tflite8Subgraph7GetNameB5cxx11Ev"))};
 }

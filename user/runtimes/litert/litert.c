@@ -67,8 +67,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
     struct litert *litert = source->state;
     const struct symbol *run = NULL;
 
-    if (!source_is_selected(source, selection) ||
-        !filter_admits(&selection->filter, TT_KIND_EXEC, TT_GRAPH))
+    if (!filter_admits(&selection->filter, TT_KIND_EXEC, TT_GRAPH))
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(entry_points); i++) {
         const struct entry_point *entry = &entry_points[i];

@@ -75,8 +75,7 @@ static void try_query(struct trail *trail, enum query query)
                  (struct evaluation){.arguments = {STAND_IN(DESCRIPTOR), query, 0, SCRATCH(0)}});
 }
 
-/* create_primitive_iface is the virtual method after query, and has no symbol in a stripped build.
- */
+/* create_primitive_iface has no symbol in a stripped build. It is the method after query. */
 static void learn_look_ups(struct library *library, uint32_t query_slot)
 {
     struct pointers *pointers = evaluator_pointers(library->evaluator);
@@ -243,9 +242,7 @@ void library_free(struct library *library)
 
 uint64_t library_function(const struct library *library, const char *name)
 {
-    const struct symbol *symbol = symbols_get(library->symbols, name);
-
-    return symbol && symbol->is_function ? symbol->address : 0;
+    return symbols_function(library->symbols, name);
 }
 
 const char *library_name(struct library *library, enum naming naming, uint32_t value)

@@ -37,9 +37,10 @@ bool md_read(const struct library *library, const void *bytes, size_t size, stru
 
 bool md_has_runtime_values(const struct md *md);
 
-/* Bit d is set where dimension d is not 1; or, for the second, where it is known only at run time.
- */
+/* Bit d is set where dimension d is not 1. */
 unsigned md_broadcast_mask(const struct md *md);
+
+/* Bit d is set where dimension d is known only at run time. */
 unsigned md_runtime_mask(const struct md *md);
 
 /* src:f32:a:blocked:aBcd8b::f0, or for 2.x, src_f32::blocked:aBcd8b:f0 */

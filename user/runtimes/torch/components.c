@@ -46,8 +46,7 @@ static const struct {
      ""},
     {TT_REDUCTION,
      "sum nansum mean nanmean prod max min amax amin aminmax argmax argmin all any norm "
-     "vector_norm "
-     "std var std_mean var_mean logsumexp median cumsum cumprod count_nonzero",
+     "vector_norm std var std_mean var_mean logsumexp median cumsum cumprod count_nonzero",
      ""},
     {TT_BINARY,
      "add sub rsub mul div subtract multiply divide true_divide floor_divide remainder fmod pow "
@@ -59,9 +58,8 @@ static const struct {
      "relu relu6 leaky_relu rrelu gelu elu selu celu silu mish glu sigmoid log_sigmoid hardsigmoid "
      "hardswish hardtanh hardshrink softshrink softplus threshold tanh abs neg sign sgn exp exp2 "
      "expm1 log log2 log10 log1p logit sqrt rsqrt square reciprocal sin cos tan asin acos atan "
-     "sinh "
-     "cosh erf erfc erfinv floor ceil round trunc frac clamp clamp_min clamp_max clip nan_to_num "
-     "isnan isinf isfinite bitwise_not logical_not",
+     "sinh cosh erf erfc erfinv floor ceil round trunc frac clamp clamp_min clamp_max clip "
+     "nan_to_num isnan isinf isfinite bitwise_not logical_not",
      "dropout"},
 };
 

@@ -178,6 +178,7 @@ struct operations *operations_find(const struct elf_file *file)
         symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){FUNCTION_PREFIX, NULL}),
         g_array_new(false, false, sizeof(struct operation)),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), OPTIONAL_STD};
+    /* The kernel then keeps neighbouring probes together, and finds them with fewer misses. */
     g_ptr_array_sort(operations->symbols->all, compare_addresses);
     for (unsigned i = 0; i < operations->symbols->all->len; i++) {
         const struct symbol *symbol = operations->symbols->all->pdata[i];

@@ -21,7 +21,6 @@ struct signature {
 /* The types of a mangled function's parameters, without namespaces; NULL if it has no such name. */
 char **signature_parameters(const char *mangled);
 
-/* `schema` starts at the parenthesis. False unless it fits the parameters, and all are understood.
- */
+/* `schema` starts at the parenthesis. False unless it fits parameters that are all known. */
 bool signature_derive(struct signature *signature, char *const *parameters, const char *schema,
                       enum optional_flavour flavour);

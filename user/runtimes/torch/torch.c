@@ -106,8 +106,7 @@ static void report(const struct source *source, const struct shortfall *shortfal
                shortfall->example, what);
 }
 
-/* The kernel of an operation is called through a pointer, so a direct tail call is a destructor's.
- */
+/* An operation's kernel is called through a pointer, so a direct tail call is a destructor's. */
 static bool plan_operation(struct plan *plan, const struct symbol *symbol, uint16_t function)
 {
     g_auto(FunctionSites) sites = {0};

@@ -188,6 +188,9 @@ enum tt_wire_flag {
 /* In place of a kind: the times are a device's, for the launch whose id is the one field. */
 #define TT_WIRE_DEVICE_TIME 255
 
+/* In place of a kind: a bridge has sent what all its threads began or ended before `start_ns`. */
+#define TT_WIRE_SWEPT 254
+
 /* Followed by the runtime and the name, each ending in NUL, then padding, then fields. */
 struct __attribute__((may_alias)) tt_wire_record {
     uint16_t size;
@@ -241,6 +244,7 @@ enum tt_gate {
     TT_GATE_ANY_MESSAGE = 7,   /* stands for all of TT_GATE_MESSAGES */
     TT_GATE_VALUES = 8,        /* the contents of any event's tensors may be wanted */
     TT_GATE_ANY_VAR = 9,       /* stands for all of TT_GATE_VARS */
+    TT_GATE_INNER = 10,        /* a bridge's operations inside its others are wanted */
     TT_GATE_DEBUG_LEVELS = 16, /* + level; the last one stands for all higher levels */
     TT_GATE_KINDS = 32,        /* + kind */
     TT_GATE_OPERATIONS = 64,   /* + component bit */
@@ -619,6 +623,8 @@ static inline struct tt_i_span tt_i_idle_span(void)
 #define tt_i_device_time(id, start_ns, duration_ns) \
     ((void)(id), (void)(start_ns), (void)(duration_ns))
 #define tt_i_batch(step) ((void)0)
+#define tt_i_share() NULL
+#define tt_i_flush_shared(thread, owner) ((void)(thread), (void)(owner))
 
 #else
 
@@ -689,7 +695,8 @@ struct tt_i_thread {
     uint16_t events, events_end; /* where the waiting events start and end; the end is 0 if none */
     uint16_t serial;
     uint8_t depth;
-    volatile uint8_t busy; /* a signal handler that finds this set leaves the rest alone */
+    volatile uint8_t busy;  /* a signal handler that finds this set leaves the rest alone */
+    uint8_t shared, locked; /* see tt_i_share() */
     uint16_t open[TT_MAX_DEPTH];
     union {
         unsigned char bytes[TT_WIRE_MAX_PACKET + sizeof(struct tt_i_draft)];
@@ -728,6 +735,7 @@ TT_I_HIDDEN void tt_v1_probe_message(const char *text, uint64_t kind, uint64_t c
 /* Strict C99 hides the declaration in <time.h>. */
 __attribute__((visibility("default"))) int
 tt_i_clock_gettime(int clock, struct tt_i_timespec *time) __asm__("clock_gettime");
+__attribute__((visibility("default"))) int tt_i_yield(void) __asm__("sched_yield");
 #ifdef __cplusplus
 }
 #endif
@@ -989,17 +997,31 @@ static inline void tt_i_put_items(struct tt_i_draft *draft, const void *list, in
 
 /* The thread's packet. */
 
+static inline void tt_i_lock(struct tt_i_thread *thread)
+{
+    while (__atomic_exchange_n(&thread->locked, 1, __ATOMIC_ACQUIRE))
+        tt_i_yield();
+}
+
+static inline void tt_i_unlock(struct tt_i_thread *thread)
+{
+    __atomic_store_n(&thread->locked, 0, __ATOMIC_RELEASE);
+}
+
 static inline int tt_i_enter(struct tt_i_thread *thread)
 {
     if (thread->busy)
         return 0;
     thread->busy = 1;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (thread->shared)
+        tt_i_lock(thread);
     return 1;
 }
 
 static inline void tt_i_leave(struct tt_i_thread *thread)
 {
+    tt_i_unlock(thread);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->busy = 0;
 }
@@ -1015,8 +1037,7 @@ static inline int tt_i_batching(const struct tt_i_thread *thread)
     return thread->batches && !TT_I_GATE(TT_GATE_UNBATCH);
 }
 
-/* Fires the probe, then keeps only the records of the spans that are still open. A bridge may do
- * this for another thread, which it keeps out of this file's code meanwhile. */
+/* Fires the probe, then keeps only the records of the spans that are still open. */
 TT_I_OUTLINED void tt_i_flush_for(struct tt_i_thread *thread, uint64_t owner)
 {
     int level;
@@ -1035,6 +1056,22 @@ TT_I_OUTLINED void tt_i_flush_for(struct tt_i_thread *thread, uint64_t owner)
 static inline void tt_i_flush(struct tt_i_thread *thread)
 {
     tt_i_flush_for(thread, 0);
+}
+
+/* For bridges: lets other threads give this one's state to tt_i_flush_shared(), for as long as it
+ * lives and never during a fork. Only then does it take a lock. */
+static inline struct tt_i_thread *tt_i_share(void)
+{
+    tt_v1_thread.shared = 1;
+    return &tt_v1_thread;
+}
+
+static inline void tt_i_flush_shared(struct tt_i_thread *thread, uint64_t owner)
+{
+    tt_i_lock(thread);
+    if (thread->used)
+        tt_i_flush_for(thread, owner);
+    tt_i_unlock(thread);
 }
 
 static inline struct tt_i_draft *tt_i_packet_end(struct tt_i_thread *thread)

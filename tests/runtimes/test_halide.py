@@ -7,7 +7,8 @@ from pathlib import Path
 
 import installs
 import pytest
-from harness import ROOT, Target, Trace, Tracer, build, run, trace
+from control import records_read
+from harness import ROOT, Target, Trace, Tracer, build, run, trace, wait_until
 
 HERE = Path(__file__).parent / "halide"
 BRIDGE = ROOT / "tools/halide/bridge.c"
@@ -155,16 +156,19 @@ def test_parallel_events_all_arrive_inside_their_parents(way, tmp_path):
 
 
 def test_parents_are_found_across_threads(way):
+    rows = 500 if way[0] == way[1] else 4000  # the adapter is slower
+    options = "-v", "store", "-n", "threads", "-f", "json", "--buffer", "64M"
     for _ in range(10):  # on a busy machine one thread may take every task
-        events = traced(way[0], ["threads 500"], "-v", "store", "-f", "json").events
+        events = traced(way[0], [f"threads {rows}"], *options).events
         stores = [e for e in events if (e["kind"], e["name"]) == ("store", "threads")]
-        assert len(stores) == 4000
+        assert len(stores) == 8 * rows
         if len({store["tid"] for store in stores}) > 1:
             break
     else:
         pytest.fail("no other thread ever ran a task")
     by_id = {event["id"]: event for event in events}
     (parent,) = {store["parent_id"] for store in stores}
+    assert by_id[parent]["tid"] == by_id[parent]["pid"]  # whichever thread sent it
     assert (by_id[parent]["name"], by_id[parent]["attributes"]["step"]) == ("threads", "produce")
 
 
@@ -201,6 +205,14 @@ def test_the_bridge_sends_the_events_before_an_abort(halide):
     command = ["-v", "store", "-f", "native", "--", *halide.ways["aot_bridge"][0]]
     lines = run(*command, input="failing 1\n").stdout.splitlines()
     assert "Store failing.0(1, 0) = 1.000000" in lines
+
+
+def test_the_bridge_batches_small_realizations(halide):
+    with Target(*halide.ways["aot_bridge"][0]) as target, Tracer(target, *STEPS) as tracer:
+        target.ask("mixed 100")
+        wait_until(lambda: b"end_pipeline" in tracer.written())
+        packets_read = records_read(tracer)
+        assert tracer.stop().shown > 50 * packets_read > 0
 
 
 def test_the_bridge_is_silent_until_someone_attaches(halide):

@@ -13,9 +13,11 @@ from harness import ROOT, Target, Tracer, build, trace
 from tracers import stop_whole, wait_until_idle
 
 SOURCES = ROOT / "tests/runtimes/halide"
-OPTIONS = ["-v", "all", "--buffer", "256M"]
+BUFFER = "--buffer", "256M"
+STEPS = "-v", "load,store"  # with the realizations that they imply: all that HL_TRACE_FILE holds
+KINDS = {"bridge": STEPS, "adapter": STEPS, "all": ("-v", "all")}
 ROUNDS = 21
-ROWS = {"file": 1000, "empty": 1000, "dormant": 1000, "bridge": 1000, "adapter": 25}
+ROWS = {"file": 1000, "empty": 1000, "dormant": 1000, "bridge": 1000, "all": 1000, "adapter": 25}
 WORKLOADS = {"types": "one realization", "mixed": "two realizations a row"}
 
 
@@ -36,7 +38,7 @@ def ns_per_event(target: Target, request: str, events: int, reader: int) -> floa
 def compare(stock: Path, bridged: Path, pipeline: str) -> dict[str, list[float]]:
     with Target(bridged) as target:
         events = {
-            rows: trace(target, f"{pipeline} {rows}", *OPTIONS, "-f", "halide").shown
+            rows: trace(target, f"{pipeline} {rows}", *STEPS, *BUFFER, "-f", "halide").shown
             for rows in set(ROWS.values())
         }
     with ExitStack() as stack:
@@ -45,6 +47,7 @@ def compare(stock: Path, bridged: Path, pipeline: str) -> dict[str, list[float]]
             "empty": Target(stock),
             "dormant": Target(bridged),
             "bridge": Target(bridged),
+            "all": Target(bridged),
             "adapter": Target(stock),
         }
         for each in targets.values():
@@ -53,9 +56,11 @@ def compare(stock: Path, bridged: Path, pipeline: str) -> dict[str, list[float]]
             targets[name].ask("own_handler")
         tracers = {
             name: stack.enter_context(
-                Tracer(targets[name], *OPTIONS, "-o", stock.with_name(name), command=["record"])
+                Tracer(
+                    targets[name], *kinds, *BUFFER, "-o", stock.with_name(name), command=["record"]
+                )
             )
-            for name in ("bridge", "adapter")
+            for name, kinds in KINDS.items()
         }
         readers = {name: tracer.pid for name, tracer in tracers.items()}
         measures = {
@@ -89,6 +94,7 @@ def main() -> None:
             show("  HL_TRACE_FILE, per event", cost["file"], "ns")
             show("  dormant bridge / empty handler", ratios(cost["dormant"], cost["empty"]), "x")
             show("  bridge / HL_TRACE_FILE", ratios(cost["bridge"], cost["file"]), "x", 0.7)
+            show("  the same, with allocations too", ratios(cost["all"], cost["file"]), "x")
             show("  adapter / HL_TRACE_FILE", ratios(cost["adapter"], cost["file"]), "x")
 
 

@@ -6,8 +6,9 @@
  *   Python          load the shared library after `import halide`
  *
  * An event must reach the tracer between its parent's beginning and end, which may be on another
- * thread. So beginnings are sent at once, and any other event waits in its thread's batch only if
- * this thread is sure to send the batch before the parent ends. */
+ * thread. So an event waits in its thread's batch only if this thread is sure to send the batch
+ * before the parent ends. And a thread that meets another's scope first sends the batch in which
+ * its beginning may wait, since Halide has no hook for every way of handing over work. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -16,7 +17,10 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define SET_JIT_HANDLERS \
     "_ZN6Halide8Internal16JITSharedRuntime20set_default_handlersERKNS_11JITHandlersE"
@@ -60,10 +64,20 @@ static __thread struct thread {
     unsigned scope_count;
     struct scope {
         int32_t id, parent;
-    } scopes[TT_MAX_DEPTH];  /* that this thread began, and so will end */
+    } scopes[TT_MAX_DEPTH];    /* that this thread began, and so will end */
+    int32_t sent[32];          /* by their low bits, scopes of others whose beginnings are sent */
+    int32_t first_waiting;     /* no beginning in the batch has an earlier id; 0 if it has none */
+    struct tt_i_thread *batch; /* NULL unless it is in the list of threads */
+    struct thread *next;
+    pid_t tid;
     struct tt_span pipeline; /* of the JIT */
     char pipeline_name[TT_MAX_NAME + 1];
 } this_thread;
+
+/* Those that have ever kept a beginning waiting. */
+static struct thread *threads;
+static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t thread_exit;
 
 static uint32_t last_id;
 static bool layout_unknown;
@@ -83,6 +97,73 @@ static void release(struct thread *thread)
         TT_BATCH_END();
     thread->holding = false;
     TT_FLUSH();
+    __atomic_store_n(&thread->first_waiting, 0, __ATOMIC_RELEASE);
+}
+
+static void lock_threads(void)
+{
+    pthread_mutex_lock(&threads_lock);
+}
+
+static void unlock_threads(void)
+{
+    pthread_mutex_unlock(&threads_lock);
+}
+
+static void list_thread(struct thread *thread)
+{
+    thread->tid = (pid_t)syscall(SYS_gettid);
+    thread->batch = tt_i_share();
+    pthread_setspecific(thread_exit, thread);
+    lock_threads();
+    thread->next = threads;
+    threads = thread;
+    unlock_threads();
+}
+
+static void unlist_thread(void *thread)
+{
+    release(thread);
+    lock_threads();
+    for (struct thread **link = &threads; *link; link = &(*link)->next)
+        if (*link == thread) {
+            *link = (*link)->next;
+            break;
+        }
+    unlock_threads();
+    this_thread.batch = NULL;
+}
+
+static void forget_threads_in_child(void)
+{
+    threads = NULL;
+    this_thread.batch = NULL;
+    unlock_threads();
+}
+
+static void note_waiting_beginning(struct thread *thread, int32_t id)
+{
+    if (!thread->batch)
+        list_thread(thread);
+    if (!thread->first_waiting)
+        __atomic_store_n(&thread->first_waiting, id, __ATOMIC_RELAXED);
+}
+
+/* Makes sure that the beginning of another thread's scope has been sent. */
+static void send_beginning(struct thread *thread, int32_t id)
+{
+    int32_t *sent = &thread->sent[(uint32_t)id % (sizeof thread->sent / sizeof id)];
+
+    if (*sent == id)
+        return;
+    lock_threads();
+    for (struct thread *other = threads; other; other = other->next) {
+        const int32_t first = __atomic_load_n(&other->first_waiting, __ATOMIC_ACQUIRE);
+        if (other != thread && first && (uint32_t)id - (uint32_t)first <= INT32_MAX)
+            tt_i_flush_shared(other->batch, other->tid);
+    }
+    unlock_threads();
+    *sent = id;
 }
 
 static struct scope *own_scope(struct thread *thread, int32_t id)
@@ -96,11 +177,13 @@ static struct scope *own_scope(struct thread *thread, int32_t id)
 /* Follows the thread's scopes, and says whether the step may wait. */
 static bool follow(struct thread *thread, const struct tt_step *step)
 {
-    if (step->code <= TT_STEP_STORE)
-        return thread->tasks ||
-               (step->parent ? own_scope(thread, step->parent) != NULL : thread->in_pipeline);
-    if (step->code == TT_STEP_TAG)
-        return false;
+    const struct scope *parent = step->parent ? own_scope(thread, step->parent) : NULL;
+    const bool waits = thread->tasks || (step->parent ? parent != NULL : thread->in_pipeline);
+
+    if (step->parent && !parent)
+        send_beginning(thread, step->parent);
+    if (step->code <= TT_STEP_STORE || step->code == TT_STEP_TAG)
+        return waits;
     if (step->code >= TT_STEP_BEGIN_PIPELINE)
         thread->in_pipeline = step->code == TT_STEP_BEGIN_PIPELINE;
     /* Each beginning has an even code. Some never end, and would fill the list: those of a failed
@@ -108,13 +191,16 @@ static bool follow(struct thread *thread, const struct tt_step *step)
     if (step->code % 2 == 0) {
         thread->scope_count %= TT_MAX_DEPTH;
         thread->scopes[thread->scope_count++] = (struct scope){step->id, step->parent};
-        return false;
+        /* A pipeline's goes at once, while the adapter's span around it is open. */
+        if (!waits || step->code == TT_STEP_BEGIN_PIPELINE)
+            return false;
+        note_waiting_beginning(thread, step->id);
+        return true;
     }
-    const struct scope *scope = own_scope(thread, step->parent);
-    if (!scope)
+    if (!parent)
         return false;
-    thread->scope_count = scope - thread->scopes;
-    return thread->tasks || (thread->in_pipeline && own_scope(thread, scope->parent));
+    thread->scope_count = parent - thread->scopes;
+    return thread->tasks || (thread->in_pipeline && own_scope(thread, parent->parent));
 }
 
 static int dtype_of(const struct trace_event *event)
@@ -298,6 +384,8 @@ __attribute__((visibility("default"))) int tensortrace_halide_install(void)
 
 static __attribute__((constructor)) void start(void)
 {
+    pthread_key_create(&thread_exit, unlist_thread);
+    pthread_atfork(lock_threads, unlock_threads, forget_threads_in_child);
     tensortrace_halide_install();
 }
 

@@ -1105,6 +1105,48 @@ static inline uint16_t tt_i_append(struct tt_i_thread *thread, struct tt_i_draft
     return at;
 }
 
+/* A thread or a program may end inside a batch scope. The references are weak, since glibc before
+ * 2.34 has these functions in a library of their own. */
+static int tt_i_key_create(unsigned *key, void (*at_exit)(void *))
+    __attribute__((weakref("pthread_key_create")));
+static int tt_i_key_delete(unsigned key) __attribute__((weakref("pthread_key_delete")));
+static int tt_i_key_set(unsigned key, const void *value)
+    __attribute__((weakref("pthread_setspecific")));
+
+extern TT_I_HIDDEN unsigned tt_v1_exit_key; /* plus 1; 0 until an event has waited */
+__attribute__((weak)) unsigned tt_v1_exit_key;
+
+static void tt_i_batch(int step);
+
+static void tt_i_at_exit(void *unused __attribute__((unused)))
+{
+    tt_i_batch(0);
+}
+
+static __attribute__((destructor)) void tt_i_at_unload(void)
+{
+    const unsigned key = __atomic_exchange_n(&tt_v1_exit_key, 0, __ATOMIC_ACQ_REL);
+    if (key) {
+        tt_i_batch(0);
+        tt_i_key_delete(key - 1);
+    }
+}
+
+TT_I_OUTLINED void tt_i_flush_at_exit(struct tt_i_thread *thread)
+{
+    unsigned fresh, key = __atomic_load_n(&tt_v1_exit_key, __ATOMIC_ACQUIRE);
+    if (!key && tt_i_key_create && tt_i_key_delete && tt_i_key_set &&
+        tt_i_key_create(&fresh, tt_i_at_exit) == 0) {
+        if (__atomic_compare_exchange_n(&tt_v1_exit_key, &key, fresh + 1, 0, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE))
+            key = fresh + 1;
+        else
+            tt_i_key_delete(fresh);
+    }
+    if (key)
+        tt_i_key_set(key - 1, thread);
+}
+
 /* Sends an event that was built where tt_i_place() said, or adds it to the batch. */
 static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draft)
 {
@@ -1129,6 +1171,8 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
     if (!thread->events_end) {
         thread->events = at;
         thread->oldest_ns = end_ns;
+        if (wait)
+            tt_i_flush_at_exit(thread);
     }
     thread->events_end = thread->used;
     if (!wait || end_ns > thread->oldest_ns + TT_I_BATCH_AGE_NS)

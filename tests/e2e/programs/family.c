@@ -102,6 +102,43 @@ static void crowd(long count)
         pthread_join(threads[i], NULL);
 }
 
+static void *leave_batch_open(void *count)
+{
+    TT_BATCH_BEGIN();
+    work((long)count);
+    return NULL;
+}
+
+static void thread_in_batch(long count)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, leave_batch_open, (void *)count);
+    pthread_join(thread, NULL);
+}
+
+static void stay_in_batch(long count)
+{
+    leave_batch_open((void *)count);
+}
+
+/* The thread ends inside a span. */
+static void *abandon(void *unused)
+{
+    struct tt_span span = TT_BEGIN(TT_MATMUL, "abandoned");
+
+    pthread_exit(unused);
+    TT_END(&span);
+}
+
+static void thread_in_span(long unused)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, abandon, (void *)unused);
+    pthread_join(thread, NULL);
+}
+
 static void quit(long status)
 {
     exit((int)status);
@@ -117,6 +154,9 @@ int main(int argc __attribute__((unused)), char **argv)
                                               {"exec_in_thread", exec_in_thread},
                                               {"crowd", crowd},
                                               {"quit", quit},
+                                              {"thread_in_batch", thread_in_batch},
+                                              {"stay_in_batch", stay_in_batch},
+                                              {"thread_in_span", thread_in_span},
                                               {0}};
 
     command = argv;

@@ -1,5 +1,6 @@
 /* The `records` probe of tensortrace.h: copies a packet into the ring if any event in it is
  * selected, after what that event refers to. The loader filters the rest of a batch. */
+#include "probes.h"
 #include "contents.bpf.h"
 #include "owner.bpf.h"
 #include "short_packet.bpf.h"
@@ -174,11 +175,12 @@ PROBE int tt_probes(struct pt_regs *regs)
                         .next = ARG3(regs),
                         .found = ARG2(regs),
                         .first_only = true};
-    const bool announcement = walk.next == walk.size;
+    /* The reader nests other events in a swept bridge's spans, so it must see all of them end. */
+    const bool needed = walk.next == walk.size || hit.site.function == PACKET_SWEPT;
 
     bpf_loop(MAX_RECORDS, visit_record, &walk, 0);
     /* A test of the count would have the verifier try each value of it. */
-    if (walk.found == walk.size && !walk.awaited && !announcement)
+    if (walk.found == walk.size && !walk.awaited && !needed)
         return 0;
     if (walk.refers && contents_copier(&hit))
         send_references(walk.packet, walk.found, walk.size, walk.filter, walk.kind);

@@ -188,7 +188,8 @@ enum tt_wire_flag {
 /* In place of a kind: the times are a device's, for the launch whose id is the one field. */
 #define TT_WIRE_DEVICE_TIME 255
 
-/* In place of a kind: a bridge has sent what all its threads began or ended before `start_ns`. */
+/* In place of a kind: a bridge has sent what all its threads began or ended before `start_ns`,
+ * which is UINT64_MAX when it exits. */
 #define TT_WIRE_SWEPT 254
 
 /* Followed by the runtime and the name, each ending in NUL, then padding, then fields. */

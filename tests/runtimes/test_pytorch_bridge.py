@@ -1,19 +1,23 @@
 """The Python package's PyTorch bridge, with torch.profiler and the adapter as the references."""
 
 import json
+import os
+import signal
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import installs
 import pytest
 import pytorch
+from control import records_read
 from harness import Target, Tracer, trace, wait_until
 from python_package import install
 from test_pytorch import ask, assert_agree, assert_cases_hold
 
 CHOSEN = "operations come through its bridge"
 IS_REGISTERED = "__import__('ctypes').CDLL(torch._C.__file__)._ZN2at18hasGlobalCallbacksEv() & 1"
-TO_ADAPTER = "--unfinished"
+NO_BRIDGE = {"TENSORTRACE_NO_TORCH_BRIDGE": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -27,10 +31,15 @@ def environment(tmp_path_factory):
     }
 
 
+def start(environment, *wrapper):
+    started = Target(*wrapper, pytorch.pypi()[0], pytorch.JOBS / "job.py", env=environment)
+    ask(started, "__import__('tensortrace').load_bridge('torch')")
+    return started
+
+
 @pytest.fixture(scope="module")
 def job(environment):
-    with Target(pytorch.pypi()[0], pytorch.JOBS / "job.py", env=environment) as started:
-        ask(started, "__import__('tensortrace').load_bridge('torch')")
+    with start(environment) as started:
         yield started
 
 
@@ -42,9 +51,9 @@ def in_order(result):
     return sorted(result.events, key=lambda event: event["time_ns"])
 
 
-def observe(job, request, *options):
-    result = trace(job, request, "-f", "json", "-r", "torch", *options)
-    assert is_bridged(result) == (not options), result.messages
+def observe(job, request, env=None):
+    result = trace(job, request, "-f", "json", "-r", "torch", env=env)
+    assert is_bridged(result) == (not env), result.messages
     return in_order(result), json.loads(result.answer[-1])
 
 
@@ -69,10 +78,56 @@ def test_it_agrees_with_the_profiler(job, work):
 def test_its_events_are_the_adapters(job):
     ask(job, "(work := varied_work())()")
     request = "work(), torch.mm(cases.t(2, 3), cases.t(3, 4), out=cases.t(0))"
-    bridged, adapted = (observe(job, request, *options)[0] for options in ([], [TO_ADAPTER]))
+    bridged, adapted = (observe(job, request, env)[0] for env in (None, NO_BRIDGE))
     assert timeless(bridged) == timeless(adapted)
     assert {"view", "matmul", "attention"} < {event["component"] for event in bridged}
     assert sum("flops" in event.get("attributes", {}) for event in bridged) > 10
+
+
+def family(result):
+    """Each event with its parent's name, thread by thread in the order of the output."""
+    names = {event["id"]: event["name"] for event in result.events}
+    return [
+        (e["runtime"], e["name"], e["depth"], names[e["parent_id"]] if "parent_id" in e else None)
+        for e in result.events
+        if e["tid"] == e["pid"]
+    ]
+
+
+@pytest.mark.parametrize("options", [[], ["--depth", "1"], ["--min-time", "1ns"]])
+def test_other_runtimes_nest_as_they_do_with_the_adapter(job, options):
+    ask(job, "(work := __import__('layers').layered_work())()")
+    bridged, adapted = (
+        trace(job, "work()", "-f", "json", *options, env=env) for env in (None, NO_BRIDGE)
+    )
+    assert is_bridged(bridged) and not is_bridged(adapted)
+    assert family(bridged) == family(adapted)
+    pairs = {(runtime, str(parent)[:6]) for runtime, _, _, parent in family(bridged)}
+    assert pairs >= {("onednn", "aten::"), ("blas", "aten::"), ("torch", "layers")}
+
+
+def test_what_is_inside_a_long_operation_shows_before_that_ends(job):
+    with Tracer(job, "-f", "json") as tracer:
+        ask(job, "(gate := __import__('layers').blocked_operation()) and 0")
+        wait_until(lambda: b'"blas"' in tracer.written())
+        assert b"example::blocked" not in tracer.written()
+        ask(job, "gate()")
+        events = tracer.stop().events
+    by_id = {event["id"]: event for event in events}
+    (call,) = (event for event in events if event["runtime"] == "blas")
+    product = by_id[call["parent_id"]]
+    assert (product["name"], by_id[product["parent_id"]]["name"]) == (
+        "aten::mm",
+        "example::blocked",
+    )
+
+
+def test_operations_share_traps(job):
+    with Tracer(job, "-r", "torch") as tracer:
+        before = records_read(tracer)
+        ask(job, "len([torch.ones(7) for _ in range(20000)])")
+        wait_until(lambda: tracer.written().count(b"aten::ones") == 20000)
+        assert records_read(tracer) - before < 2000
 
 
 @pytest.mark.parametrize("group", ["unboxed", "boxed"])
@@ -112,13 +167,16 @@ def test_it_is_registered_only_while_traced_and_an_idle_thread_holds_nothing_bac
     wait_until(lambda: not ask(job, IS_REGISTERED))
 
 
-@pytest.mark.parametrize(
-    "options", [[], ["-r", "torch", "-c", "memory"], ["-r", "torch", "--values"]]
-)
+def test_a_thread_that_ends_sends_its_batch(job):
+    result = trace(job, "[in_thread(lambda: torch.ones(7)) for _ in range(50)]")
+    assert sorted(int(row["tid"]) for row in result.rows) == sorted(json.loads(result.answer[-1]))
+
+
+@pytest.mark.parametrize("options", [[], ["-c", "memory"], ["--values"], ["--unfinished"]])
 def test_the_adapter_serves_what_it_does_better_and_nothing_shows_twice(job, options):
     result = trace(job, "torch.ones(7)", *options)
     assert [row["name"] for row in result.rows] == ["aten::ones"]
-    assert not is_bridged(result)
+    assert is_bridged(result) == (not options)
 
 
 def test_the_adapter_serves_a_search(job):
@@ -135,11 +193,31 @@ def test_a_forked_child_is_traced_by_the_adapter(job):
     assert [row["name"] for row in result.rows] == ["aten::ones"] and not is_bridged(result)
 
 
+def test_a_fork_neither_loses_nor_repeats_a_batch(job):
+    child = "os.fork() or os._exit(len(torch.zeros(3)))"
+    result = trace(job, f"(os := __import__('os')), torch.ones(7), os.waitpid({child}, 0)")
+    assert os.waitstatus_to_exitcode(json.loads(result.answer[-1])[2][1]) == 3
+    assert [row["name"] for row in result.rows] == ["aten::ones"]
+
+
 def test_a_job_may_exit_while_traced(job):
     with Tracer(job, "-r", "torch") as tracer:
-        ask(job, "torch.ones(7)")
+        job.send("torch.ones(7), __import__('ctypes').CDLL(None).exit(0)")
         assert job.finish() == 0
-        assert is_bridged(result := tracer.wait()) and result.shown == 1
+        result = tracer.wait()
+    assert is_bridged(result) and [row["name"] for row in result.rows] == ["aten::ones"]
+
+
+def test_a_job_in_a_container_has_our_thread_ids_and_a_gap_when_killed(environment):
+    with start(environment, "unshare", "--pid", "--fork", "--kill-child") as job:
+        pid = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
+        with Tracer(SimpleNamespace(pid=pid), "-f", "json") as tracer:
+            ask(job, "torch.ones(7)")
+            wait_until(lambda: b"aten::ones" in tracer.written())
+            os.kill(pid, signal.SIGKILL)
+            *_, ones, gap = tracer.wait().events
+    assert (ones["name"], ones["tid"]) == ("aten::ones", pid)
+    assert (gap["kind"], gap["runtime"], gap["pid"]) == ("gap", "torch", pid)
 
 
 def test_a_missing_compiler_names_the_remedy(environment, tmp_path):

@@ -18,7 +18,8 @@ from tracers import peak_mib, stop_whole
 
 ROUNDS, STARTS = 13, 5
 JOB = Path(__file__).with_name("torch_job.py")
-BRIDGE = "-r", "torch"
+TORCH = "-r", "torch"
+NO_BRIDGE = {"TENSORTRACE_NO_TORCH_BRIDGE": "1"}
 Samples = dict[str, list[dict[str, float]]]
 
 
@@ -26,19 +27,22 @@ def ask(job: Any, request: str = "plain") -> dict[str, float]:
     return dict(json.loads(job.ask(request)[-1]))
 
 
-def traced(job: Any, *options: str) -> dict[str, float]:
-    with Tracer(job, *options) as tracer:
+def traced(job: Any, *options: str, bridged: bool = False) -> dict[str, float]:
+    with Tracer(job, *options, env=None if bridged else NO_BRIDGE) as tracer:
         sample = ask(job) | {"memory": peak_mib(tracer.pid)}
         start = time.perf_counter()
         assert stop_whole(tracer)
-    assert ("through its bridge" in " ".join(tracer.messages)) == (options == BRIDGE)
+    assert ("through its bridge" in " ".join(tracer.messages)) == bridged
     return sample | {"exit": time.perf_counter() - start}
 
 
 def first_line(job: Any) -> float:
     start = time.perf_counter()
     command = [TRACER, "-p", str(job.pid), "--count", "1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tracer:
+    env = os.environ | NO_BRIDGE
+    with subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as tracer:
         assert tracer.stdout and tracer.stdout.readline().startswith(b"tensortrace,pid")
         assert tracer.stdout.readline().startswith(b"tensortrace,%d," % job.pid)
         return time.perf_counter() - start
@@ -56,13 +60,17 @@ def show_workload(samples: Samples, key: str, title: str) -> None:
     show("  bridge / untraced, none lost", ratios(seconds["bridge"], untraced), "x")
     show("  -c convolution,matmul / untraced", ratios(seconds["some"], untraced), "x")
     show("  torch.profiler / untraced", ratios(seconds["profiler"], untraced), "x")
-    for label, way, target in ("adapters", "all", 0), ("bridge", "bridge", 0.5):
+    for label, way, target in (
+        ("adapters", "all", 0),
+        ("bridge", "bridge", 0.5),
+        ("bridge, --depth all", "inner", 0),
+        ("bridge, oneDNN and BLAS", "mixed", 0),
+    ):
         shares = added_ratios(seconds[way], seconds["profiler"], untraced)
         show(f"  time added, {label} / torch.profiler", shares, "x", target)
 
 
 def start(folder: Path) -> Any:
-    """The job has the bridge loaded, which only `-r torch` wakes."""
     python, _ = pytorch.pypi()
     variables = {
         "PYTHONPATH": f"{pytorch.JOBS}:{install(folder)['PYTHONPATH']}",
@@ -81,8 +89,10 @@ def main() -> None:
             ROUNDS,
             untraced=partial(ask, job),
             all=partial(traced, job),
-            bridge=partial(traced, job, *BRIDGE),
-            some=partial(traced, job, "-r", "torch", "-c", "convolution,matmul"),
+            bridge=partial(traced, job, *TORCH, bridged=True),
+            inner=partial(traced, job, *TORCH, "--depth", "all", bridged=True),
+            mixed=partial(traced, job, bridged=True),
+            some=partial(traced, job, *TORCH, "-c", "convolution,matmul"),
             profiler=partial(ask, job, "profiled"),
         )
         job.send("plain\n" * 1000)

@@ -223,25 +223,21 @@ static bool gives_events(const struct attacher *attacher, const struct attachmen
            attachment->source->plan.sites[SITES_ALWAYS]->len;
 }
 
-/* NULL if none or several give events. */
-static struct attachment *only_adapter(const struct attacher *attacher,
-                                       const struct traced *process)
+/* NULL unless it can still be left out. */
+static struct attachment *replaced_adapter(const struct attacher *attacher,
+                                           const struct traced *process)
 {
-    struct attachment *only = NULL;
-
     for (unsigned i = 0; i < process->attachments->len; i++) {
         struct attachment *each = attachment_at(process, i);
-        if (each->source->runtime->role != ROLE_ADAPTER || !gives_events(attacher, each))
-            continue;
-        if (only)
-            return NULL;
-        only = each;
+        if (gives_events(attacher, each) &&
+            torch_bridge_replaces(each->source, attacher->selection))
+            return each->done[SITES_ALWAYS] ? NULL : each;
     }
-    return only;
+    return NULL;
 }
 
-/* PyTorch's bridge and its adapter give the same events, so one yields. Beside another adapter, the
- * bridge could not batch. Gives the bridge if it has just been chosen. */
+/* PyTorch's bridge and its adapter give the same events, so one yields. Gives the bridge if it has
+ * just been chosen. */
 static const struct attachment *choose_bridge(const struct attacher *attacher,
                                               const struct traced *process, unsigned first_new)
 {
@@ -251,12 +247,13 @@ static const struct attachment *choose_bridge(const struct attacher *attacher,
         struct attachment *bridge = attachment_at(process, i);
         if (!torch_is_bridge(bridge->source))
             continue;
-        struct attachment *adapter = only_adapter(attacher, process);
-        if (adapter && !adapter->done[SITES_ALWAYS] &&
-            torch_bridge_replaces(adapter->source, attacher->selection) &&
-            torch_bridge_await(bridge->source, process->pid, bridge->code_start)) {
+        struct attachment *adapter = replaced_adapter(attacher, process);
+        if (adapter &&
+            torch_bridge_await(bridge->source, process->pid, bridge->code_start) == BRIDGE_READY) {
             adapter->yields = true;
             chosen = bridge;
+            reader_post(attacher->reader,
+                        (struct news){NEWS_BRIDGED, .pid = process->pid, .source = bridge->source});
         } else {
             bridge->yields = true;
         }
@@ -362,7 +359,8 @@ static bool scan(struct attacher *attacher, struct traced *process, uint64_t sin
     const struct attachment *bridge = choose_bridge(attacher, process, first_new);
     if (!attach_groups(attacher, process, since_ns, error))
         return false;
-    if (bridge && !attacher->paused && !torch_bridge_await(bridge->source, pid, bridge->code_start))
+    if (bridge && !attacher->paused &&
+        torch_bridge_await(bridge->source, pid, bridge->code_start) == BRIDGE_STUCK)
         notice("pid %d: PyTorch's bridge is late, so its first operations may be missing", pid);
     else if (bridge)
         notice("pid %d: PyTorch's operations come through its bridge", pid);
@@ -411,6 +409,22 @@ void attacher_sweep(struct attacher *attacher)
     while (feature_uprobe_multi() && g_hash_table_iter_next(&processes, NULL, (void **)&process))
         for (unsigned i = 0; i < process->attachments->len; i++)
             sweep_source(attacher, attachment_at(process, i), swept);
+}
+
+void attacher_await_bridges(const struct attacher *attacher)
+{
+    GHashTableIter processes;
+    struct traced *process;
+
+    g_hash_table_iter_init(&processes, attacher->processes);
+    while (g_hash_table_iter_next(&processes, NULL, (void **)&process))
+        for (unsigned i = 0; i < process->attachments->len; i++) {
+            const struct attachment *each = attachment_at(process, i);
+            if (!each->yields && torch_is_bridge(each->source) &&
+                torch_bridge_await(each->source, process->pid, each->code_start) == BRIDGE_STUCK)
+                notice("pid %d: PyTorch's bridge is late, so its last operations may be missing",
+                       process->pid);
+        }
 }
 
 void attacher_pause(struct attacher *attacher)

@@ -24,6 +24,9 @@ void attacher_unlink(struct attacher *attacher, pid_t pid);
  * code since `since_ns`, which is otherwise 0, that time is reported as a gap. */
 bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error);
 
+/* Before tracing stops: waits for the events that bridges still hold. */
+void attacher_await_bridges(const struct attacher *attacher);
+
 /* Starts to remove every probe but the dynamic linker's. Processes and libraries are still followed
  * and planned meanwhile, and attacher_resume() attaches to all of them. */
 void attacher_pause(struct attacher *attacher);

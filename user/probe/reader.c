@@ -1,6 +1,7 @@
 #include "probe/reader.h"
 
 #include "base/clock.h"
+#include "runtimes/probes/merger.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -19,6 +20,7 @@ struct reader {
     struct catalog *catalog;
     struct delivery *delivery;
     struct timeline *timeline;
+    struct merger *merger;
     pid_t only_pid;
     uint64_t losses_reported;
     uint64_t flush_due_ns;
@@ -58,6 +60,19 @@ static void report_found(struct sink *sink, const struct source *source)
                     source->file->path);
 }
 
+/* Pid 0 is every process, at the end of the trace. */
+static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
+{
+    const struct unswept unswept = merger_end_process(reader->merger, pid);
+
+    timeline_end_process(reader->timeline, pid, time_ns);
+    if (pid && unswept.bridge)
+        report_gap(reader, &(struct news){.time_ns = time_ns,
+                                          .pid = pid,
+                                          .since_ns = MIN(unswept.since_ns, time_ns),
+                                          .source = unswept.bridge});
+}
+
 static void apply_news_before(struct reader *reader, uint64_t time_ns)
 {
     while (reader->pending.head && ((struct news *)reader->pending.head->data)->time_ns < time_ns) {
@@ -66,8 +81,10 @@ static void apply_news_before(struct reader *reader, uint64_t time_ns)
             report_found(reader->delivery->sink, news->source);
         else if (news->type == NEWS_GAP)
             report_gap(reader, news);
+        else if (news->type == NEWS_BRIDGED)
+            merger_follow(reader->merger, news->pid, news->source, news->time_ns);
         else
-            timeline_end_process(reader->timeline, news->pid, news->time_ns);
+            end_process(reader, news->pid, news->time_ns);
     }
 }
 
@@ -113,6 +130,21 @@ static void decode(struct reader *reader, struct source *source, const struct en
         timeline_emit(reader->timeline, event, ADAPTER_STACK);
 }
 
+static void dispatch(void *context, struct source *source, const struct envelope *envelope)
+{
+    struct reader *reader = context;
+    const bool is_parcel = envelope->type == RECORD_CONTENTS || envelope->type == RECORD_SCAN;
+
+    if (is_parcel)
+        parcels_add(timeline_parcels(reader->timeline), envelope);
+    else if (envelope->type == RECORD_PACKET && source->runtime->receive)
+        source->runtime->receive(source, envelope, envelope + 1, reader->timeline);
+    else if (source->runtime->decode)
+        decode(reader, source, envelope);
+    if (!is_parcel)
+        parcels_drop(timeline_parcels(reader->timeline), envelope->tid);
+}
+
 static int read_record(void *context, void *bytes, size_t size)
 {
     struct reader *reader = context;
@@ -122,15 +154,7 @@ static int read_record(void *context, void *bytes, size_t size)
     g_assert(size >= sizeof *envelope + envelope->size && source);
     apply_news_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
-    const bool is_parcel = envelope->type == RECORD_CONTENTS || envelope->type == RECORD_SCAN;
-    if (is_parcel)
-        parcels_add(timeline_parcels(reader->timeline), envelope);
-    else if (envelope->type == RECORD_PACKET && source->runtime->receive)
-        source->runtime->receive(source, envelope, envelope + 1, reader->timeline);
-    else if (source->runtime->decode)
-        decode(reader, source, envelope);
-    if (!is_parcel)
-        parcels_drop(timeline_parcels(reader->timeline), envelope->tid);
+    merger_add(reader->merger, source, envelope);
     /* A busy target never lets the ring run empty. */
     return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
 }
@@ -168,7 +192,7 @@ void reader_run(struct reader *reader)
             epoll_wait(reader->wakeups, &wakeup, 1, TICK_MS);
     }
     apply_news_before(reader, UINT64_MAX);
-    timeline_end_process(reader->timeline, 0, reader->finished_ns);
+    end_process(reader, 0, reader->finished_ns);
 }
 
 struct reader *reader_new(struct programs *programs, struct catalog *catalog,
@@ -185,6 +209,7 @@ struct reader *reader_new(struct programs *programs, struct catalog *catalog,
                               .timeline = timeline_new(delivery),
                               .only_pid = only_pid,
                               .inbox = g_async_queue_new_full(g_free)};
+    reader->merger = merger_new(reader->timeline, dispatch, reader);
     /* Edge-triggered, or any unread record would end the wait at once. */
     if (reader->ring && epoll_ctl(reader->wakeups, EPOLL_CTL_ADD, ring_fd,
                                   &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0)
@@ -198,6 +223,7 @@ void reader_free(struct reader *reader)
 {
     ring_buffer__free(reader->ring);
     close(reader->wakeups);
+    merger_free(reader->merger);
     timeline_free(reader->timeline);
     g_queue_clear_full(&reader->pending, g_free);
     g_async_queue_unref(reader->inbox);

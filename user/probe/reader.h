@@ -7,11 +7,11 @@
 
 /* What the attaching thread knows and the event stream must show, in its place in time. */
 struct news {
-    enum { NEWS_FOUND, NEWS_IMAGE_ENDED, NEWS_GAP } type;
+    enum { NEWS_FOUND, NEWS_IMAGE_ENDED, NEWS_GAP, NEWS_BRIDGED } type;
     uint64_t time_ns;
     pid_t pid;
     uint64_t since_ns;           /* when a gap began */
-    const struct source *source; /* that was found, or attached late */
+    const struct source *source; /* that was found, attached late, or chosen as a bridge */
 };
 
 /* Losses are counted for all targets together, so they carry a pid only if `only_pid` is set. */

@@ -204,6 +204,7 @@ bool watcher_run(struct watcher *watcher, int stop_fd, GError **error)
             scout_poll(watcher->scout, &watcher->failure);
         attacher_drop_ended(watcher->attacher);
     }
+    attacher_await_bridges(watcher->attacher);
     return pass_on_failure(watcher, error);
 }
 

@@ -1,5 +1,6 @@
 #include "runtimes/probes/packet.h"
 
+#include "probes.h"
 #include "runtimes/probes/wire.h"
 
 /* An announced span is sent before its final start time is known, so only the serial names it. */
@@ -20,22 +21,38 @@ static void receive_alone(const struct wire_record *record, const struct place *
         timeline_emit(timeline, event, place->stack);
 }
 
+/* NULL unless the record's span is open. */
+static struct event *find_span(const struct tt_wire_record *head, const struct place *place,
+                               struct timeline *timeline)
+{
+    uint64_t token;
+    struct event *span = timeline_find(timeline, place, &token);
+
+    return span && token == token_of(head) && wire_is_timed(head) ? span : NULL;
+}
+
+static void open_span(const struct wire_record *record, const struct place *place,
+                      struct timeline *timeline)
+{
+    struct wire_record bare = *record;
+    const struct tt_wire_record *head = &record->head;
+    const enum span_promise promise =
+        head->flags & TT_WIRE_ANNOUNCED || record->envelope->function == PACKET_SWEPT
+            ? SPAN_AWAITED
+            : SPAN_GLIMPSED;
+
+    bare.head.flags |= TT_WIRE_OPEN;
+    if (!find_span(head, place, timeline))
+        wire_decode(&bare, timeline_open(timeline, place, token_of(head), promise, head->start_ns),
+                    NULL);
+}
+
 static void receive_event(const struct wire_record *record, const struct place *place, bool deliver,
                           struct timeline *timeline)
 {
-    const struct tt_wire_record *head = &record->head;
-    uint64_t token;
-    struct event *span = timeline_find(timeline, place, &token);
-    const bool known = span && token == token_of(head) && wire_is_timed(head);
+    struct event *span = find_span(&record->head, place, timeline);
 
-    if (head->flags & TT_WIRE_OPEN) {
-        const enum span_promise promise =
-            head->flags & TT_WIRE_ANNOUNCED ? SPAN_AWAITED : SPAN_GLIMPSED;
-        if (!known)
-            wire_decode(record,
-                        timeline_open(timeline, place, token_of(head), promise, head->start_ns),
-                        NULL);
-    } else if (known) {
+    if (span) {
         wire_decode(record, span, NULL);
         timeline_close(timeline, place, deliver);
     } else {
@@ -43,6 +60,19 @@ static void receive_event(const struct wire_record *record, const struct place *
         if (deliver)
             receive_alone(record, place, timeline);
     }
+}
+
+/* A span with none of the batch's own inside it has no open record, but others may be inside. */
+static void receive_others(const struct wire_record *record, const struct place *place,
+                           struct timeline *timeline, struct interleaving *others)
+{
+    const struct tt_wire_record *head = &record->head;
+
+    others->catch_up(others, head->start_ns);
+    if (head->flags & TT_WIRE_OPEN || !wire_is_timed(head))
+        return;
+    open_span(record, place, timeline);
+    others->catch_up(others, head->start_ns + head->duration_ns);
 }
 
 static void receive_device_time(const struct wire_record *record, const struct place *place,
@@ -59,7 +89,8 @@ static void receive_device_time(const struct wire_record *record, const struct p
                                                .sent_ns = record->envelope->time_ns});
 }
 
-void packet_receive(const struct envelope *envelope, const void *packet, struct timeline *timeline)
+void packet_receive(const struct envelope *envelope, const void *packet, struct timeline *timeline,
+                    struct interleaving *others)
 {
     struct wire_record record = {
         .envelope = envelope, .packet = packet, .parcels = timeline_parcels(timeline)};
@@ -71,7 +102,13 @@ void packet_receive(const struct envelope *envelope, const void *packet, struct 
         if (head->kind == TT_WIRE_DEVICE_TIME)
             receive_device_time(&record, &place, timeline);
         /* A later header may send kinds that this version does not know. */
-        else if (head->kind < KIND_FINDING && kind_names(head->kind))
+        if (head->kind >= KIND_FINDING || !kind_names(head->kind))
+            continue;
+        if (others)
+            receive_others(&record, &place, timeline, others);
+        if (head->flags & TT_WIRE_OPEN)
+            open_span(&record, &place, timeline);
+        else
             receive_event(&record, &place, record.offset >= envelope->packet.first_event, timeline);
     }
 }

@@ -4,4 +4,11 @@
 
 #include "event/timeline.h"
 
-void packet_receive(const struct envelope *envelope, const void *packet, struct timeline *timeline);
+/* The thread's records from elsewhere, which belong among those of a batch. */
+struct interleaving {
+    void (*catch_up)(struct interleaving *interleaving, uint64_t time_ns);
+};
+
+/* `others` may be NULL. */
+void packet_receive(const struct envelope *envelope, const void *packet, struct timeline *timeline,
+                    struct interleaving *others);

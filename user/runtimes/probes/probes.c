@@ -1,8 +1,10 @@
 /* Files built with tensortrace.h. Events leave through the `records` probe; the selection reaches
  * the target through gates, the semaphores of probes that never run. */
+#include "probes.h"
 #include "probe/features.h"
 #include "runtimes/probes/packet.h"
 #include "runtimes/runtime.h"
+#include "runtimes/torch/bridge.h"
 #include "target/notes.h"
 
 #include "probes.skel.h"
@@ -105,6 +107,14 @@ static bool plan_announcements(struct source *source, bool always, GError **erro
            (always || open_gate(source, SITES_BESIDE_PROBES, TT_GATE_ANNOUNCE, error));
 }
 
+/* PyTorch's bridge goes on batching, and the merger nests its spans. */
+static bool plan_nesting(struct source *source, const struct selection *selection, GError **error)
+{
+    if (!torch_is_bridge(source))
+        return plan_announcements(source, selection->unfinished, error);
+    return !torch_shows_inner(selection) || open_gate(source, SITES_ALWAYS, TT_GATE_INNER, error);
+}
+
 static bool plan_values(struct source *source, const struct selection *selection, GError **error)
 {
     const struct tt_filter *filter = &selection->filter;
@@ -128,8 +138,7 @@ static bool plan_gates(struct source *source, const struct selection *selection,
     const uint64_t levels = (UINT64_C(2) << MIN(filter->debug_level, TT_GATE_TOP_DEBUG_LEVEL)) - 2;
     const uint64_t kinds = filter->kinds & ~(selection->var_forms ? 0 : KIND_BIT(TT_KIND_VAR));
 
-    return plan_announcements(source, selection->unfinished, error) &&
-           plan_values(source, selection, error) &&
+    return plan_nesting(source, selection, error) && plan_values(source, selection, error) &&
            open_components(source, TT_GATE_ANY_OPERATION, TT_GATE_OPERATIONS, operations, error) &&
            open_components(source, TT_GATE_ANY_MESSAGE, TT_GATE_MESSAGES, messages, error) &&
            open_gates(source, TT_GATE_DEBUG_LEVELS, levels, error) &&
@@ -150,12 +159,13 @@ static uint64_t cheapest_site(const struct elf_file *file, uint64_t address)
 static bool plan_records(struct source *source, GError **error)
 {
     g_autoptr(GArray) found = usdt_probes(source->file, "tensortrace");
+    const uint16_t origin = torch_is_bridge(source) ? PACKET_SWEPT : PACKET_PLAIN;
 
     for (unsigned i = 0; i < found->len; i++) {
         const struct usdt_probe *probe = &g_array_index(found, struct usdt_probe, i);
         if (strcmp(probe->name, "records") == 0 && has_nops(source->file, probe->address, 1) &&
             !plan_add(&source->plan, SITES_ALWAYS, cheapest_site(source->file, probe->address),
-                      probe->semaphore, (union cookie){0}, error))
+                      probe->semaphore, (union cookie){.function = origin}, error))
             return false;
     }
     return true;
@@ -172,7 +182,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 static void receive(G_GNUC_UNUSED struct source *source, const struct envelope *envelope,
                     const void *payload, struct timeline *timeline)
 {
-    packet_receive(envelope, payload, timeline);
+    packet_receive(envelope, payload, timeline, NULL);
 }
 
 const struct runtime probes_runtime = {

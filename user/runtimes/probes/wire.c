@@ -229,7 +229,7 @@ bool wire_decode(const struct wire_record *record, struct event *event, struct t
     else if (head->kind == TT_KIND_DEBUGINFO)
         event->debug_level = head->detail;
     body.next = start + MIN((body.next - start + 7) & ~7, body.end - start);
-    if (!name || !decode_fields(body, &decoding))
+    if (!name || !(head->flags & TT_WIRE_OPEN || decode_fields(body, &decoding)))
         event->cut = true;
     if (decoding.engine)
         event->engine = decoding.engine;

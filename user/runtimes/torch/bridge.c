@@ -33,9 +33,17 @@ bool torch_bridge_replaces(const struct source *adapter, const struct selection 
     const struct tt_filter *filter = &selection->filter;
 
     return adapter->runtime == runtime_by_name("torch") &&
+           !g_getenv("TENSORTRACE_NO_TORCH_BRIDGE") &&
+           !(filter->kinds & KIND_BIT(TT_KIND_MEMORY)) &&
            adapter->kinds == KIND_BIT(TT_KIND_EXEC) && filter->components == ALL_COMPONENTS &&
            filter->matched == ALL_COMPONENTS && !filter->excluded && !selection->globs->len &&
            !selection->unfinished && !filter_wants_elements(filter, TT_KIND_EXEC);
+}
+
+bool torch_shows_inner(const struct selection *selection)
+{
+    return selection->levels ? selection->levels > 1
+                             : g_strcmp0(selection->shallow_runtime, "torch") != 0;
 }
 
 /* What to add to an address of the file. */
@@ -59,19 +67,20 @@ static uint64_t read_count(pid_t pid, uint64_t address)
     return count;
 }
 
-bool torch_bridge_await(const struct source *bridge, pid_t pid, uint64_t code_start)
+enum bridge_state torch_bridge_await(const struct source *bridge, pid_t pid, uint64_t code_start)
 {
     const uint64_t address = load_bias(bridge->file, code_start) + address_of_looks(bridge->file);
     const uint64_t first = read_count(pid, address), deadline_ns = monotonic_ns() + PATIENCE_NS;
 
     /* The first look to end may have begun too early. */
-    for (uint64_t count = first; count && monotonic_ns() < deadline_ns;
-         count = read_count(pid, address)) {
+    for (uint64_t count = first; count; count = read_count(pid, address)) {
         if (count - first >= 2)
-            return true;
+            return BRIDGE_READY;
+        if (monotonic_ns() > deadline_ns)
+            return BRIDGE_STUCK;
         g_usleep(RETRY_US);
     }
-    return false;
+    return BRIDGE_GONE;
 }
 
 struct meaning {

@@ -1,10 +1,11 @@
 /* Built against PyTorch 2.x, on first use.
  *
- * A RecordFunction callback that makes a span of each operation. An outermost operation and those
- * inside it are one batch, sent as it ends, so a thread that then idles holds nothing back.
+ * A RecordFunction callback that makes a span of each operation. Each thread keeps one batch open
+ * for as long as it lives.
  *
- * Any callback takes every operation off the dispatcher's fast path. So a thread watches the gates
- * and registers this one only while a tracer listens. */
+ * Any callback takes every operation off the dispatcher's fast path. So a thread of the bridge
+ * watches the gates, and registers this one only while a tracer listens. It also sweeps up the
+ * batches, so that a thread that idles, or is deep in a long operation, holds nothing back. */
 #define TT_RUNTIME "torch"
 #include "tensortrace.h"
 
@@ -13,12 +14,18 @@
 
 #include <atomic>
 #include <csignal>
+#include <list>
 #include <mutex>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <thread>
+#include <unistd.h>
+
+/* Other files must not batch their spans along with these. */
+asm(".hidden tt_v1_thread");
 
 /* How often the thread has looked at the gates and acted; 0 if there is no such thread. A tracer
- * reads it to know when the callback is in place. */
+ * reads it to know when the callback is in place, and when the last events have been sent. */
 extern "C" {
 [[gnu::visibility("default")]] std::atomic<uint64_t> tensortrace_torch_looks;
 }
@@ -27,12 +34,13 @@ namespace
 {
 
 constexpr auto LOOK_INTERVAL = std::chrono::milliseconds(20);
+constexpr auto SWEEP_INTERVAL = std::chrono::milliseconds(10);
 constexpr size_t MAX_TENSORS = TT_MAX_RECORD / 24; /* more than an event holds, so it shows `cut` */
 constexpr size_t NO_ARGUMENT = UINT8_MAX;
 
 /* What the tracer cannot tell from an operation's name. */
 struct Traits {
-    const char *name;
+    const char *name, *overload;
     bool is_operation, is_view, has_out;
     uint8_t transposed = NO_ARGUMENT;
     uint8_t written = NO_ARGUMENT; /* stands for the results of one that returns nothing */
@@ -41,7 +49,7 @@ struct Traits {
 Traits read_traits(const at::RecordFunction &call)
 {
     const auto schema = call.operator_schema();
-    Traits traits{call.name(), schema.has_value(), false, false};
+    Traits traits{call.name(), call.overload_name(), schema.has_value(), false, false};
 
     if (!schema)
         return traits;
@@ -60,9 +68,10 @@ Traits read_traits(const at::RecordFunction &call)
 
 /* Copying a schema costs more than a small operation. Those of ATen are never freed, so the address
  * of the name can stand for one. */
-Traits traits_of(const at::RecordFunction &call)
+using KnownTraits = std::array<Traits, 509>;
+
+Traits traits_of(const at::RecordFunction &call, KnownTraits &known)
 {
-    static thread_local std::array<Traits, 509> known;
     const char *name = call.name();
     Traits &slot = known[reinterpret_cast<uintptr_t>(name) % known.size()];
 
@@ -133,21 +142,19 @@ struct Operand {
     }
 };
 
-struct Batch {
-    Batch() { TT_BATCH_BEGIN(); }
-    ~Batch() { TT_BATCH_END(); }
-};
+using Items = c10::SmallVector<tt_item, 12>;
 
 struct Call : at::ObserverContext {
     Traits traits;
-    Batch batch;
+    unsigned &depth;
     tt_span span;
     c10::SmallVector<Operand, 3> operands;
     size_t written_begin = 0, written_end = 0;
     int exceptions = std::uncaught_exceptions();
     bool is_transposed = false;
 
-    explicit Call(const Traits &known) : traits(known) {}
+    Call(const Traits &known, unsigned &open) : traits(known), depth(++open) {}
+    ~Call() override { depth--; }
 
     void add_tensor(const c10::IValue &value, bool output)
     {
@@ -183,12 +190,12 @@ struct Call : at::ObserverContext {
             operands.emplace_back(Operand(operands[i])).is_output = true;
     }
 
-    c10::SmallVector<tt_item, 12> items(const char *overload) const
+    tt_item describe(const std::vector<c10::IValue> &outputs, bool threw, Items &list)
     {
-        c10::SmallVector<tt_item, 12> list;
-
-        if (*overload)
-            list.push_back(tt_attr("overload", overload));
+        if (!threw)
+            add_outputs(outputs);
+        if (*traits.overload)
+            list.push_back(tt_attr("overload", traits.overload));
         if (is_transposed)
             list.push_back(tt_attr_int("transposed", 1));
         if (traits.has_out)
@@ -197,17 +204,57 @@ struct Call : at::ObserverContext {
             list.push_back(tt_attr("layout", "opaque"));
         for (const Operand &operand : operands)
             list.push_back(operand.item());
-        return list;
+        return tt_list(list.data(), static_cast<int>(list.size()));
     }
 };
 
+struct Thread {
+    tt_i_thread *batch;
+    pid_t tid;
+    unsigned depth; /* of operations */
+    KnownTraits known;
+};
+
+/* Guards the list, and keeps the bridge's thread out of PyTorch's callbacks and of every batch
+ * across a fork, and from the exit on. */
+std::mutex looking;
+std::list<Thread> &threads = *new std::list<Thread>; /* threads may outlast the destructors */
+pthread_key_t thread_exit;
+thread_local Thread *this_thread;
+std::atomic<bool> exiting;
+bool forked;
+
+Thread &join()
+{
+    const std::scoped_lock lock(looking);
+
+    this_thread =
+        &threads.emplace_back(Thread{tt_i_share(), static_cast<pid_t>(syscall(SYS_gettid)), 0, {}});
+    pthread_setspecific(thread_exit, this_thread);
+    TT_BATCH_BEGIN();
+    return *this_thread;
+}
+
+void leave(void *leaving)
+{
+    TT_BATCH_END();
+    this_thread = nullptr;
+    const std::scoped_lock lock(looking);
+    threads.remove_if([&](const Thread &thread) { return &thread == leaving; });
+}
+
 std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction &function)
 {
-    const Traits traits = traits_of(function);
-
+    if (forked)
+        return nullptr;
+    Thread &thread = this_thread ? *this_thread : join();
+    if (thread.depth && !TT_I_GATE(TT_GATE_INNER) && !TT_I_GATE(TT_GATE_SPAN))
+        return nullptr;
+    const Traits traits = traits_of(function, thread.known);
     if (!traits.is_operation)
         return nullptr;
-    auto call = std::make_unique<Call>(traits);
+
+    auto call = std::make_unique<Call>(traits, thread.depth);
     call->add_inputs(function.inputs());
     call->span = TT_BEGIN(traits.is_view ? TT_VIEW : TT_OTHER, traits.name);
     return call;
@@ -216,19 +263,25 @@ std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction &function
 void on_end(const at::RecordFunction &function, at::ObserverContext *context)
 {
     auto *call = static_cast<Call *>(context);
+    Items items;
 
     if (!call)
         return;
     const bool threw = std::uncaught_exceptions() > call->exceptions;
-    if (!threw)
-        call->add_outputs(function.outputs());
-    const auto items = call->items(function.overload_name());
-    TT_END(&call->span, tt_status(threw), tt_list(items.data(), static_cast<int>(items.size())));
+    TT_END(&call->span, tt_status(threw), call->describe(function.outputs(), threw, items));
+    if (exiting.load(std::memory_order_relaxed))
+        TT_FLUSH();
 }
 
-/* Keeps the thread out of PyTorch's list of callbacks across a fork, and from the exit on. */
-std::mutex looking;
-bool exiting;
+/* Sends every batch, and tells the tracer that nothing from before `start_ns` is still to come. */
+void sweep(uint64_t start_ns)
+{
+    const tt_wire_record swept = {sizeof swept, TT_WIRE_SWEPT, 0, 0, 0, 0, 0, start_ns, 0};
+
+    for (const Thread &thread : threads)
+        tt_i_flush_shared(thread.batch, thread.tid);
+    tt_v1_probe_records(&swept, sizeof swept, sizeof swept, 0);
+}
 
 void follow_gates()
 {
@@ -239,11 +292,13 @@ void follow_gates()
     at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;
 
     pthread_setname_np(pthread_self(), "tensortrace");
-    for (;; std::this_thread::sleep_for(LOOK_INTERVAL)) {
+    for (;; std::this_thread::sleep_for(handle ? SWEEP_INTERVAL : LOOK_INTERVAL)) {
         const std::scoped_lock lock(looking);
         if (exiting)
             return;
         const bool wanted = TT_WANTS(TT_KIND_EXEC, TT_OTHER);
+        if (wanted || handle)
+            sweep(tt_i_now());
         if (wanted && !handle)
             handle = at::addGlobalCallback(callback);
         else if (!wanted && handle)
@@ -257,11 +312,15 @@ void before_exit()
     const std::scoped_lock lock(looking);
 
     exiting = true;
+    if (!forked)
+        sweep(UINT64_MAX);
     tensortrace_torch_looks = 0;
 }
 
+/* The other threads are gone, perhaps with their batches locked. */
 void after_fork_in_child()
 {
+    forked = true;
     tensortrace_torch_looks = 0;
     looking.unlock();
 }
@@ -271,6 +330,7 @@ void after_fork_in_child()
     sigset_t all, before;
 
     at::hasGlobalCallbacks(); /* builds the list, which thus outlasts before_exit() */
+    pthread_key_create(&thread_exit, leave);
     std::atexit(before_exit);
     pthread_atfork([] { looking.lock(); }, [] { looking.unlock(); }, after_fork_in_child);
     tensortrace_torch_looks = 1;

@@ -1,0 +1,29 @@
+/* Puts the batches of PyTorch's bridge in order with the other records of its process.
+ *
+ * An adapter's record reaches the ring at once, and the bridge's span around it only with the next
+ * batch. So it waits here for its thread's batch, and is replayed among those records by its time.
+ * The bridge sweeps up all batches every few milliseconds and says so, which ends every wait. */
+#pragma once
+
+#include "runtimes/runtime.h"
+
+typedef void record_handler(void *context, struct source *source, const struct envelope *envelope);
+
+struct merger *merger_new(struct timeline *timeline, record_handler *handler, void *context);
+void merger_free(struct merger *merger);
+
+/* From now on, the process's other records wait for this bridge's. */
+void merger_follow(struct merger *merger, uint32_t pid, const struct source *bridge,
+                   uint64_t time_ns);
+
+/* Takes each record of the ring. All but the bridge's go to the handler, now or later. */
+void merger_add(struct merger *merger, struct source *source, const struct envelope *envelope);
+
+/* What a process that was killed, or that left by _exit() or exec, may not have sent. */
+struct unswept {
+    const struct source *bridge; /* NULL if there is no such time */
+    uint64_t since_ns;
+};
+
+/* Replays all that waits. Pid 0 is every process. */
+struct unswept merger_end_process(struct merger *merger, uint32_t pid);

@@ -46,9 +46,8 @@ static long read_field(uint64_t field, struct call *call)
 }
 
 /* CBLAS calls Fortran in some libraries, and a batch may call the plain routine. */
-static __always_inline bool is_inner_call(const struct tt_frame *frame)
+static __always_inline bool is_inner_call(struct tt_stack *stack, const struct tt_frame *frame)
 {
-    struct tt_stack *stack = thread_stack(0);
     const struct tt_frame *caller = stack ? frame_at(stack, (uint64_t)frame->level - 1) : NULL;
 
     return caller && caller->components == BLAS_COMPONENTS;
@@ -64,7 +63,7 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
         .stack = STACK_ARGS(regs)};
     struct record record;
 
-    if (frame && is_inner_call(frame))
+    if (frame && is_inner_call(hit->stack, frame))
         frame->state = FRAME_SILENT;
     if (!frame || frame->state == FRAME_SILENT)
         return;

@@ -3,10 +3,9 @@
 
 PROBE int tt_catch(struct pt_regs *regs)
 {
-    struct tt_stack *stack = thread_stack(0);
     struct hit hit;
 
-    if (stack && hit_init(&hit, regs))
-        span_unwind(&hit, stack, STACK_POINTER(regs) + 1);
+    if (hit_init(&hit, regs) && hit.stack)
+        span_unwind(&hit, hit.stack, STACK_POINTER(regs) + 1);
     return 0;
 }

@@ -13,6 +13,7 @@
 #include "shared.h"
 
 #include "arch.bpf.h"
+#include "stack.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -79,6 +80,7 @@ struct {
 /* One firing of a probe. */
 struct hit {
     struct tt_control *control;
+    struct tt_stack *stack; /* the thread's, or NULL */
     struct tt_identity who;
     union cookie site;
     uint64_t time_ns;
@@ -125,8 +127,8 @@ static __noinline void translate_ids(struct tt_identity *who, uint32_t pid_names
         *known = *who;
 }
 
-/* False when tracing is off. */
-static __always_inline bool hit_init_untimed(struct hit *hit, struct pt_regs *regs)
+/* False when tracing is off. This alone serves a probe that stays between windows. */
+static __always_inline bool hit_identify(struct hit *hit, struct pt_regs *regs)
 {
     const struct task_struct *task = bpf_get_current_task_btf(); /* inlined, unlike other helpers */
     const uint32_t only = 0;
@@ -139,6 +141,24 @@ static __always_inline bool hit_init_untimed(struct hit *hit, struct pt_regs *re
     if (hit->control->pid_namespace)
         translate_ids(&hit->who, hit->control->pid_namespace);
     return true;
+}
+
+/* False between windows too. The header keeps its own account, so its threads get a meter only if
+ * the cost is limited, or from an adapter. */
+static __always_inline bool hit_init_untimed(struct hit *hit, struct pt_regs *regs)
+{
+    if (!hit_identify(hit, regs))
+        return false;
+    const bool paused = *(volatile bool *)&hit->control->paused; /* read before since_ns */
+
+    hit->stack = thread_stack(hit->site.trap != TRAP_SELF_TIMED || hit->control->windowed
+                                  ? BPF_LOCAL_STORAGE_GET_F_CREATE
+                                  : 0);
+    if (hit->stack && hit->control->windowed)
+        stack_follow_window(hit->stack, hit->control->since_ns);
+    if (hit->stack)
+        meter_trap(&hit->stack->meter, hit->control, hit->site, regs);
+    return !paused;
 }
 
 static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)

@@ -120,7 +120,7 @@ static __always_inline void close_node(const struct hit *hit, const struct tt_gg
 static __always_inline struct tt_frame *end_node(const struct hit *hit, const struct pt_regs *regs,
                                                  const struct tt_ggml_thread *thread)
 {
-    struct tt_stack *stack = thread_stack(0);
+    struct tt_stack *stack = hit->stack;
 
     if (!stack)
         return NULL;

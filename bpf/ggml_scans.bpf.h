@@ -76,7 +76,7 @@ static long prefer_earlier(uint32_t index, struct election *election)
 static __noinline void elect_witness(const struct hit *hit, uint64_t node, uint32_t workers,
                                      struct scan *scan)
 {
-    struct tt_stack *stack = thread_stack(0);
+    struct tt_stack *stack = hit->stack;
     const struct tt_frame *frame = stack ? top_frame(stack) : NULL;
     struct election election = {
         {node, hit->who.pid, 0}, frame ? frame->start_ns : UINT64_MAX, bpf_ktime_get_ns(), scan};

@@ -245,7 +245,6 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
 {
     uint64_t second = ARG2(regs);
     struct halide_loop loop = {second - PROBE_ADDRESS(regs), ARG3(regs), ARG4(regs)};
-    struct tt_stack *stack;
 
     switch (hit->site.function) {
     case HALIDE_TRACE:
@@ -260,8 +259,8 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
         return send_point(hit, TT_KIND_ERROR, TT_PIPELINE, 0, thread->text,
                           read_text(thread->text, sizeof thread->text, second));
     case HALIDE_FAILURE:
-        if ((stack = thread_stack(0)))
-            span_unwind(hit, stack, STACK_POINTER(regs) + 1);
+        if (hit->stack)
+            span_unwind(hit, hit->stack, STACK_POINTER(regs) + 1);
         return;
     default:
         return open_pipeline(hit, regs, thread);

@@ -12,7 +12,7 @@ PROBE int tt_linker(struct pt_regs *regs)
 {
     struct hit hit;
 
-    if (!hit_init(&hit, regs))
+    if (!hit_identify(&hit, regs))
         return 0;
     struct loader_notice notice = {hit.who.pid, hit.who.tid};
     if (bpf_ringbuf_output(&tt_notices, &notice, sizeof notice, BPF_RB_FORCE_WAKEUP))

@@ -216,7 +216,7 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
  * gone by the create's exit, so saved[1] holds its address and then, in its place, the state. */
 static __always_inline void note_cache_state(const struct hit *hit, const struct pt_regs *regs)
 {
-    struct tt_stack *stack = thread_stack(0);
+    struct tt_stack *stack = hit->stack;
     struct tt_frame *create = stack ? top_frame(stack) : NULL;
 
     if (!create || create->source != hit->site.source || create->function != ONEDNN_CREATE)

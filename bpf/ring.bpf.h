@@ -1,5 +1,6 @@
 /* Writing to the ring buffer: record_reserve(), then any record_put() and record_copy(), then
- * record_submit(). The target's bytes go straight into the ring. */
+ * record_submit(). The target's bytes go straight into the ring. A record that is already whole in
+ * memory takes record_send() alone, which is faster. */
 #pragma once
 
 #include "common.bpf.h"
@@ -11,7 +12,8 @@ struct {
 
 struct record {
     struct bpf_dynptr memory;
-    uint64_t wake_flag;
+    uint32_t wake_flag;
+    bool sampled; /* the meter wants to know how long it took */
 };
 
 static __always_inline void count_lost(const struct hit *hit, uint64_t events)
@@ -29,7 +31,8 @@ static __always_inline struct envelope envelope_for(const struct hit *hit, uint8
                              .size = size,
                              .source = hit->site.source,
                              .function = hit->site.function,
-                             .type = type};
+                             .type = type,
+                             .spent_ns = hit->stack ? hit->stack->meter.before_hit_ns : 0};
 }
 
 /* Bytes not yet read. bpf_ringbuf_query() gives the same, for the price of a call. */
@@ -51,7 +54,29 @@ static __always_inline uint64_t wake_flag(const struct hit *hit, uint64_t filled
                : BPF_RB_NO_WAKEUP;
 }
 
-/* `awaited` records end a span that the reader knows of, and may use the ring's last part. */
+static __always_inline bool charge_record(const struct hit *hit, struct envelope *envelope)
+{
+    return hit->stack && hit->site.trap != TRAP_SELF_TIMED &&
+           meter_record(&hit->stack->meter, hit->control, hit->time_ns, envelope);
+}
+
+/* The payload follows the envelope, and has room for the constant `limit`. `awaited` records end a
+ * span that the reader knows of, and may use the ring's last part. */
+static __always_inline bool record_send(const struct hit *hit, struct envelope *envelope,
+                                        const uint32_t limit, bool awaited)
+{
+    const uint64_t size = sizeof *envelope + (limit ? AT_MOST(envelope->size, limit) : 0);
+    const uint64_t filled = ring_fill();
+
+    if (!awaited && filled > hit->control->crowded_bytes)
+        return false;
+    const bool sampled = charge_record(hit, envelope);
+    const bool sent = !bpf_ringbuf_output(&tt_events, envelope, size, wake_flag(hit, filled, size));
+    if (sampled && hit->stack)
+        meter_sample(&hit->stack->meter);
+    return sent;
+}
+
 static __always_inline bool record_reserve(struct record *record, const struct hit *hit,
                                            struct envelope *envelope, bool awaited)
 {
@@ -64,6 +89,7 @@ static __always_inline bool record_reserve(struct record *record, const struct h
         bpf_ringbuf_discard_dynptr(&record->memory, BPF_RB_NO_WAKEUP);
         return false;
     }
+    record->sampled = charge_record(hit, envelope);
     record->wake_flag = wake_flag(hit, filled, size);
     bpf_dynptr_write(&record->memory, 0, envelope, sizeof *envelope, 0);
     return true;
@@ -95,7 +121,8 @@ static long copy_part(uint32_t index, const struct copy *copy)
         const uint32_t done = index * COPY_SLICE;
         void *slice = bpf_dynptr_data(&copy->record->memory,
                                       sizeof(struct envelope) + copy->offset + done, COPY_SLICE);
-        if (slice)
+        /* The read that can sleep first looks the ring up under a lock, so it comes second. */
+        if (slice && bpf_probe_read_user(slice, COPY_SLICE, (const void *)(copy->address + done)))
             read_target(slice, COPY_SLICE, copy->address + done);
     } else {
         const uint32_t done = slices * COPY_SLICE + (index - slices) * COPY_BOUNCE;
@@ -120,4 +147,7 @@ static __always_inline void record_copy(struct record *record, uint32_t offset, 
 static __always_inline void record_submit(struct record *record)
 {
     bpf_ringbuf_submit_dynptr(&record->memory, record->wake_flag);
+    struct tt_stack *stack = record->sampled ? thread_stack(0) : NULL;
+    if (stack)
+        meter_sample(&stack->meter);
 }

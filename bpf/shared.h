@@ -66,18 +66,31 @@ static inline bool filter_wants_texts(const struct tt_filter *filter, uint32_t k
     return kind != TT_KIND_COMPILE || filter_wants_values(filter, kind);
 }
 
+/* How the kernel gets past a site's instruction, which decides what a hit costs. */
+enum trap {
+    TRAP_EMULATED,
+    TRAP_STEPPED,
+    TRAP_SELF_TIMED, /* the header's probe, which says what it cost */
+};
+
 /* The one value of the map tt_control, which the loader maps into its memory. */
 struct tt_control {
     struct tt_filter filter;
-    uint64_t since_ns;      /* when tracing began */
-    uint64_t wake_bytes;    /* the fill level that wakes the reader */
-    uint64_t crowded_bytes; /* past this level, the ring takes only the ends of spans */
-    uint32_t pid_namespace; /* inode of the tracer's; 0 for the initial one */
+    uint64_t since_ns;                /* when tracing began, or began again */
+    uint64_t wake_bytes;              /* the fill level that wakes the reader */
+    uint64_t crowded_bytes;           /* past this level, the ring takes only the ends of spans */
+    uint32_t pid_namespace;           /* inode of the tracer's; 0 for the initial one */
+    uint32_t emulated_ns, stepped_ns; /* what such a trap costs, with a program that does little */
     bool enabled;
+    bool windowed;    /* under --max-overhead, which needs the costs below */
+    bool paused;      /* between windows, while probes are taken out and put back */
     bool hold_loader; /* targets are under ptrace: stop a thread that loads a library */
 
     uint64_t records __attribute__((aligned(64))); /* read so far */
     uint64_t lost; /* events that were selected and did not reach the ring */
+
+    uint64_t cost_ns __attribute__((aligned(64))); /* that probes have taken from all threads */
+    uint64_t delay_ns; /* the most that they have taken from one, since `since_ns` */
 };
 
 enum site_role { SITE_POINT, SITE_ENTRY, SITE_EXIT };
@@ -94,6 +107,7 @@ union cookie {
         uint8_t role;
         uint8_t condition;
         uint8_t result; /* where in struct pt_regs the return value is, in bytes */
+        uint8_t trap;
     };
 };
 
@@ -123,9 +137,9 @@ struct envelope {
     uint32_t pid, tid;
     uint32_t size; /* of the payload that follows */
     uint16_t source, function;
-    uint8_t type;
-    uint8_t level; /* how many of the adapters' spans are open around this one */
-    uint8_t padding[6];
+    uint64_t type : 8;
+    uint64_t level : 8;     /* how many of the adapters' spans are open around this one */
+    uint64_t spent_ns : 48; /* on probes by its thread, so far: see meter.bpf.h */
 };
 
 /* A thread of a target is changing the set of loaded libraries. */

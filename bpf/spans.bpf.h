@@ -10,41 +10,6 @@
 
 #include "ring.bpf.h"
 
-enum frame_state {
-    FRAME_SILENT, /* not selected: it is here only to pair with its exit */
-    FRAME_WANTED, /* selected, but the reader has not heard of it */
-    FRAME_SENT,
-};
-
-struct tt_frame {
-    uint64_t stack_pointer; /* at entry */
-    uint64_t start_ns;
-    uint64_t components;
-    uint64_t saved[2]; /* whatever the adapter needs at the exit */
-    uint16_t source, function;
-    uint8_t state;
-    uint8_t level;
-    bool opaque; /* no call that it makes to its own library is selected */
-};
-
-struct tt_stack {
-    uint32_t depth;
-    uint32_t overflow; /* calls open beyond the last frame */
-    struct tt_frame frames[TT_MAX_DEPTH];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, struct tt_stack);
-} tt_stacks SEC(".maps");
-
-static __always_inline struct tt_stack *thread_stack(uint64_t flags)
-{
-    return bpf_task_storage_get(&tt_stacks, bpf_get_current_task_btf(), NULL, flags);
-}
-
 static __always_inline struct tt_frame *frame_at(struct tt_stack *stack, uint64_t level)
 {
     return level < TT_MAX_DEPTH ? &stack->frames[AT_MOST(level, TT_MAX_DEPTH - 1)] : NULL;
@@ -59,7 +24,7 @@ static __always_inline struct tt_frame *top_frame(struct tt_stack *stack)
  * a call of that very function does, or its exit would end the outer one. */
 static __always_inline bool span_is_hidden(const struct hit *hit, const struct pt_regs *regs)
 {
-    struct tt_stack *stack = thread_stack(0);
+    struct tt_stack *stack = hit->stack;
     const struct tt_frame *outer = stack ? top_frame(stack) : NULL;
 
     return outer && outer->opaque && outer->stack_pointer > STACK_POINTER(regs) &&
@@ -75,18 +40,6 @@ static __always_inline struct envelope frame_envelope(const struct hit *hit, uin
     envelope.level = frame->level;
     envelope.call.start_ns = frame->start_ns;
     return envelope;
-}
-
-/* The payload follows the envelope, and has room for the constant `limit`. `awaited` records end a
- * span that the reader knows of, and may use the ring's last part. */
-static __always_inline bool record_send(const struct hit *hit, struct envelope *envelope,
-                                        const uint32_t limit, bool awaited)
-{
-    const uint64_t size = sizeof *envelope + (limit ? AT_MOST(envelope->size, limit) : 0);
-    const uint64_t filled = ring_fill();
-
-    return (awaited || filled <= hit->control->crowded_bytes) &&
-           bpf_ringbuf_output(&tt_events, envelope, size, wake_flag(hit, filled, size)) == 0;
 }
 
 /* Whether the reader waits for this frame's close. Counts the event as lost if its open was. If the
@@ -169,7 +122,7 @@ static __always_inline struct tt_frame *span_push(const struct hit *hit, const s
                                                   uint32_t kind, uint64_t components)
 {
     const bool wanted = filter_admits(&hit->control->filter, kind, components);
-    struct tt_stack *stack = thread_stack(BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct tt_stack *stack = hit->stack;
     struct tt_frame *frame = NULL;
 
     if (stack) {
@@ -211,7 +164,7 @@ static __always_inline void span_start(struct tt_frame *frame)
 /* The frame that this exit ends, valid until the next push; NULL if its entry was not seen. */
 static __always_inline struct tt_frame *span_pop(const struct hit *hit, const struct pt_regs *regs)
 {
-    struct tt_stack *stack = thread_stack(0);
+    struct tt_stack *stack = hit->stack;
 
     if (!stack)
         return NULL;

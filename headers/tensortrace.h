@@ -169,6 +169,7 @@ enum tt_cache_state {
  * The `records` probe passes a packet: records end to end, each a multiple of 8 bytes. It starts
  * with an open record for every span that encloses its first event, so it can be read alone. Its
  * owner is 0 for the thread that sends it, or else the id that another thread has from gettid().
+ * Its cost is the time, in ns, that events have taken from the owner since the packet before.
  * Readers skip kinds and fields that they do not know; any other change needs a new version.
  */
 #define TT_WIRE_VERSION 1
@@ -201,8 +202,8 @@ struct __attribute__((may_alias)) tt_wire_record {
     uint8_t detail;  /* cache state of a create span, level of a debuginfo message */
     uint16_t serial; /* with level, pairs an event with its open record */
     uint64_t components;
-    uint64_t start_ns; /* CLOCK_MONOTONIC */
-    uint64_t duration_ns;
+    uint64_t start_ns;    /* CLOCK_MONOTONIC */
+    uint64_t duration_ns; /* in an open record, the header's own */
 };
 
 enum tt_wire_tag {
@@ -213,7 +214,8 @@ enum tt_wire_tag {
     TT_WIRE_FLOAT,     /* double, key, NUL */
     TT_WIRE_INTS,      /* as many int64_t as the rank, key, NUL */
     TT_WIRE_LONG_TEXT, /* address, length, key, NUL */
-    TT_WIRE_STEP       /* struct tt_wire_step, coordinates, a load's or store's value, tag, NUL */
+    TT_WIRE_STEP,      /* struct tt_wire_step, coordinates, a load's or store's value, tag, NUL */
+    TT_WIRE_PROBE_TIME /* uint64_t: the ns of a span's duration that went on events inside it */
 };
 
 struct __attribute__((may_alias)) tt_wire_step {
@@ -634,9 +636,11 @@ static inline struct tt_i_span tt_i_idle_span(void)
 #ifdef __x86_64__
 #define TT_I_PROBE_SITE "nop\n.byte 0x66,0x2e,0x0f,0x1f,0x84,0,0,0,0,0\n"
 #define TT_I_ARGS "8@%rdi 8@%rsi 8@%rdx 8@%rcx"
+#define TT_I_FIFTH_ARG " 8@%r8"
 #else
 #define TT_I_PROBE_SITE "nop\n"
 #define TT_I_ARGS "8@x0 8@x1 8@x2 8@x3"
+#define TT_I_FIFTH_ARG " 8@x4"
 #endif
 
 /* clang-format off */
@@ -667,9 +671,9 @@ __asm__(
     /* Not hidden, so that the shared objects of a process nest and batch together. */
     TT_I_SECTION(".tbss.tt_v1", "awT", "nobits")
     ".balign 8\n" TT_I_SYMBOL("tt_v1_thread", "tls_object")
-    ".space 11008\n.size tt_v1_thread,11008\n.popsection\n"
+    ".space 11072\n.size tt_v1_thread,11072\n.popsection\n"
 #endif
-    TT_I_PROBE("records", "0", TT_I_PROBE_SITE, TT_I_ARGS)
+    TT_I_PROBE("records", "0", TT_I_PROBE_SITE, TT_I_ARGS TT_I_FIFTH_ARG)
     TT_I_PROBE("span", "1", TT_I_PROBE_SITE, TT_I_ARGS)
     TT_I_PROBE("message", "2", TT_I_PROBE_SITE, TT_I_ARGS)
     TT_I_PROBE("gates", "3", ".rept 224\nnop\n.endr\n", "")
@@ -687,12 +691,21 @@ struct __attribute__((may_alias)) tt_i_draft {
     char body[TT_MAX_RECORD + 2 * TT_MAX_NAME + 32];
 };
 
+/* What one event takes from its thread. */
+struct tt_i_cost {
+    uint32_t ns, sample_ns;
+    int32_t countdown; /* events until the next sample */
+};
+
 /* The packet holds the open records of the thread's spans, and the events not yet sent. Each record
  * is built at its end, so there is always room for a draft beyond what can be sent. */
 struct tt_i_thread {
-    uint64_t oldest_ns;          /* when the first waiting event ended */
-    uint32_t batches;            /* scopes open */
-    uint16_t used, open_bytes;   /* bytes in the packet; of them, in the records of `open` */
+    uint64_t oldest_ns;               /* when the first waiting event ended */
+    uint64_t spent_ns, told_ns;       /* on events, in all; of that, what packets have told */
+    uint64_t ended_ns, spent_then_ns; /* the latest event's end, and spent_ns without that event */
+    struct tt_i_cost costs[2];        /* of an event that traps, and of one that waits in a batch */
+    uint32_t batches;                 /* scopes open */
+    uint16_t used, open_bytes;        /* bytes in the packet; of them, in the records of `open` */
     uint16_t events, events_end; /* where the waiting events start and end; the end is 0 if none */
     uint16_t serial;
     uint8_t depth;
@@ -710,7 +723,7 @@ struct tt_i_timespec {
 };
 
 /* The assembly above reserves this much. */
-typedef char tt_i_thread_fits[sizeof(struct tt_i_thread) <= 11008 ? 1 : -1];
+typedef char tt_i_thread_fits[sizeof(struct tt_i_thread) <= 11072 ? 1 : -1];
 
 #define TT_I_HIDDEN __attribute__((visibility("hidden")))
 #define TT_I_INLINED static inline __attribute__((always_inline))
@@ -728,7 +741,7 @@ extern __attribute__((visibility("default"))) __thread struct tt_i_thread tt_v1_
 __attribute__((selectany)) __thread struct tt_i_thread tt_v1_thread;
 #endif
 TT_I_HIDDEN void tt_v1_probe_records(const void *packet, uint64_t size, uint64_t first_event,
-                                     uint64_t owner);
+                                     uint64_t owner, uint64_t cost_ns);
 TT_I_HIDDEN void tt_v1_probe_span(const char *name, uint64_t duration_ns, uint64_t components,
                                   const void *record);
 TT_I_HIDDEN void tt_v1_probe_message(const char *text, uint64_t kind, uint64_t components,
@@ -746,6 +759,7 @@ __attribute__((visibility("default"))) int tt_i_yield(void) __asm__("sched_yield
 #define TT_I_GATE(gate) (tt_v1_gates.open[gate])
 #define TT_I_KIND_GATE(kind) TT_I_GATE(TT_GATE_KINDS + (31 & (kind)))
 #define TT_I_BATCH_AGE_NS 10000000
+#define TT_I_UNTIMED_EVENTS 16 /* between two whose cost is measured */
 
 static inline uint64_t tt_i_now(void)
 {
@@ -1027,10 +1041,15 @@ static inline void tt_i_leave(struct tt_i_thread *thread)
     thread->busy = 0;
 }
 
+static inline struct tt_wire_record *tt_i_record_at(struct tt_i_thread *thread, uint16_t offset)
+{
+    void *record = thread->packet.bytes + offset;
+    return TT_I_CAST(struct tt_wire_record *, record);
+}
+
 static inline struct tt_wire_record *tt_i_open_record(struct tt_i_thread *thread, int level)
 {
-    void *record = thread->packet.bytes + thread->open[level];
-    return TT_I_CAST(struct tt_wire_record *, record);
+    return tt_i_record_at(thread, thread->open[level]);
 }
 
 static inline int tt_i_batching(const struct tt_i_thread *thread)
@@ -1041,9 +1060,18 @@ static inline int tt_i_batching(const struct tt_i_thread *thread)
 /* Fires the probe, then keeps only the records of the spans that are still open. */
 TT_I_OUTLINED void tt_i_flush_for(struct tt_i_thread *thread, uint64_t owner)
 {
+    const int batch =
+        thread->events_end && tt_i_record_at(thread, thread->events)->flags & TT_WIRE_BATCHED;
+    const uint64_t start_ns = batch && !owner ? tt_i_now() : 0;
+    const uint64_t cost_ns =
+        thread->spent_ns > thread->told_ns ? thread->spent_ns - thread->told_ns : 0;
     int level;
+
     tt_v1_probe_records(thread->packet.bytes, thread->used,
-                        thread->events_end ? thread->events : thread->used, owner);
+                        thread->events_end ? thread->events : thread->used, owner, cost_ns);
+    thread->told_ns += cost_ns;
+    if (start_ns)
+        thread->spent_ns += tt_i_now() - start_ns;
     thread->used = thread->events_end = 0;
     for (level = 0; level < thread->depth; level++) {
         const uint16_t size = tt_i_open_record(thread, level)->size;
@@ -1148,25 +1176,58 @@ TT_I_OUTLINED void tt_i_flush_at_exit(struct tt_i_thread *thread)
         tt_i_key_set(key - 1, thread);
 }
 
+/* An event is charged an estimate, but never more than the time until the clock is next read. So
+ * the durations that are left always nest. */
+static inline void tt_i_cap_cost(struct tt_i_thread *thread, uint64_t now_ns)
+{
+    if (thread->spent_ns - thread->spent_then_ns > now_ns - thread->ended_ns)
+        thread->spent_ns = thread->spent_then_ns + (now_ns - thread->ended_ns);
+}
+
+static inline void tt_i_charge(struct tt_i_thread *thread, uint64_t end_ns, uint32_t cost_ns)
+{
+    tt_i_cap_cost(thread, end_ns);
+    thread->ended_ns = end_ns;
+    thread->spent_then_ns = thread->spent_ns;
+    thread->spent_ns += cost_ns;
+}
+
+/* Charges the latest event what it really took, and learns from that unless `cost` is NULL. The
+ * lesser of two samples stands for the next events, so that an interrupt counts only once. */
+TT_I_OUTLINED void tt_i_time_event(struct tt_i_thread *thread, struct tt_i_cost *cost)
+{
+    const uint64_t took_ns = tt_i_now() - thread->ended_ns;
+    const uint32_t sample_ns = TT_I_CAST(uint32_t, took_ns);
+
+    thread->spent_ns = thread->spent_then_ns + took_ns;
+    if (!cost)
+        return;
+    cost->ns = sample_ns < cost->sample_ns ? sample_ns : cost->sample_ns;
+    cost->sample_ns = sample_ns;
+    cost->countdown = cost->ns ? TT_I_UNTIMED_EVENTS : 0;
+}
+
 /* Sends an event that was built where tt_i_place() said, or adds it to the batch. */
 static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draft)
 {
     const uint64_t end_ns = draft->head.start_ns + draft->head.duration_ns;
     const int step = draft->head.kind >= TT_KIND_LOAD && draft->head.kind <= TT_KIND_REALIZATION;
+    const int refers = draft->head.flags & TT_WIRE_REFERS;
+    const int from_device = draft->head.kind == TT_WIRE_DEVICE_TIME;
     int wait;
     uint16_t at;
 
     if (draft != tt_i_packet_end(thread)) {
-        tt_v1_probe_records(draft, draft->head.size, 0, 0);
+        tt_v1_probe_records(draft, draft->head.size, 0, 0, 0);
         return;
     }
     /* Steps are too many to trap one by one, and their ids nest them. */
     wait = (step ? thread->batches != 0 : tt_i_batching(thread)) &&
-           !(draft->head.flags & (TT_WIRE_ANNOUNCED | TT_WIRE_REFERS)) &&
-           draft->head.kind != TT_WIRE_DEVICE_TIME;
+           !(draft->head.flags & TT_WIRE_ANNOUNCED) && !refers && !from_device;
+    tt_i_charge(thread, from_device ? tt_i_now() : end_ns, thread->costs[wait].ns);
     if (wait)
         draft->head.flags |= TT_WIRE_BATCHED;
-    else if (draft->head.flags & TT_WIRE_REFERS && thread->events_end)
+    else if (refers && thread->events_end)
         tt_i_flush(thread);
     at = tt_i_append(thread, draft);
     if (!thread->events_end) {
@@ -1178,6 +1239,9 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
     thread->events_end = thread->used;
     if (!wait || end_ns > thread->oldest_ns + TT_I_BATCH_AGE_NS)
         tt_i_flush(thread);
+    /* What a tracer does with an event's contents may take any time. */
+    if (refers || --thread->costs[wait].countdown < 0)
+        tt_i_time_event(thread, refers ? NULL : &thread->costs[wait]);
     tt_i_leave(thread);
 }
 
@@ -1217,6 +1281,10 @@ TT_I_OUTLINED struct tt_i_ticket tt_i_open(uint8_t kind, uint64_t components, co
                 tt_i_flush(thread);
             /* Last, so that the span does not time this function. */
             ticket.start_ns = tt_i_open_record(thread, level)->start_ns = tt_i_now();
+            tt_i_cap_cost(thread, announce ? span.start_ns : ticket.start_ns);
+            if (announce)
+                thread->spent_ns += ticket.start_ns - span.start_ns;
+            tt_i_open_record(thread, level)->duration_ns = thread->spent_ns;
         }
         tt_i_leave(thread);
     }
@@ -1260,6 +1328,12 @@ static inline struct tt_i_draft *tt_i_close(struct tt_i_thread *thread,
     return NULL;
 }
 
+static inline void tt_i_put_probe_time(struct tt_i_draft *draft, uint64_t ns)
+{
+    struct tt_wire_field *field = tt_i_begin_field(draft, TT_WIRE_PROBE_TIME);
+    tt_i_end_field(draft, field, tt_i_put(tt_i_field_body(field), &ns, sizeof ns));
+}
+
 TT_I_OUTLINED void tt_i_finish(uint64_t start_ns, uint16_t serial, uint64_t end_ns,
                                const void *items, int count, uint8_t kind, uint64_t components,
                                const char *runtime, const char *name)
@@ -1275,6 +1349,9 @@ TT_I_OUTLINED void tt_i_finish(uint64_t start_ns, uint16_t serial, uint64_t end_
         tt_i_start(draft, &span, TT_MAX_NAME);
         if (entered && !tt_i_may_open(thread, draft))
             draft->head.flags |= TT_WIRE_CUT;
+    } else if (thread->spent_ns != draft->head.duration_ns) {
+        tt_i_cap_cost(thread, end_ns);
+        tt_i_put_probe_time(draft, thread->spent_ns - draft->head.duration_ns);
     }
     draft->head.duration_ns = end_ns - span.start_ns;
     tt_i_put_items(draft, items, count);

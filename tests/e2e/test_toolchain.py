@@ -122,7 +122,8 @@ def test_bpftool_shows_the_running_tracer(myrt):
         }
         programs = {program["id"]: program["name"] for program in held["prog"]}
         maps = {each["name"]: each["id"] for each in held["map"]}
-        assert {programs[link["prog_id"]] for link in held["link"]} == {"tt_probes", "tt_linker"}
+        attached = {programs[link["prog_id"]] for link in held["link"]}
+        assert attached == {"tt_probes", "tt_linker", "tt_catch"}  # the last on the tracer itself
         assert all(name.startswith("tt_") for name in [*programs.values(), *maps])
 
         control = bpftool("map", "dump", "id", maps["tt_control"])[0]["formatted"]["value"]

@@ -9,7 +9,7 @@ from harness import ROOT, build
 
 PROGRAMS = ROOT / "tests/e2e/programs"
 FOUR = "8@x0 8@x1 8@x2 8@x3"
-PROBES = {"records": FOUR, "span": FOUR, "message": FOUR, "gates": ""}
+PROBES = {"records": f"{FOUR} 8@x4", "span": FOUR, "message": FOUR, "gates": ""}
 NOTE = (
     r"Provider: tensortrace\s+Name: (\w+)\s+"
     r"Location: (\w+), Base: (\w+), Semaphore: (\w+)\s+Arguments: ?(.*)"

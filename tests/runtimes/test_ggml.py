@@ -78,7 +78,7 @@ def served(server, prompt, tokens, *options):
 
 
 def end_of(event):
-    return event["time_ns"] + event.get("duration_ns", 0)
+    return event["time_ns"] + event.get("duration_ns", 0) + event.get("probe_ns", 0)
 
 
 def test_server_between_two_requests(server):

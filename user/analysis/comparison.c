@@ -38,7 +38,11 @@ struct side *side_new(enum grouping grouping)
 {
     struct side *side = g_new(struct side, 1);
 
-    *side = (struct side){{sink_ignore_origin, NULL, add_event, flush, end, side_free},
+    *side = (struct side){{.begin = sink_ignore_origin,
+                           .event = add_event,
+                           .flush = flush,
+                           .end = end,
+                           .free = side_free},
                           .traits = traits_new()};
     profile_init(&side->profile, grouping, MAX_ROWS);
     return side;

@@ -143,4 +143,9 @@ void profile_append_metrics(GString *out, const struct profile *profile)
     }
     append_family(out, "lost_events_total", "counter", "Selected events that did not arrive.");
     append_sample(out, "lost_events_total", "", (double)profile->lost);
+    append_family(out, "gap_seconds_total", "counter", "Time that was not traced.");
+    append_sample(out, "gap_seconds_total", "", seconds(profile->gap_ns));
+    append_family(out, "estimated", "gauge",
+                  "1 if the operation_ series are scaled up from windows of time.");
+    append_sample(out, "estimated", "", profile->estimated);
 }

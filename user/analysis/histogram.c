@@ -39,16 +39,17 @@ static void make_room(struct histogram *histogram, unsigned bucket)
     histogram->length = length;
 }
 
-void histogram_add(struct histogram *histogram, uint64_t ns)
+void histogram_add(struct histogram *histogram, uint64_t ns, uint64_t times)
 {
     const unsigned bucket = bucket_of(ns);
 
     if (bucket - histogram->first >= histogram->length)
         make_room(histogram, bucket);
-    histogram->buckets[bucket - histogram->first]++;
-    histogram->min_ns = histogram->count++ ? MIN(histogram->min_ns, ns) : ns;
+    histogram->buckets[bucket - histogram->first] += times;
+    histogram->min_ns = histogram->count ? MIN(histogram->min_ns, ns) : ns;
     histogram->max_ns = MAX(histogram->max_ns, ns);
-    histogram->sum_ns += ns;
+    histogram->count += times;
+    histogram->sum_ns += times * ns;
 }
 
 void histogram_clear(struct histogram *histogram)

@@ -10,7 +10,7 @@ struct histogram {
     unsigned first, length;
 };
 
-void histogram_add(struct histogram *histogram, uint64_t ns);
+void histogram_add(struct histogram *histogram, uint64_t ns, uint64_t times);
 void histogram_clear(struct histogram *histogram);
 
 /* The least duration that this fraction of them does not exceed; 0 if there are none. */

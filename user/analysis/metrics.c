@@ -141,7 +141,11 @@ struct sink *metrics_new(const struct address *address, bool linger, GError **er
         return NULL;
     struct metrics *metrics = g_new(struct metrics, 1);
     *metrics = (struct metrics){
-        .sink = {sink_ignore_origin, NULL, add_event, flush, end, metrics_free},
+        .sink = {.begin = sink_ignore_origin,
+                 .event = add_event,
+                 .flush = flush,
+                 .end = end,
+                 .free = metrics_free},
         .server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, metrics,
                                    MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
                                    MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,

@@ -3,6 +3,9 @@
 #include "analysis/facts.h"
 #include "analysis/self_time.h"
 
+#include <math.h>
+#include <string.h>
+
 void profile_init(struct profile *profile, enum grouping grouping, unsigned max_rows)
 {
     *profile = (struct profile){.grouping = grouping,
@@ -24,6 +27,7 @@ static const struct row *add_operation(struct profile *profile, const struct eve
     const uint64_t self_ns = event->timed ? self_times_take(profile->self_times, event) : 0;
     const struct row *row = tally_add(profile->tally, event, self_ns, NULL);
 
+    profile->estimated |= event_stands_for(event) > 1;
     profile->unfinished += event->status == STATUS_UNFINISHED;
     if (profile->details)
         tally_add(profile->details, event, self_ns, row);
@@ -32,19 +36,56 @@ static const struct row *add_operation(struct profile *profile, const struct eve
     return row;
 }
 
+static void add_gap(struct profile *profile, const struct event *gap)
+{
+    const struct attribute *scale = event_attribute(gap, SCALE_KEY);
+
+    profile->gap_ns += gap->duration_ns;
+    if (strcmp(gap->name, WINDOW_GAP_NAME) != 0)
+        return;
+    profile->estimated = true;
+    profile->last_ns = profile->events ? MAX(profile->last_ns, event_end_ns(gap)) : 0;
+    if (scale && scale->type == ATTRIBUTE_FLOAT && scale->real > 0 && scale->real <= MAX_WEIGHT) {
+        profile->scale_sum += scale->real;
+        profile->scale_count++;
+    }
+}
+
 const struct row *profile_add(struct profile *profile, const struct event *event)
 {
     profile->by_kind[event->kind]++;
     if (event->kind == KIND_LOST)
         profile->lost += event_amount(event, "count");
+    if (event->kind == KIND_GAP)
+        add_gap(profile, event);
     if (event->kind >= KIND_GAP)
         return NULL;
     profile->first_ns = profile->events++ ? MIN(profile->first_ns, event->time_ns) : event->time_ns;
-    profile->last_ns = MAX(profile->last_ns, event->time_ns + event->duration_ns);
+    profile->last_ns = MAX(profile->last_ns, event_end_ns(event));
     if (event->kind < TT_KIND_EXEC || event->kind == KIND_FINDING ||
         pools_add(&profile->pools, event))
         return NULL;
     return add_operation(profile, event);
+}
+
+static uint64_t scaled(uint64_t amount, double scale)
+{
+    return (uint64_t)fmin(round((double)amount * scale), 0x1p63);
+}
+
+GArray *profile_rows(const struct profile *profile)
+{
+    GArray *rows = tally_rows(profile->tally);
+
+    for (unsigned i = 0; i < rows->len && profile->scale_count; i++) {
+        const double scale = profile->scale_sum / profile->scale_count;
+        struct row *row = &g_array_index(rows, struct row, i);
+        uint64_t *totals[] = {&row->calls, &row->failed, &row->total_ns, &row->self_ns,
+                              &row->device_ns};
+        for (unsigned j = 0; j < G_N_ELEMENTS(totals); j++)
+            *totals[j] = scaled(*totals[j], scale);
+    }
+    return rows;
 }
 
 uint64_t profile_compilations(const struct profile *profile)

@@ -14,6 +14,10 @@ struct profile {
     uint64_t by_kind[KIND_LOST + 1];
     uint64_t compile_ns;        /* the self time of compile and create events */
     uint64_t first_ns, last_ns; /* the earliest start and the latest end of an event */
+    uint64_t gap_ns;
+    bool estimated;   /* the rows are scaled up from windows */
+    double scale_sum; /* of the last gaps, one for each capture that ended in one */
+    unsigned scale_count;
 };
 
 void profile_init(struct profile *profile, enum grouping grouping, unsigned max_rows);
@@ -23,5 +27,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Profile, profile_clear)
 
 /* Returns the event's row; NULL for what is no operation, such as a message or an allocation. */
 const struct row *profile_add(struct profile *profile, const struct event *event);
+
+/* As tally_rows(), with the totals scaled for a last gap. */
+GArray *profile_rows(const struct profile *profile);
 
 uint64_t profile_compilations(const struct profile *profile);

@@ -91,6 +91,9 @@ static void add_counts(GString *out, const struct profile *profile)
     json_add_count(out, "lost", profile->lost);
     json_add_count(out, "unfinished", profile->unfinished);
     json_add_count(out, "gaps", profile->by_kind[KIND_GAP]);
+    add_if_known(out, "gap_ns", profile->gap_ns);
+    if (profile->estimated)
+        g_string_append(out, ",\"estimated\":true");
     json_add_count(out, "errors", profile->by_kind[TT_KIND_ERROR]);
     json_add_count(out, "warnings", profile->by_kind[TT_KIND_WARN]);
     json_add_count(out, "findings", profile->by_kind[KIND_FINDING]);
@@ -100,7 +103,7 @@ static void add_counts(GString *out, const struct profile *profile)
 
 void profile_append_json(GString *out, const struct profile *profile)
 {
-    g_autoptr(GArray) rows = tally_rows(profile->tally);
+    g_autoptr(GArray) rows = profile_rows(profile);
     const GPtrArray *pools = profile->pools.all;
     const uint64_t whole_ns = rows_self_ns(rows);
 

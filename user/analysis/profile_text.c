@@ -165,6 +165,17 @@ static void append_count(GString *out, const char *format, uint64_t count)
         g_string_append_printf(out, format, count);
 }
 
+static void append_gaps(GString *out, const struct profile *profile)
+{
+    append_count(out, "gaps: %" PRIu64 " stretches of time were not traced\n",
+                 profile->by_kind[KIND_GAP]);
+    if (!profile->estimated)
+        return;
+    g_string_append(out, "estimated: the table is scaled up for ");
+    append_duration(out, (double)profile->gap_ns);
+    g_string_append(out, " in gaps; other counts are as seen\n");
+}
+
 void append_footer(GString *out, const struct profile *profile, uint64_t kinds)
 {
     append_memory(out, &profile->pools, kinds);
@@ -174,8 +185,7 @@ void append_footer(GString *out, const struct profile *profile, uint64_t kinds)
     append_count(out, "errors: %" PRIu64 "\n", profile->by_kind[TT_KIND_ERROR]);
     append_count(out, "warnings: %" PRIu64 "\n", profile->by_kind[TT_KIND_WARN]);
     append_count(out, "findings: %" PRIu64 "\n", profile->by_kind[KIND_FINDING]);
-    append_count(out, "gaps: %" PRIu64 " stretches of time were not traced\n",
-                 profile->by_kind[KIND_GAP]);
+    append_gaps(out, profile);
     append_count(out, "lost: %" PRIu64 " events are missing from these figures\n", profile->lost);
     if (tally_overflowed(profile->tally))
         g_string_append_printf(out, "(other): all that came after the first %d rows\n", MAX_ROWS);
@@ -183,7 +193,7 @@ void append_footer(GString *out, const struct profile *profile, uint64_t kinds)
 
 void profile_append_text(GString *out, const struct profile *profile, uint64_t kinds)
 {
-    g_autoptr(GArray) rows = tally_rows(profile->tally);
+    g_autoptr(GArray) rows = profile_rows(profile);
 
     append_rows(out, rows, rows_self_ns(rows), ALL_FIGURES, FIGURE_COUNT);
     g_string_append(out, rows->len ? "\ntime: " : "time: ");

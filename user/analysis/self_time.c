@@ -1,5 +1,7 @@
 #include "analysis/self_time.h"
 
+#include "analysis/facts.h"
+
 /* A parent whose end is lost would wait for ever, so one that gains no child while this many others
  * pile up is forgotten. */
 #define GENERATION 32768
@@ -46,7 +48,7 @@ static void add_child(struct self_times *times, uint64_t parent_id, uint64_t ns)
 
 uint64_t self_times_take(struct self_times *times, const struct event *event)
 {
-    const uint64_t children_ns = take_children(times, event->id);
+    const uint64_t children_ns = take_children(times, event->id) + event_amount(event, LEAD_IN_KEY);
 
     if (event->parent_id)
         add_child(times, event->parent_id, event->duration_ns);

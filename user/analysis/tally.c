@@ -155,41 +155,42 @@ static bool is_covered(enum grouping grouping, const struct event *event, const 
     return false;
 }
 
-static void add_work(struct row *row, const struct event *event)
+static void add_work(struct row *row, const struct event *event, uint64_t weight)
 {
-    const uint64_t flops = event_amount(event, "flops");
+    const double flops = (double)weight * (double)event_amount(event, "flops");
     const uint64_t device_ns = event_amount(event, "device_ns");
 
-    row->device_ns += device_ns;
-    row->bytes += (double)event_amount(event, "bytes");
-    row->flops += (double)flops;
+    row->device_ns += weight * device_ns;
+    row->bytes += (double)weight * (double)event_amount(event, "bytes");
+    row->flops += flops;
     /* A launch's own time says nothing of how long its work took. */
     if (flops && (device_ns || (event->timed && !event_attribute(event, "grid")))) {
-        row->timed_flops += (double)flops;
-        row->flops_ns += device_ns ? device_ns : event->duration_ns;
+        row->timed_flops += flops;
+        row->flops_ns += weight * (device_ns ? device_ns : event->duration_ns);
     }
 }
 
 const struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
                             const struct row *owner)
 {
+    const uint64_t weight = event_stands_for(event);
     struct row_key key = key_of(tally, event);
 
     key.owner = owner;
     struct row *row = row_for(tally, key, tally->max_rows);
     if (!row)
         row = overflow_row(tally, &key);
-    row->calls++;
-    row->failed += event->status == STATUS_FAILED;
-    row->self_ns += self_ns;
+    row->calls += weight;
+    row->failed += event->status == STATUS_FAILED ? weight : 0;
+    row->self_ns += weight * self_ns;
     if (!is_covered(tally->grouping, event, &key))
-        row->total_ns += event->duration_ns;
+        row->total_ns += weight * event->duration_ns;
     row->timed |= event->timed;
     if (event->status == STATUS_UNFINISHED)
         return row;
     if (event->timed)
-        histogram_add(&row->durations, event->duration_ns);
-    add_work(row, event);
+        histogram_add(&row->durations, event->duration_ns, weight);
+    add_work(row, event, weight);
     return row;
 }
 

@@ -220,7 +220,12 @@ struct sink *top_new(enum grouping grouping, uint64_t kinds, bool linger, GError
     if (!screen)
         return NULL;
     struct top *top = g_new(struct top, 1);
-    *top = (struct top){.sink = {begin, note_runtime, add_event, flush, end, top_free},
+    *top = (struct top){.sink = {.begin = begin,
+                                 .found = note_runtime,
+                                 .event = add_event,
+                                 .flush = flush,
+                                 .end = end,
+                                 .free = top_free},
                         .kinds = kinds,
                         .linger = linger,
                         .versions = g_tree_new_full(by_name, NULL, g_free, g_free),

@@ -150,6 +150,8 @@ static bool take_row(struct capture *capture, const struct adjustment *adjustmen
 
     row[ROW_START] += row[ROW_DURATION];
     for (enum row_column column = 0; column < ROW_COLUMNS; column++) {
+        if (column == ROW_PROBE_TIME && !pb_left(&capture->columns[column]))
+            continue;
         const uint64_t number = pb_take_bare(&capture->columns[column]);
         if (capture->columns[column].bad)
             return false;
@@ -162,6 +164,7 @@ static bool take_row(struct capture *capture, const struct adjustment *adjustmen
     event_reset(event);
     event->time_ns = row[ROW_START] + adjustment->shift_ns;
     event->duration_ns = row[ROW_DURATION];
+    event->probe_ns = row[ROW_PROBE_TIME];
     event->id = row[ROW_ID] * adjustment->id_factor + adjustment->id_offset;
     event->pid = row[ROW_PID];
     event->tid = row[ROW_TID];

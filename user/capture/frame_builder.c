@@ -94,7 +94,8 @@ static void put_row(struct frame_builder *builder, const struct event *event, bo
         [ROW_START] = event->time_ns,
         [ROW_ID] = event->id,
         [ROW_PID] = event->pid,
-        [ROW_TID] = event->tid};
+        [ROW_TID] = event->tid,
+        [ROW_PROBE_TIME] = is_open ? 0 : event->probe_ns};
     for (enum row_column column = 0; column < ROW_COLUMNS; column++) {
         pb_put_bare(builder->columns[column],
                     column < ROW_START ? row[column] : pb_zigzag(row[column] - previous[column]));

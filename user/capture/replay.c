@@ -105,8 +105,7 @@ static void show_progress(struct replay *replay, uint64_t events)
 static int by_end(const void *first, const void *second, G_GNUC_UNUSED void *unused)
 {
     const struct player *a = first, *b = second;
-    const uint64_t a_ns = a->event->time_ns + a->event->duration_ns;
-    const uint64_t b_ns = b->event->time_ns + b->event->duration_ns;
+    const uint64_t a_ns = event_end_ns(a->event), b_ns = event_end_ns(b->event);
 
     return a_ns != b_ns ? (a_ns > b_ns) - (a_ns < b_ns) : (a > b) - (a < b);
 }

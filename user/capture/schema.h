@@ -40,6 +40,7 @@ enum row_column {
     ROW_ID,
     ROW_PID,
     ROW_TID,
+    ROW_PROBE_TIME, /* a frame may lack this column */
     ROW_COLUMNS
 };
 

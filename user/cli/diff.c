@@ -94,6 +94,8 @@ static int fill(struct side *side, const char *path, const struct selection *sel
                delivery.lost);
 
     g_autoptr(GArray) rows = tally_rows(side->profile.tally);
+    if (side->profile.estimated)
+        notice("%s was traced in windows, so its figures are estimates", path);
     if (rows_self_ns(rows))
         return EXIT_OK;
     notice("%s has no timed operations to compare; see what it has with `report -v all`", path);

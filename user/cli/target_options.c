@@ -9,7 +9,7 @@
 #define MIN_RING_BYTES (4 << 10)
 #define MAX_RING_BYTES (1 << 30)
 
-enum { KEY_BUFFER = 256, KEY_WAIT, KEY_CGROUP };
+enum { KEY_BUFFER = 256, KEY_WAIT, KEY_CGROUP, KEY_MAX_OVERHEAD };
 
 static const struct argp_option options[] = {
     {"pid", 'p', "PID[,PID...]", 0, "Trace running processes", 0},
@@ -18,6 +18,8 @@ static const struct argp_option options[] = {
     {"follow", 'F', NULL, 0, "Children too; always on for a command", 0},
     {"wait", KEY_WAIT, NULL, 0, "If no runtime is loaded yet, wait for one", 0},
     {"duration", 'd', "TIME", 0, "Stop after this long: 500ms, 10s, 2m", 0},
+    {"max-overhead", KEY_MAX_OVERHEAD, "SHARE", 0,
+     "Trace in windows, so as to slow the job by at most this: 2%", 0},
     {"buffer", KEY_BUFFER, "SIZE", 0,
      "Size of the ring buffer: 256K, 64M (default 16M; more for --values)", 0},
     {0},
@@ -110,6 +112,11 @@ static error_t parse(int key, char *text, struct argp_state *state)
     case 'd':
         if (parse_time(text, NS_PER_SECOND, &session->duration_ns, &error) && !session->duration_ns)
             error_set(&error, "'%s' is no time at all; omit the option for no limit", text);
+        break;
+    case KEY_MAX_OVERHEAD:
+        if (parse_percent(text, &session->max_overhead, &error) &&
+            (session->max_overhead < 0.001 || session->max_overhead > 1))
+            error_set(&error, "'%s' is out of range; give 0.1%% to 100%%", text);
         break;
     case KEY_BUFFER:
         parse_ring_size(text, &session->ring_bytes, &error);

@@ -2,7 +2,8 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 
-#define TARGETS(before) before "-p PID[,PID...]\n" before "-- COMMAND [ARG...]"
+#define TARGETS(before) \
+    before "-p PID[,PID...]\n" before "--cgroup PATH\n" before "-- COMMAND [ARG...]"
 
 struct arguments {
     struct session_options session;
@@ -38,6 +39,7 @@ static int run(int argc, char **argv, enum output_mode mode, const struct argp *
 
     selection_init(&arguments.selection);
     argp_parse(&command, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+    arguments.selection.windowed = arguments.session.max_overhead;
 
     struct delivery delivery = {.selection = &arguments.selection,
                                 .sink =
@@ -68,6 +70,7 @@ int command_trace(int argc, char **argv)
                "  sudo tensortrace -p 4211                     every operation\n"
                "  sudo tensortrace -p 4211 -s -d 10s           where the time goes\n"
                "  sudo tensortrace -p 4211 -c matmul --min-time 1ms\n"
+               "  sudo tensortrace -p 4211 -s --max-overhead 2%\n"
                "  sudo tensortrace -p 4211 -v 2 -f native      as ONEDNN_VERBOSE=2 prints\n"
                "  sudo tensortrace -f json -o run.jsonl -- ./infer model.bin");
 }

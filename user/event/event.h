@@ -81,8 +81,9 @@ struct attribute {
 enum event_status { STATUS_OK, STATUS_FAILED, STATUS_UNFINISHED };
 
 struct event {
-    uint64_t time_ns; /* the start, on the monotonic clock */
-    uint64_t duration_ns;
+    uint64_t time_ns;     /* the start, on the monotonic clock */
+    uint64_t duration_ns; /* the operation's own, once the timeline has corrected it */
+    uint64_t probe_ns;    /* what probes added to that */
     uint64_t components;
     uint64_t id;
     uint32_t pid, tid;
@@ -103,6 +104,9 @@ struct event {
      * may be a moment of another thread, and for a launch a span that has been delivered since. */
     struct event *enclosing;
 
+    /* Of an open span: the time in those that have ended inside it, and in its hidden children. */
+    uint64_t inner_ns, hidden_ns;
+
     /* Set by selection_admit(). */
     uint64_t parent_id;
     uint32_t depth;
@@ -115,6 +119,11 @@ struct event {
         void *start;
     } memory;
 };
+
+static inline uint64_t event_end_ns(const struct event *event)
+{
+    return event->time_ns + event->duration_ns + event->probe_ns;
+}
 
 struct event *event_new(void);
 void event_free(struct event *event);

@@ -24,6 +24,7 @@ struct finder {
     struct event *finding;
     struct stains *stains;
     GHashTable *histories; /* by tid */
+    bool interrupted;
 };
 
 struct finder *finder_new(struct delivery *delivery)
@@ -31,7 +32,7 @@ struct finder *finder_new(struct delivery *delivery)
     struct finder *finder = g_new(struct finder, 1);
 
     *finder = (struct finder){delivery, event_new(), stains_new(),
-                              g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                              g_hash_table_new_full(NULL, NULL, NULL, g_free), false};
     delivery->scans.sought = delivery->selection->filter.find;
     return finder;
 }
@@ -42,6 +43,14 @@ void finder_free(struct finder *finder)
     stains_free(finder->stains);
     g_hash_table_unref(finder->histories);
     g_free(finder);
+}
+
+void finder_interrupt(struct finder *finder)
+{
+    stains_free(finder->stains);
+    finder->stains = stains_new();
+    g_hash_table_remove_all(finder->histories);
+    finder->interrupted = true;
 }
 
 static struct history *history_of(struct finder *finder, uint32_t tid)
@@ -214,6 +223,15 @@ static void note_carrier(struct scan_totals *totals, const struct event *event,
     g_strlcpy(totals->first_carrier, text->str, sizeof totals->first_carrier);
 }
 
+/* Only the stains tell what an overwritten input held, and a gap may have left some unseen. */
+static bool may_have_inherited(const struct finder *finder, const struct event *event)
+{
+    for (unsigned i = 0; i < event->tensor_count && finder->interrupted; i++)
+        if (event->tensors[i].overwritten)
+            return true;
+    return false;
+}
+
 static void judge(struct finder *finder, const struct event *event, struct history *history,
                   uint64_t *last_id)
 {
@@ -223,7 +241,7 @@ static void judge(struct finder *finder, const struct event *event, struct histo
 
     if (input)
         note_carrier(totals, event, input);
-    if (!output || input || event->holds_finding)
+    if (!output || input || event->holds_finding || may_have_inherited(finder, event))
         return;
     for (struct event *span = event->enclosing; span; span = span->enclosing)
         span->holds_finding = true;

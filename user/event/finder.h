@@ -19,3 +19,6 @@ void finder_free(struct finder *finder);
 /* Takes each event as it ends, with its enclosing spans. Delivers any finding, under the next id.
  */
 void finder_examine(struct finder *finder, struct event *event, uint64_t *last_id);
+
+/* Operations are about to pass unseen. */
+void finder_interrupt(struct finder *finder);

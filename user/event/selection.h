@@ -25,6 +25,7 @@ struct selection {
     const char *shallow_runtime; /* shows only its outermost execs, unless `levels` is set */
     bool unfinished;             /* probes announce their spans, so that open ones are known */
     bool only_findings;          /* operations are selected to be scanned, and not shown */
+    bool windowed;               /* only stretches of time are traced, to limit the cost */
     uint8_t var_forms;           /* 0 if variables are selected by `watched_var` alone */
     int64_t watched_var;         /* whose stores are shown with their values */
 };

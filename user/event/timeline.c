@@ -8,12 +8,16 @@
 /* Far above what the header and the adapters can nest; only a forged stream gets here. */
 #define MAX_OPEN_SPANS (8 * TT_MAX_DEPTH)
 
+/* How much longer than its age a span is taken to be, when a window's end cuts it. */
+#define CUT_SPAN_GROWTH 2
+
 struct span {
     struct event *event;
     uint64_t stack, token;
     uint32_t level;
     enum span_promise promise;
-    uint64_t losses; /* the timeline's, when it was last known to be open */
+    uint64_t losses;   /* the timeline's, when it was last known to be open */
+    uint64_t spent_ns; /* on probes by its thread, when it was opened */
 };
 
 struct thread {
@@ -29,6 +33,9 @@ struct timeline {
     GPtrArray *spare_events;
     struct event *draft, *loss;
     uint64_t last_id, losses;
+    uint64_t spent_ns; /* as the record in hand has it */
+    struct window window;
+    uint64_t longest_ns;
     struct scopes *scopes;
     struct ledger *ledger;
     struct launches *launches;
@@ -60,6 +67,7 @@ struct timeline *timeline_new(struct delivery *delivery)
     timeline->spare_events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
     timeline->draft = event_new();
     timeline->loss = event_new();
+    timeline->window = ENDLESS_WINDOW;
     timeline->scopes = scopes_new();
     timeline->ledger = ledger_new();
     timeline->launches = launches_new(delivery);
@@ -137,15 +145,49 @@ static void enclose(const struct thread *thread, unsigned count, struct event *e
     }
 }
 
+/* Takes the probes' time out of a duration. That is an estimate, so what ended inside must still
+ * fit. */
+static void correct(struct event *event)
+{
+    const uint64_t whole_ns = event->duration_ns;
+    const uint64_t least_ns = MIN(event->inner_ns + 1, whole_ns);
+
+    event->probe_ns = MIN(event->probe_ns, whole_ns - least_ns);
+    event->duration_ns = whole_ns - event->probe_ns;
+    for (struct event *span = event->enclosing; span; span = span->enclosing)
+        span->inner_ns += event->duration_ns - MIN(event->inner_ns, event->duration_ns);
+}
+
+static void note_length(struct timeline *timeline, const struct event *span, uint64_t ns)
+{
+    if (ns > timeline->longest_ns && ns <= MAX_LEAD_IN_NS &&
+        span->time_ns >= timeline->window.since_ns)
+        timeline->longest_ns = ns;
+}
+
+static bool is_in_window(const struct timeline *timeline, struct event *event)
+{
+    return window_admit(&timeline->window, timeline->delivery->selection, event);
+}
+
 static void deliver_inside(struct timeline *timeline, const struct thread *thread, unsigned count,
                            struct event *event, uint64_t stack)
 {
     enclose(thread, count, event, stack);
+    note_length(timeline, event, event->duration_ns);
+    correct(event);
+    if (!is_in_window(timeline, event))
+        return;
     if (event->kind == TT_KIND_MEMORY)
         ledger_enter(timeline->ledger, event);
     finder_examine(timeline->finder, event, &timeline->last_id);
     if (!launches_hold(timeline->launches, event))
         delivery_offer(timeline->delivery, event);
+}
+
+void timeline_set_spent(struct timeline *timeline, uint64_t spent_ns)
+{
+    timeline->spent_ns = spent_ns;
 }
 
 void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns, uint64_t count)
@@ -191,7 +233,8 @@ struct event *timeline_open(struct timeline *timeline, const struct place *place
                         token,
                         place->level,
                         promise,
-                        timeline->losses};
+                        timeline->losses,
+                        timeline->spent_ns};
     unsigned index = thread->spans->len;
     while (index && span_at(thread, index - 1)->stack != place->stack &&
            span_at(thread, index - 1)->event->time_ns > start_ns)
@@ -232,8 +275,12 @@ void timeline_close(struct timeline *timeline, const struct place *place, bool d
     struct thread *thread = thread_of(timeline, place->pid, place->tid);
     const int index = index_of(thread, place);
     g_assert(index >= 0);
+    const struct span *span = span_at(thread, index);
+    /* The header counts only its own probes. The kernel counts all, if it saw both ends. */
+    if (span->promise == SPAN_AWAITED && timeline->spent_ns > span->spent_ns)
+        span->event->probe_ns = MAX(span->event->probe_ns, timeline->spent_ns - span->spent_ns);
     if (deliver)
-        deliver_inside(timeline, thread, index, span_at(thread, index)->event, place->stack);
+        deliver_inside(timeline, thread, index, span->event, place->stack);
     drop_span(timeline, thread, index);
 }
 
@@ -260,7 +307,8 @@ void timeline_emit_step(struct timeline *timeline, struct event *event, uint64_t
     while (count && span_at(thread, count - 1)->event->time_ns > outermost->time_ns)
         count--;
     enclose(thread, count, outermost, stack);
-    delivery_offer(timeline->delivery, event);
+    if (is_in_window(timeline, event))
+        delivery_offer(timeline->delivery, event);
     scopes_follow(timeline->scopes, event, step, stack);
 }
 
@@ -295,6 +343,48 @@ void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time
             end_thread(timeline, thread, time_ns);
     scopes_end_process(timeline->scopes, pid, time_ns);
     ledger_end_process(timeline->ledger, pid, time_ns);
+}
+
+/* Their ends may pass unseen, so they are neither lost nor unfinished. */
+static void forget_spans(struct timeline *timeline)
+{
+    g_hash_table_remove_all(timeline->threads);
+    timeline->recent = NULL;
+}
+
+void timeline_pause(struct timeline *timeline, uint64_t time_ns)
+{
+    GHashTableIter threads;
+    struct thread *thread;
+
+    g_hash_table_iter_init(&threads, timeline->threads);
+    while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
+        for (unsigned i = 0; i < thread->spans->len; i++) {
+            const struct event *cut = span_at(thread, i)->event;
+            note_length(timeline, cut, CUT_SPAN_GROWTH * (time_ns - cut->time_ns));
+        }
+    timeline->window.until_ns = time_ns;
+    forget_spans(timeline);
+    timeline_end_process(timeline, 0, time_ns);
+    finder_interrupt(timeline->finder);
+}
+
+void timeline_resume(struct timeline *timeline, uint32_t pid, const struct window *window)
+{
+    struct event *gap = start_event(timeline, timeline->draft, pid, 0, 0);
+
+    window_describe_gap(window, gap);
+    delivery_offer(timeline->delivery, gap);
+    if (window->scale)
+        return;
+    forget_spans(timeline);
+    timeline->window = *window;
+    timeline->longest_ns -= timeline->longest_ns / 4;
+}
+
+uint64_t timeline_longest_span_ns(const struct timeline *timeline)
+{
+    return timeline->longest_ns;
 }
 
 struct parcels *timeline_parcels(struct timeline *timeline)

@@ -9,6 +9,7 @@
 
 #include "event/launches.h"
 #include "event/parcels.h"
+#include "event/window.h"
 
 #define ADAPTER_STACK 0
 
@@ -26,6 +27,9 @@ enum span_promise {
 
 struct timeline *timeline_new(struct delivery *delivery);
 void timeline_free(struct timeline *timeline);
+
+/* Before each record: what probes have taken from its thread so far. */
+void timeline_set_spent(struct timeline *timeline, uint64_t spent_ns);
 
 /* Spans at this level or deeper have ended unseen. */
 void timeline_truncate(struct timeline *timeline, const struct place *place);
@@ -52,6 +56,15 @@ void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time
 
 /* Reports a process's open spans as unfinished, innermost first. Pid 0 is every process. */
 void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns);
+
+/* The probes are gone from here on: forgets all that depends on seeing every event. */
+void timeline_pause(struct timeline *timeline, uint64_t time_ns);
+
+/* Reports the gap before this window, under `pid`. */
+void timeline_resume(struct timeline *timeline, uint32_t pid, const struct window *window);
+
+/* In recent windows. */
+uint64_t timeline_longest_span_ns(const struct timeline *timeline);
 
 /* The contents that BPF has sent ahead of their events. */
 struct parcels *timeline_parcels(struct timeline *timeline);

@@ -132,6 +132,8 @@ void json_append_event(GString *out, const struct event *event)
         append_string(out, "engine", event->engine);
     if (event->timed) {
         append_number(out, "duration_ns", event->duration_ns);
+        if (event->probe_ns)
+            append_number(out, "probe_ns", event->probe_ns);
         append_string(out, "status", statuses[event->status]);
     }
     if (cache_state_name(event->cache_state))

@@ -79,6 +79,9 @@ static void put_details(GString *out, const struct event *event)
     put_column(out, "operation", event, verbose_append_operation);
     if (event->tensor_count)
         put_column(out, "tensors", event, verbose_append_tensors);
+    if (event->probe_ns)
+        put_attribute(out, &(struct attribute){"probe_ns", ATTRIBUTE_INT,
+                                               .integer = (int64_t)event->probe_ns});
     for (unsigned i = 0; i < event->attribute_count; i++)
         put_attribute(out, &event->attributes[i]);
 }
@@ -104,8 +107,7 @@ static void put_on_track(GString *out, const struct event *event, uint64_t track
         pb_put_fixed64(out, MARK_FLOW, &event->id);
     end_mark(out, mark);
     if (event->timed)
-        end_mark(out, begin_mark(out, SLICE_END, track,
-                                 MAX(event->time_ns + event->duration_ns, begin_ns)));
+        end_mark(out, begin_mark(out, SLICE_END, track, MAX(event_end_ns(event), begin_ns)));
 }
 
 /* Where only its length is known, the work is drawn as early as it could have run, and says so. */
@@ -137,8 +139,7 @@ static void put_live_bytes(struct perfetto *perfetto, const struct event *event)
     g_string_printf(perfetto->label, "%s %s memory", event->runtime, event->engine);
     const struct track *track =
         tracks_find(perfetto->tracks, event, TRACK_OF_BYTES, perfetto->label->str);
-    const struct mark mark =
-        begin_mark(out, COUNTER, track->uuid, event->time_ns + event->duration_ns);
+    const struct mark mark = begin_mark(out, COUNTER, track->uuid, event_end_ns(event));
     pb_put_number(out, MARK_COUNTER_VALUE, event_amount(event, "live_bytes"));
     end_mark(out, mark);
 }

@@ -444,6 +444,11 @@ void attacher_pause(struct attacher *attacher)
     }
 }
 
+bool attacher_is_clear(const struct attacher *attacher)
+{
+    return link_remover_is_idle(attacher->remover);
+}
+
 bool attacher_resume(struct attacher *attacher, GError **error)
 {
     GHashTableIter processes;

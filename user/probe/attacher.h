@@ -32,6 +32,9 @@ void attacher_await_bridges(const struct attacher *attacher);
 void attacher_pause(struct attacher *attacher);
 bool attacher_resume(struct attacher *attacher, GError **error);
 
+/* Whether the probes have gone, so that attacher_resume() would not wait for that. */
+bool attacher_is_clear(const struct attacher *attacher);
+
 /* Takes the probes out of processes that only inherited them through fork. */
 void attacher_sweep(struct attacher *attacher);
 

@@ -143,6 +143,14 @@ void links_remove(struct link_remover *remover, GArray *links)
     g_array_set_size(links, 0);
 }
 
+bool link_remover_is_idle(struct link_remover *remover)
+{
+    g_mutex_lock(&remover->lock);
+    const bool idle = !remover->remaining;
+    g_mutex_unlock(&remover->lock);
+    return idle;
+}
+
 void link_remover_wait(struct link_remover *remover)
 {
     g_mutex_lock(&remover->lock);

@@ -33,6 +33,7 @@ int links_attach(GArray *links, int program, const struct elf_file *file, const 
 /* Removing a link waits for a grace period, so many are removed at once, in the background. */
 struct link_remover *link_remover_new(void);
 void links_remove(struct link_remover *remover, GArray *links);
+bool link_remover_is_idle(struct link_remover *remover);
 
 /* These return when all are gone. */
 void link_remover_wait(struct link_remover *remover);

@@ -26,7 +26,9 @@ struct reader {
     uint64_t flush_due_ns;
     uint64_t records_read;
     GAsyncQueue *inbox;
-    GQueue pending; /* news that the ring has not caught up with */
+    GQueue pending;    /* news that the ring has not caught up with */
+    uint64_t since_ns; /* the control block's, when the inbox was last emptied */
+    _Atomic uint64_t work_ns, longest_span_ns;
     uint64_t finished_ns;
     int finishing;
 };
@@ -73,6 +75,13 @@ static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
                                           .source = unswept.bridge});
 }
 
+static void collect_news(struct reader *reader)
+{
+    reader->since_ns = reader->control->since_ns;
+    for (struct news *news; (news = g_async_queue_try_pop(reader->inbox));)
+        g_queue_push_tail(&reader->pending, news);
+}
+
 static void apply_news_before(struct reader *reader, uint64_t time_ns)
 {
     while (reader->pending.head && ((struct news *)reader->pending.head->data)->time_ns < time_ns) {
@@ -83,6 +92,10 @@ static void apply_news_before(struct reader *reader, uint64_t time_ns)
             report_gap(reader, news);
         else if (news->type == NEWS_BRIDGED)
             merger_follow(reader->merger, news->pid, news->source, news->time_ns);
+        else if (news->type == NEWS_PAUSED)
+            timeline_pause(reader->timeline, news->time_ns);
+        else if (news->type == NEWS_WINDOW)
+            timeline_resume(reader->timeline, reader->only_pid, &news->window);
         else
             end_process(reader, news->pid, news->time_ns);
     }
@@ -135,6 +148,7 @@ static void dispatch(void *context, struct source *source, const struct envelope
     struct reader *reader = context;
     const bool is_parcel = envelope->type == RECORD_CONTENTS || envelope->type == RECORD_SCAN;
 
+    timeline_set_spent(reader->timeline, envelope->spent_ns);
     if (is_parcel)
         parcels_add(timeline_parcels(reader->timeline), envelope);
     else if (envelope->type == RECORD_PACKET && source->runtime->receive)
@@ -152,6 +166,8 @@ static int read_record(void *context, void *bytes, size_t size)
     struct source *source = catalog_source(reader->catalog, envelope->source);
 
     g_assert(size >= sizeof *envelope + envelope->size && source);
+    if (reader->since_ns != reader->control->since_ns) /* the record may be of a new window */
+        collect_news(reader);
     apply_news_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
     merger_add(reader->merger, source, envelope);
@@ -164,8 +180,7 @@ static bool drain(struct reader *reader)
 {
     const uint64_t start_ns = monotonic_ns(), lost = reader->control->lost;
 
-    for (struct news *news; (news = g_async_queue_try_pop(reader->inbox));)
-        g_queue_push_tail(&reader->pending, news);
+    collect_news(reader);
     reader->flush_due_ns = start_ns + TICK_MS * NS_PER_MS;
     const bool emptied = ring_buffer__consume(reader->ring) >= 0;
     reader->control->records = reader->records_read;
@@ -186,6 +201,8 @@ void reader_run(struct reader *reader)
         const bool last = g_atomic_int_get(&reader->finishing), drained = drain(reader);
         if (sink->flush(sink) != FLOW_OPEN || delivery_is_complete(reader->delivery))
             return;
+        reader->work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        reader->longest_span_ns = timeline_longest_span_ns(reader->timeline);
         if (last && drained)
             break;
         if (drained)
@@ -241,4 +258,14 @@ void reader_finish(struct reader *reader)
     g_usleep(SETTLE_MS * G_TIME_SPAN_MILLISECOND);
     reader->finished_ns = monotonic_ns();
     g_atomic_int_set(&reader->finishing, true);
+}
+
+uint64_t reader_work_ns(const struct reader *reader)
+{
+    return reader->work_ns;
+}
+
+uint64_t reader_longest_span_ns(const struct reader *reader)
+{
+    return reader->longest_span_ns;
 }

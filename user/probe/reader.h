@@ -7,11 +7,12 @@
 
 /* What the attaching thread knows and the event stream must show, in its place in time. */
 struct news {
-    enum { NEWS_FOUND, NEWS_IMAGE_ENDED, NEWS_GAP, NEWS_BRIDGED } type;
+    enum { NEWS_FOUND, NEWS_IMAGE_ENDED, NEWS_GAP, NEWS_BRIDGED, NEWS_PAUSED, NEWS_WINDOW } type;
     uint64_t time_ns;
     pid_t pid;
     uint64_t since_ns;           /* when a gap began */
     const struct source *source; /* that was found, attached late, or chosen as a bridge */
+    struct window window;        /* post it before control->since_ns changes */
 };
 
 /* Losses are counted for all targets together, so they carry a pid only if `only_pid` is set. */
@@ -25,3 +26,5 @@ void reader_run(struct reader *reader);
 /* These are for other threads. Turn tracing off before finishing. */
 void reader_post(struct reader *reader, struct news news);
 void reader_finish(struct reader *reader);
+uint64_t reader_work_ns(const struct reader *reader); /* its CPU time */
+uint64_t reader_longest_span_ns(const struct reader *reader);

@@ -1,7 +1,10 @@
 #include "probe/session.h"
 
 #include "base/clock.h"
+#include "probe/calibration.h"
 #include "probe/greeting.h"
+#include "probe/links.h"
+#include "probe/windows.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -20,7 +23,9 @@ struct session {
     struct reader *reader;
     struct attacher *attacher;
     struct watcher *watcher;
-    GThread *reading; /* NULL until the probes are live */
+    struct windows windows; /* under --max-overhead */
+    GArray *own_links;      /* of the calibration */
+    GThread *reading;       /* NULL until the probes are live */
     int signals;
     int live, stop, written; /* eventfds */
     bool abandoned;          /* the user wants the tracer gone, whatever its command does */
@@ -61,7 +66,10 @@ static void *watch_targets(void *context)
          require_findings(options, attacher_findings(session->attacher), session->catalog,
                           &session->failure))) {
         go_live(session);
-        watcher_run(session->watcher, session->stop, &session->failure);
+        if (options->max_overhead)
+            windows_run(&session->windows, session->stop, &session->failure);
+        else
+            watcher_run(session->watcher, session->stop, &session->failure);
     }
     programs_control(session->programs)->enabled = false;
     eventfd_write(session->stop, 1);
@@ -149,6 +157,16 @@ static void wait_for_command(struct session *session, struct child *child)
         notice("pid %d runs on, untraced", child->pid);
 }
 
+/* Links close side by side, since each waits for the kernel. */
+static void detach(struct session *session)
+{
+    struct link_remover *remover = link_remover_new();
+
+    links_remove(remover, session->own_links);
+    g_clear_pointer(&session->attacher, attacher_free);
+    link_remover_free(remover);
+}
+
 static int trace(struct session *session)
 {
     GThread *watching = g_thread_new("watcher", watch_targets, session);
@@ -165,7 +183,7 @@ static int trace(struct session *session)
     if (child || session->options->wait)
         warn_of_absences(session->options, attacher_findings(session->attacher), session->catalog,
                          session->delivery->selection);
-    g_clear_pointer(&session->attacher, attacher_free);
+    detach(session);
     wait_for_output(session);
     sink->end(sink, session->failure ? NULL : &session->failure);
     if (child)
@@ -174,6 +192,8 @@ static int trace(struct session *session)
     const int status = session->failure ? report_failure(session->failure)
                        : child          ? child->status
                                         : EXIT_OK;
+    if (session->options->max_overhead)
+        windows_print_totals(&session->windows);
     delivery_print_totals(session->delivery);
     return status;
 }
@@ -196,6 +216,18 @@ static uint32_t ring_bytes(const struct session_options *options, const struct s
     return options->ring_bytes ? options->ring_bytes : large_values ? 64 << 20 : 16 << 20;
 }
 
+static bool measure_traps(struct session *session, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (calibrate(session->programs, session->own_links, &cause))
+        return true;
+    if (session->options->max_overhead)
+        return fail(error, "%s; trace without --max-overhead", cause->message);
+    notice("warning: %s, so durations include the adapters' traps", cause->message);
+    return true;
+}
+
 static bool set_up(struct session *session, GError **error)
 {
     const struct session_options *options = session->options;
@@ -207,13 +239,18 @@ static bool set_up(struct session *session, GError **error)
     if (!check_pids(targets->pids, error) ||
         !(session->programs =
               programs_new(&selection->filter, ring_bytes(options, selection), error)) ||
-        !(session->reader =
-              reader_new(session->programs, session->catalog, session->delivery, only_pid, error)))
+        !(session->reader = reader_new(session->programs, session->catalog, session->delivery,
+                                       only_pid, error)) ||
+        !measure_traps(session, error))
         return false;
     session->attacher =
         attacher_new(session->programs, session->catalog, session->reader, selection);
     session->watcher =
         watcher_new(session->programs, session->attacher, session->reader, targets, error);
+    session->windows =
+        (struct windows){options->max_overhead, programs_control(session->programs),
+                         session->watcher, session->attacher, .reader = session->reader};
+    session->windows.control->windowed = selection->windowed;
     return session->watcher;
 }
 
@@ -222,6 +259,7 @@ int session_run(const struct session_options *options, struct delivery *delivery
     struct session session = {.options = options,
                               .delivery = delivery,
                               .catalog = catalog_new(delivery->selection),
+                              .own_links = g_array_new(false, false, sizeof(int)),
                               .signals = take_over_signals(),
                               .live = eventfd(0, EFD_CLOEXEC),
                               .stop = eventfd(0, EFD_CLOEXEC),
@@ -230,7 +268,8 @@ int session_run(const struct session_options *options, struct delivery *delivery
         set_up(&session, &session.failure) ? trace(&session) : report_failure(session.failure);
 
     g_clear_pointer(&session.watcher, watcher_free);
-    g_clear_pointer(&session.attacher, attacher_free);
+    detach(&session);
+    g_array_unref(session.own_links);
     g_clear_pointer(&session.reader, reader_free);
     g_clear_pointer(&session.programs, programs_free);
     g_clear_error(&session.failure);

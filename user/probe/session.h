@@ -9,6 +9,7 @@
 struct session_options {
     struct targets targets;
     uint64_t duration_ns; /* 0 for no limit */
+    double max_overhead;  /* a share of the targets' time; 0 for no limit */
     uint32_t ring_bytes;  /* 0 for the default */
     bool wait;            /* for a runtime to be loaded, if there is none yet */
     char *command_line;

@@ -38,7 +38,8 @@ def test_slices_nest_on_their_threads(job, tmp_path, query):
     capture = record(job, "threads 4", tmp_path / "run.tt")
     slices, shapes = query(
         export(tmp_path / "run.pftrace", capture),
-        f"select ts, dur, tid, s.name, depth {ON_THREADS}",
+        f"""select ts, dur - ifnull(extract_arg(s.arg_set_id, 'debug.probe_ns'), 0) as own,
+            tid, s.name, depth {ON_THREADS}""",
         "select distinct extract_arg(arg_set_id, 'debug.tensors') from slice where name = 'fc'",
     )
     keys = "time_ns", "duration_ns", "tid", "name", "depth"

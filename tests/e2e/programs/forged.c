@@ -39,7 +39,7 @@ static void forge(long rounds)
         for (long flips = 1 + random() % 6; flips; flips--)
             packet[random() % (round % 2 ? 200 : sizeof words)] =
                 (unsigned char)(random() % 2 ? random() : random() % 20);
-        tt_v1_probe_records(packet, sizeof words - random() % 64, 0, 0);
+        tt_v1_probe_records(packet, sizeof words - random() % 64, 0, 0, random());
     }
     TT_DUMP("honest", tt_output(TT_I32, numbers, 2, shape));
 }

@@ -17,7 +17,7 @@ struct packets {
     struct sink sink;
     struct stream *stream;
     uint32_t pid;
-    uint64_t lost, partial, foreign;
+    uint64_t lost, gaps, partial, foreign;
 };
 
 static void append_packet(GString *out, const struct event *event, const struct traced *traced)
@@ -55,6 +55,7 @@ static void write_event(struct sink *sink, const struct event *event)
 
     if (event->kind == KIND_LOST)
         packets->lost += event_int(event, "count", 0);
+    packets->gaps += event->kind == KIND_GAP;
     if (step_code(event) < 0)
         return;
     if (!packets->pid)
@@ -81,6 +82,9 @@ static bool end(struct sink *sink, GError **error)
 
     if (packets->lost)
         notice("the Halide trace has holes where events were lost; try a larger --buffer");
+    if (packets->gaps)
+        notice("the Halide trace has holes for %" PRIu64 " stretches of time that were not traced",
+               packets->gaps);
     if (packets->partial)
         notice("the Halide trace leaves out %" PRIu64 " events that were cut short or have a type "
                "that Halide lacks",

@@ -165,7 +165,8 @@ static bool plan_records(struct source *source, GError **error)
         const struct usdt_probe *probe = &g_array_index(found, struct usdt_probe, i);
         if (strcmp(probe->name, "records") == 0 && has_nops(source->file, probe->address, 1) &&
             !plan_add(&source->plan, SITES_ALWAYS, cheapest_site(source->file, probe->address),
-                      probe->semaphore, (union cookie){.function = origin}, error))
+                      probe->semaphore, (union cookie){.function = origin, .trap = TRAP_SELF_TIMED},
+                      error))
             return false;
     }
     return true;

@@ -172,6 +172,8 @@ static bool decode_field(struct field *field, struct decoding *decoding)
     case TT_WIRE_STEP:
         return decoding->has_step =
                    decoding->step && decode_step(&field->body, event, decoding->step);
+    case TT_WIRE_PROBE_TIME:
+        return take(&field->body, &event->probe_ns, sizeof event->probe_ns);
     default:
         return true;
     }
@@ -218,7 +220,7 @@ bool wire_decode(const struct wire_record *record, struct event *event, struct t
     event->components = head->components;
     event->time_ns = head->start_ns;
     event->timed = wire_is_timed(head);
-    event->duration_ns = event->timed ? head->duration_ns : 0;
+    event->duration_ns = event->timed && !(head->flags & TT_WIRE_OPEN) ? head->duration_ns : 0;
     event->status = head->flags & TT_WIRE_FAILED ? STATUS_FAILED : STATUS_OK;
     event->runtime = runtime ? runtime : "";
     event->name = name ? name : "";

@@ -37,7 +37,8 @@ bool torch_bridge_replaces(const struct source *adapter, const struct selection 
            !(filter->kinds & KIND_BIT(TT_KIND_MEMORY)) &&
            adapter->kinds == KIND_BIT(TT_KIND_EXEC) && filter->components == ALL_COMPONENTS &&
            filter->matched == ALL_COMPONENTS && !filter->excluded && !selection->globs->len &&
-           !selection->unfinished && !filter_wants_elements(filter, TT_KIND_EXEC);
+           !selection->unfinished && !selection->windowed &&
+           !filter_wants_elements(filter, TT_KIND_EXEC);
 }
 
 bool torch_shows_inner(const struct selection *selection)

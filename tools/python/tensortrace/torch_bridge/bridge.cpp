@@ -280,7 +280,7 @@ void sweep(uint64_t start_ns)
 
     for (const Thread &thread : threads)
         tt_i_flush_shared(thread.batch, thread.tid);
-    tt_v1_probe_records(&swept, sizeof swept, sizeof swept, 0);
+    tt_v1_probe_records(&swept, sizeof swept, sizeof swept, 0, 0);
 }
 
 void follow_gates()

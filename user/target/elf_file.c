@@ -3,20 +3,32 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_HEADERS 65536
 #define PIECE_BYTES (24 << 14)
+
+/* A sparse file costs its maker nothing, so these bound the time and memory that one can take. Each
+ * is several times what any real library needs. */
+#define MAX_SEGMENTS 1024
+#define MAX_NAMES_BYTES (16 << 20)
+#define MAX_RELOCATION_BYTES (256 << 20)
+#define MAX_SCANNED_BYTES (UINT64_C(4) << 30)
+
+static bool is_ours(const Elf64_Ehdr *header)
+{
+    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+           header->e_machine == EM_X86_64 &&
+           (header->e_type == ET_EXEC || header->e_type == ET_DYN);
+}
 
 static bool read_headers(struct elf_file *file)
 {
     size_t segments, sections;
-    GElf_Ehdr header;
 
-    if (!gelf_getehdr(file->elf, &header) || header.e_machine != EM_X86_64 ||
-        gelf_getclass(file->elf) != ELFCLASS64 ||
-        (header.e_type != ET_EXEC && header.e_type != ET_DYN) ||
-        elf_getphdrnum(file->elf, &segments) || elf_getshdrnum(file->elf, &sections) ||
-        segments > MAX_HEADERS || sections > MAX_HEADERS)
+    elf_version(EV_CURRENT);
+    file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    if (elf_getphdrnum(file->elf, &segments) || elf_getshdrnum(file->elf, &sections))
         return false;
+
     g_array_set_size(file->segments, segments);
     g_array_set_size(file->sections, sections);
     for (size_t i = 0; i < segments; i++)
@@ -26,21 +38,71 @@ static bool read_headers(struct elf_file *file)
     return true;
 }
 
+/* libelf's elf_strptr() would read, and even inflate, a table of any size. */
+static bool read_section_names(struct elf_file *file, const GElf_Shdr *table)
+{
+    if (!table)
+        return true;
+    if (table->sh_size > MAX_NAMES_BYTES)
+        return false;
+    g_string_set_size(file->names, table->sh_size);
+    const ssize_t size = pread(file->fd, file->names->str, table->sh_size, (off_t)table->sh_offset);
+    g_string_truncate(file->names, MAX(size, 0));
+    return true;
+}
+
+/* Which limit the sections exceed, or NULL. */
+static const char *excess_of_sections(const struct elf_file *file)
+{
+    const GElf_Shdr *constants = elf_section_named(file, ".rodata");
+    uint64_t relocation_room = MAX_RELOCATION_BYTES;
+
+    for (unsigned i = 0; i < file->sections->len; i++) {
+        const GElf_Shdr *section = elf_section_at(file, i);
+        if (section->sh_type == SHT_RELA && section->sh_flags & SHF_ALLOC &&
+            __builtin_sub_overflow(relocation_room, section->sh_size, &relocation_room))
+            return "256 MiB of relocations";
+    }
+    return constants && constants->sh_size > MAX_SCANNED_BYTES ? "4 GiB of constants" : NULL;
+}
+
+/* A notice, since callers pass over in silence a mapping that is no ELF file. */
+static bool refuse(const struct elf_file *file, const char *limit, GError **error)
+{
+    notice("%s is not examined: it has more than %s", file->path, limit);
+    return fail(error, "%s", ALREADY_EXPLAINED);
+}
+
+static bool examine(struct elf_file *file, GError **error)
+{
+    Elf64_Ehdr header;
+
+    if (pread(file->fd, &header, sizeof header, 0) != sizeof header || !is_ours(&header))
+        return fail(error, "%s is not an x86-64 executable or shared library", file->path);
+    if (header.e_phnum > MAX_SEGMENTS)
+        return refuse(file, "1024 segments", error);
+    /* The count is then elsewhere, and libelf would at once allocate for all of them. */
+    if (header.e_shoff && !header.e_shnum)
+        return refuse(file, "65279 sections", error);
+    if (!read_headers(file))
+        return fail(error, "%s is damaged: %s", file->path, elf_errmsg(-1));
+    if (!read_section_names(file, elf_section_at(file, header.e_shstrndx)))
+        return refuse(file, "16 MiB of section names", error);
+
+    const char *excess = excess_of_sections(file);
+    return !excess || refuse(file, excess, error);
+}
+
 struct elf_file *elf_file_open(int fd, const char *path, GError **error)
 {
     g_autoptr(ElfFile) file = g_new(struct elf_file, 1);
 
-    elf_version(EV_CURRENT);
     *file = (struct elf_file){.path = g_strdup(path),
                               .fd = fd,
-                              .elf = elf_begin(fd, ELF_C_READ, NULL),
                               .segments = g_array_new(false, true, sizeof(GElf_Phdr)),
-                              .sections = g_array_new(false, true, sizeof(GElf_Shdr))};
-    if (!read_headers(file)) {
-        error_set(error, "%s is not an x86-64 executable or shared library", path);
-        return NULL;
-    }
-    return g_steal_pointer(&file);
+                              .sections = g_array_new(false, true, sizeof(GElf_Shdr)),
+                              .names = g_string_new(NULL)};
+    return examine(file, error) ? g_steal_pointer(&file) : NULL;
 }
 
 void elf_file_free(struct elf_file *file)
@@ -49,6 +111,7 @@ void elf_file_free(struct elf_file *file)
     close(file->fd);
     g_array_unref(file->segments);
     g_array_unref(file->sections);
+    g_string_free(file->names, true);
     g_free(file->path);
     g_free(file);
 }
@@ -68,13 +131,12 @@ const GElf_Shdr *elf_section_at(const struct elf_file *file, size_t index)
 
 const GElf_Shdr *elf_section_named(const struct elf_file *file, const char *name)
 {
-    size_t names;
-
-    if (elf_getshdrstrndx(file->elf, &names))
-        return NULL;
-    for (unsigned i = 0; i < file->sections->len; i++)
-        if (g_strcmp0(elf_strptr(file->elf, names, elf_section_at(file, i)->sh_name), name) == 0)
-            return elf_section_at(file, i);
+    for (unsigned i = 0; i < file->sections->len; i++) {
+        const GElf_Shdr *section = elf_section_at(file, i);
+        if (section->sh_name < file->names->len &&
+            strcmp(file->names->str + section->sh_name, name) == 0)
+            return section;
+    }
     return NULL;
 }
 

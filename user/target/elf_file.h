@@ -12,9 +12,11 @@ struct elf_file {
     Elf *elf;
     GArray *segments; /* of GElf_Phdr */
     GArray *sections; /* of GElf_Shdr */
+    GString *names;   /* of the sections */
 };
 
-/* Takes the descriptor. Fails for anything but an x86-64 executable or shared object. */
+/* Takes the descriptor. Fails for anything but an x86-64 executable or shared object, and with a
+ * notice for one beyond the limits. */
 struct elf_file *elf_file_open(int fd, const char *path, GError **error);
 void elf_file_free(struct elf_file *file);
 typedef struct elf_file ElfFile;

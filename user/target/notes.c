@@ -12,8 +12,12 @@ void notes_visit(const struct elf_file *file, const char *section_name, const ch
     size_t owner_at, body_at;
     GElf_Nhdr note;
 
-    if (!section || section->sh_type != SHT_NOTE || section->sh_size > MAX_SECTION_BYTES)
+    if (!section || section->sh_type != SHT_NOTE)
         return;
+    if (section->sh_size > MAX_SECTION_BYTES) {
+        notice("%s: %s is not read: it has more than 16 MiB", file->path, section_name);
+        return;
+    }
     Elf_Data *data = elf_getdata(elf_getscn(file->elf, section - elf_section_at(file, 0)), NULL);
     for (size_t next = 0; data && (next = gelf_getnote(data, next, &note, &owner_at, &body_at));) {
         const char *bytes = data->d_buf;
@@ -47,8 +51,10 @@ static void collect_probe(uint32_t type, const char *body, size_t size, void *co
     if (strcmp(strings[0], search->provider) != 0)
         return;
 
-    /* A prelinked file has moved since the note was written, by as much as the base section has. */
-    const uint64_t shift = search->base && head.base ? search->base->sh_addr - head.base : 0;
+    /* A prelinked file has moved since the note was written, by as much as the base section has.
+     * Linkers that discard that section leave a 0 in one place or the other. */
+    const uint64_t base = search->base ? search->base->sh_addr : 0;
+    const uint64_t shift = base && head.base ? base - head.base : 0;
     const struct usdt_probe probe = {
         head.address + shift, head.semaphore ? head.semaphore + shift : 0, strings[1], strings[2]};
     g_array_append_val(search->probes, probe);

@@ -117,6 +117,25 @@ static void reject_frame(struct capture *capture)
     capture->columns[ROW_DESCRIPTION] = (struct pb_input){0};
 }
 
+/* Rows share descriptions, so a small frame could otherwise stand for terabytes of events. */
+static bool inflates_too_much(const struct capture *capture)
+{
+    const GArray *descriptions = capture->descriptions;
+    struct pb_input rows = capture->columns[ROW_DESCRIPTION];
+    uint64_t bytes = 0, events = 0;
+
+    while (pb_left(&rows) && !rows.bad && bytes <= MAX_FRAME_BYTES) {
+        const uint64_t row = pb_take_bare(&rows);
+        if (row / 2 < descriptions->len)
+            bytes += pb_left(&g_array_index(descriptions, struct pb_input, row / 2));
+        events += row % 2 == 0;
+    }
+    /* A frame beyond the usual size must need that size for its one event. */
+    const uint64_t size = capture->file->frame->len;
+    return bytes > MAX_FRAME_BYTES ||
+           (size > 2 * FRAME_BYTES && (events != 1 || bytes + FRAME_BYTES < size));
+}
+
 static void start_frame(struct capture *capture, struct pb_input frame, struct sink *sink)
 {
     g_array_set_size(capture->descriptions, 0);
@@ -138,7 +157,9 @@ static void start_frame(struct capture *capture, struct pb_input frame, struct s
             capture->columns[field.id - FRAME_COLUMNS] = field.body;
         frame.bad |= capture->descriptions->len > MAX_FRAME_DESCRIPTIONS;
     }
-    if (frame.bad)
+    const bool oversized = inflates_too_much(capture);
+    capture->file->oversized |= oversized;
+    if (frame.bad || oversized)
         reject_frame(capture);
 }
 
@@ -271,8 +292,9 @@ bool capture_check(struct capture *capture, GError **error)
     if (file->failure)
         return fail(error, "cannot read %s: %s", file->name, g_strerror(file->failure));
     if (file->damages)
-        return fail(error, "%s is damaged at byte %" PRIu64 "%s; %s", file->name,
+        return fail(error, "%s is damaged at byte %" PRIu64 "%s%s; %s", file->name,
                     file->first_damage, file->damages > 1 ? " and after" : "",
+                    file->oversized ? ", and inflates beyond the limits of a capture" : "",
                     capture->finished ? "its other frames were read, and the rest counted as lost"
                                       : "events from there on may be missing");
     if (capture->exhausted && !capture->finished)

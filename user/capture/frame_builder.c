@@ -26,6 +26,7 @@ struct frame_builder {
     GString *descriptions, *scratch, *columns[ROW_COLUMNS];
     struct {
         uint32_t description_count, span_count;
+        size_t expanded_bytes;
         uint64_t previous[ROW_COLUMNS];
         struct known_description descriptions[1 << DESCRIPTION_SLOT_BITS];
         struct known_span spans[SPAN_SLOTS];
@@ -87,6 +88,7 @@ static void put_row(struct frame_builder *builder, const struct event *event, bo
     uint64_t *previous = builder->frame.previous;
 
     (is_open ? description_put_outline : description_put)(description, event);
+    builder->frame.expanded_bytes += description->len;
     const uint64_t row[ROW_COLUMNS] = {
         [ROW_DESCRIPTION] = 2 * intern(builder, description) + is_open,
         [ROW_ENCLOSING] = enclosing ? builder->frame.span_count + 1 - enclosing : 0,
@@ -156,7 +158,8 @@ bool frame_builder_add(struct frame_builder *builder, const struct event *event)
     for (enum row_column column = 0; column < ROW_COLUMNS; column++)
         size += builder->columns[column]->len;
     if (!descriptions_before ||
-        (size <= FRAME_BYTES && builder->frame.span_count <= MAX_FRAME_SPANS))
+        (size <= FRAME_BYTES && builder->frame.span_count <= MAX_FRAME_SPANS &&
+         builder->frame.expanded_bytes <= MAX_FRAME_BYTES))
         return true;
     g_string_truncate(builder->descriptions, descriptions_before);
     for (enum row_column column = 0; column < ROW_COLUMNS; column++)

@@ -15,6 +15,7 @@
 
 /* Each may cost a frame's worth of work, so a file full of them is given up. */
 #define MAX_DAMAGES 100
+#define MAX_WASTED_BYTES (2 * (uint64_t)MAX_FRAME_BYTES)
 
 static const uint8_t *unused(const struct frame_file *file)
 {
@@ -118,6 +119,7 @@ void frame_file_close(struct frame_file *file)
 
 void frame_file_reject(struct frame_file *file)
 {
+    file->wasted += file->frame->len;
     if (!file->damages++)
         file->first_damage = file->frame_offset;
 }
@@ -128,6 +130,7 @@ static enum outcome decompress(struct frame_file *file)
 {
     size_t size;
 
+    g_byte_array_set_size(file->frame, 0);
     while (ZSTD_getErrorCode(size = ZSTD_findFrameCompressedSize(
                                  unused(file), unused_size(file))) == ZSTD_error_srcSize_wrong) {
         if (unused_size(file) > ZSTD_COMPRESSBOUND(MAX_FRAME_BYTES))
@@ -136,8 +139,12 @@ static enum outcome decompress(struct frame_file *file)
             return CUT_SHORT;
     }
     const unsigned long long full_size = ZSTD_getFrameContentSize(unused(file), unused_size(file));
-    if (ZSTD_isError(size) || full_size > MAX_FRAME_BYTES)
+    if (ZSTD_isError(size))
         return DAMAGED;
+    if (full_size > MAX_FRAME_BYTES) {
+        file->oversized |= full_size != ZSTD_CONTENTSIZE_UNKNOWN;
+        return DAMAGED;
+    }
     g_byte_array_set_size(file->frame, full_size);
     if (ZSTD_decompressDCtx(file->zstd, file->frame->data, full_size, unused(file), size) !=
         full_size)
@@ -164,7 +171,8 @@ static bool skip_to_next_frame(struct frame_file *file)
 
 bool frame_file_next(struct frame_file *file, struct pb_input *frame)
 {
-    while (file->damages < MAX_DAMAGES && frame_file_has_more(file)) {
+    while (file->damages < MAX_DAMAGES && file->wasted < MAX_WASTED_BYTES &&
+           frame_file_has_more(file)) {
         file->frame_offset = file->offset;
         const enum outcome outcome = decompress(file);
         if (outcome == WHOLE) {

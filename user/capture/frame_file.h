@@ -14,6 +14,8 @@ struct frame_file {
     uint64_t frame_offset; /* of the latest frame */
     unsigned damages;
     uint64_t first_damage; /* its offset */
+    uint64_t wasted;       /* bytes that were decompressed for damaged frames */
+    bool oversized;        /* one of them was refused for its size */
     int failure;           /* errno of a failed read */
 
     int fd;

@@ -13,7 +13,8 @@ struct preamble {
 };
 #define CAPTURE_SIGNATURE "T*M\x18\x10\0\0\0tensortrace"
 
-/* Before compression. Only a frame with a single event may exceed the first. */
+/* Before compression. Only a frame with a single event may exceed the first. The second also
+ * bounds its descriptions when each is counted once for every row that uses it. */
 #define FRAME_BYTES (1 << 20)
 #define MAX_FRAME_BYTES (256 << 20)
 

@@ -78,6 +78,8 @@ TEST(a_filter_is_searched_in_component_names)
     assert_int_equal(filter_of("filter=^conv | pool").matched, TT_CONVOLUTION | TT_POOLING);
     assert_int_equal(filter_of("filter=prim").matched, PRIMITIVE_COMPONENTS);
     assert_int_equal(filter_of("filter=conv,filter=").matched, TT_CONVOLUTION | TT_DECONVOLUTION);
+    assert_int_equal(filter_of("filter=pool|e\xff\xff\xff\xff\xff\xff\xf7\xff").matched,
+                     TT_POOLING);
 }
 
 TEST(component_lists)

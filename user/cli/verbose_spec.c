@@ -69,7 +69,9 @@ void verbose_spec_reset(struct selection *selection)
 static bool set_filter(struct tt_filter *filter, const char *pattern, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_EXTENDED, 0, &cause);
+    /* Unless it is raw, GLib trusts a pattern to be UTF-8. */
+    g_autoptr(GRegex) regex =
+        g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_EXTENDED, 0, &cause);
     uint64_t matched = 0;
 
     if (!regex)

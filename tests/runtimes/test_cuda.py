@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import cuda_sdk
 import installs
 import pytest
 from harness import ROOT, Target, Tracer, build, trace, wait_until
@@ -23,24 +24,10 @@ SIZES = [
 
 @pytest.fixture(scope="module")
 def cuda(tmp_path_factory):
-    driver = installs.conda("cuda-driver", "cuda-compat-impl=595.45.04") / "cuda-compat"
-    wheels = installs.venv(
-        "cuda-toolkit",
-        "nvidia-cuda-nvrtc-cu12==12.9.86",
-        "nvidia-cuda-cupti-cu12==12.9.79",
-        "nvidia-cuda-runtime-cu12==12.9.79",
-        "nvidia-cuda-nvcc-cu12==12.9.86",
-    )
-    nvidia, folder = (
-        next(wheels.glob("lib/*/site-packages/nvidia")),
-        tmp_path_factory.mktemp("cuda"),
-    )
-    includes = sorted(map(str, nvidia.glob("*/include")))
-    headers = [f"-isystem{include}" for include in includes]
-    nvrtc = nvidia / "cuda_nvrtc/lib"
-    libraries = [driver / "libcuda.so.1", nvrtc / "libnvrtc.so.12", f"-Wl,-rpath,{driver}:{nvrtc}"]
-    settings = [f"BUILD={folder}", f"CUPTI_INCLUDES={' '.join(includes)}"]
-    settings += [f"CUPTI_LIBRARY={nvidia}/cuda_cupti/lib/libcupti.so.12"]
+    sdk, folder = cuda_sdk.install(), tmp_path_factory.mktemp("cuda")
+    headers, libraries = sdk.headers, sdk.libraries
+    settings = [f"BUILD={folder}", f"CUPTI_INCLUDES={' '.join(sdk.includes)}"]
+    settings += [f"CUPTI_LIBRARY={sdk.cupti}"]
     subprocess.run(["make", "-s", "-C", ROOT, *settings, "cupti-bridge"], check=True)
     return SimpleNamespace(
         headers=headers,

@@ -1,0 +1,21 @@
+/* What the harnesses share. Each fuzz_*.c is a libFuzzer program; test_fuzz.py makes its seeds. */
+#pragma once
+
+#include "event/sink.h"
+#include "runtimes/catalog.h"
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+/* A file in memory with these contents. The caller closes it. */
+int memory_file(const void *bytes, size_t size);
+char *path_of_descriptor(int fd);
+
+/* Every kind of event, with values and findings. */
+void select_everything(struct selection *selection);
+
+/* Plans the probes of each runtime that is found in the file, and gives their sources. */
+const GPtrArray *plan_file(struct catalog *catalog, const char *path);
+
+/* A sink that writes every format and analysis. Its end() aborts unless each is well formed. */
+struct sink *checked_outputs_new(const struct selection *selection);

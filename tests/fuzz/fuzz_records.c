@@ -1,0 +1,165 @@
+/* An input is a run of ring records, as tap.c wrote them into the folder $FUZZ_RING.
+ *
+ * A target controls the bytes that BPF copies, but not the sizes and numbers that BPF puts around
+ * them. So a record must have the form of a real one, and gets those fields back from it. */
+#include "fuzz.h"
+
+#include "contents.h"
+#include "halide.h"
+#include "litert.h"
+#include "onednn.h"
+
+#include <string.h>
+
+static struct source *sources[UINT16_MAX + 1];
+
+#define catalog_source(catalog, id) sources[id]
+#include "probe/reader.c" /* NOLINT(bugprone-suspicious-include) */
+
+static struct catalog *catalog;
+static char *real_records;
+static GHashTable *real_by_form;
+
+static bool is_from(const struct envelope *envelope, const char *runtime)
+{
+    return sources[envelope->source] && !strcmp(sources[envelope->source]->runtime->name, runtime);
+}
+
+static bool is_header_packet(const struct envelope *envelope)
+{
+    return envelope->type == RECORD_PACKET && is_from(envelope, "probes");
+}
+
+static void *form_of(const struct envelope *envelope)
+{
+    const uint64_t size = is_header_packet(envelope) ? 0 : envelope->size;
+
+    return GSIZE_TO_POINTER(size << 40 | (uint64_t)envelope->type << 32 |
+                            (uint64_t)envelope->source << 16 | envelope->function);
+}
+
+static size_t padded_size(const struct envelope *envelope)
+{
+    return sizeof *envelope + (envelope->size + UINT64_C(7)) / 8 * 8;
+}
+
+/* False if the value has a size that BPF would not have given it. */
+static bool restore_halide(struct halide_step *step, const struct halide_step *real)
+{
+    const struct halide_trace_event event = step->event;
+    const uint32_t value_size =
+        event.code <= TT_STEP_STORE ? event.type.lanes * ((event.type.bits + 7) / 8) : 0;
+
+    *step = *real;
+    step->event = event;
+    return step->value_size == (value_size <= HALIDE_MAX_VALUE ? value_size : 0);
+}
+
+static void restore_litert(struct litert_call *call, const struct litert_call *real)
+{
+    struct litert_tensor *tensors = (void *)(call + 1);
+
+    *call = *real;
+    for (unsigned i = 0; i < call->count; i++)
+        tensors[i].rank = CLAMP(tensors[i].rank, UNKNOWN_RANK, TT_MAX_RANK);
+}
+
+static void restore_onednn(struct onednn_primitive *primitive, const struct onednn_primitive *real)
+{
+    const size_t sizes = offsetof(struct onednn_primitive, arguments_size);
+
+    memcpy((char *)primitive + sizes, (const char *)real + sizes, sizeof *real - sizes);
+    for (size_t at = sizeof *real; at < sizeof *real + real->arguments_size;) {
+        struct onednn_argument *argument = (void *)((char *)primitive + at);
+        argument->md_size = ((const struct onednn_argument *)((const char *)real + at))->md_size;
+        at += sizeof *argument + argument->md_size;
+    }
+}
+
+/* False if BPF could not have sent the record. */
+static bool restore(struct envelope *envelope, const struct envelope *real)
+{
+    void *payload = envelope + 1;
+    const void *original = real + 1;
+
+    if (envelope->type == RECORD_CONTENTS)
+        memcpy(payload, original, sizeof(struct chunk));
+    else if (envelope->type == RECORD_SCAN)
+        memcpy(payload, original, sizeof(struct scan));
+    else if (envelope->type == RECORD_PACKET && is_from(envelope, "halide"))
+        return restore_halide(payload, original);
+    else if (envelope->size && is_from(envelope, "litert"))
+        restore_litert(payload, original);
+    else if (envelope->size && envelope->type != RECORD_POINT && is_from(envelope, "onednn"))
+        restore_onednn(payload, original);
+    return !is_header_packet(envelope) || envelope->size <= TT_WIRE_MAX_PACKET;
+}
+
+static void find_source(const char *line)
+{
+    g_auto(GStrv) words = g_strsplit(line, " ", 3);
+    const GPtrArray *found = plan_file(catalog, words[2]);
+
+    for (unsigned i = 0; i < found->len; i++)
+        if (((struct source *)found->pdata[i])->runtime == runtime_by_name(words[1]))
+            sources[strtol(words[0], NULL, 10)] = found->pdata[i];
+}
+
+static char *read_tapped(const char *name, size_t *size)
+{
+    g_autofree char *path = g_build_filename(g_getenv("FUZZ_RING"), name, NULL);
+    char *contents;
+
+    g_assert(g_file_get_contents(path, &contents, size, NULL));
+    return contents;
+}
+
+int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+{
+    g_autofree char *names = read_tapped("sources", NULL);
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(names), "\n", -1);
+    size_t size;
+
+    catalog = catalog_new(NULL);
+    for (char **line = lines; *line; line++)
+        find_source(*line);
+    real_records = read_tapped("records", &size);
+    real_by_form = g_hash_table_new(NULL, NULL);
+    for (char *next = real_records; next < real_records + size; next += padded_size((void *)next)) {
+        g_assert(sources[((struct envelope *)next)->source]);
+        g_hash_table_insert(real_by_form, form_of((void *)next), next);
+    }
+    return 0;
+}
+
+/* Each record has memory of exactly its size, so that a read beyond it is caught. */
+static void read_records(struct reader *reader, const uint8_t *bytes, size_t size)
+{
+    struct envelope head;
+
+    for (size_t done = 0; size - done >= sizeof head; done += padded_size(&head)) {
+        memcpy(&head, bytes + done, sizeof head);
+        if (padded_size(&head) > size - done)
+            return;
+        const struct envelope *real = g_hash_table_lookup(real_by_form, form_of(&head));
+        g_autofree struct envelope *envelope = g_memdup2(bytes + done, sizeof head + head.size);
+        if (real && restore(envelope, real))
+            read_record(reader, envelope, sizeof head + head.size);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    g_auto(Selection) selection;
+
+    select_everything(&selection);
+    struct delivery delivery = {.selection = &selection, .sink = checked_outputs_new(&selection)};
+    struct reader reader = {.delivery = &delivery, .timeline = timeline_new(&delivery)};
+    delivery.sink->begin(delivery.sink, &(struct trace_origin){.host = "", .command = ""});
+    read_records(&reader, bytes, size);
+    timeline_end_process(reader.timeline, 0, UINT64_MAX);
+    delivery.sink->end(delivery.sink, NULL);
+    timeline_free(reader.timeline);
+    delivery.sink->free(delivery.sink);
+    return 0;
+}

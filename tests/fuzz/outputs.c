@@ -1,0 +1,206 @@
+/* Whatever an event holds, text stays text, JSON stays JSON, and an event stays one row. */
+#include "fuzz.h"
+
+#include "analysis/comparison.h"
+#include "analysis/exposition.h"
+#include "analysis/summary.h"
+#include "capture/recorder.h"
+#include "output/columns.h"
+#include "output/perfetto.h"
+#include "runtimes/halide/trace.h"
+
+#include <jansson.h>
+#include <string.h>
+#include <unistd.h>
+
+#define VERBOSE_COLUMNS 12
+
+enum output { VERBOSE, JSON, NATIVE, SUMMARY, SUMMARY_JSON, PERFETTO, HALIDE, CAPTURE, FILE_COUNT };
+
+struct outputs {
+    struct sink sink;
+    struct sink *sinks[FILE_COUNT + 2]; /* the files', the side's, and NULL */
+    int files[FILE_COUNT];
+    struct side *side;
+    GString *columns;
+    struct column_widths widths;
+    size_t events;
+};
+
+typedef void line_check(const char *line);
+
+static void check_text(const char *line)
+{
+    g_assert(g_utf8_validate(line, -1, NULL));
+    for (; *line; line = g_utf8_next_char(line))
+        g_assert(!g_unichar_iscntrl(g_utf8_get_char(line)));
+}
+
+static void check_json(const char *line)
+{
+    json_t *object = json_loads(line, JSON_DECODE_INT_AS_REAL, NULL);
+
+    g_assert(json_is_object(object));
+    json_decref(object);
+}
+
+/* RFC 4180, with no field that a spreadsheet would evaluate. */
+static void check_row(const char *line)
+{
+    unsigned fields = 1;
+
+    for (;; line++, fields++) {
+        const bool quoted = *line == '"';
+        g_assert(!line[quoted] || !strchr("=+-@", line[quoted]));
+        for (; *line == '"'; line++)
+            g_assert((line = strchr(line + 1, '"')));
+        line += quoted ? 0 : strcspn(line, ",\"");
+        if (*line != ',')
+            break;
+    }
+    g_assert(!*line && fields == VERBOSE_COLUMNS);
+}
+
+static void check_metric(const char *line)
+{
+    static GRegex *sample;
+
+    if (!sample)
+        sample =
+            g_regex_new("^\\w+(\\{(\\w+=\"([^\"\\\\]++|\\\\[\"\\\\n])*+\",?)*\\})? [0-9.e+-]+$",
+                        G_REGEX_RAW, 0, NULL);
+    g_assert(*line == '#' || g_regex_match(sample, line, 0, NULL));
+}
+
+/* Gives the number of lines. `check` may be NULL. */
+static size_t check_lines(char *text, size_t size, line_check *check)
+{
+    size_t count = 0;
+
+    g_assert(strlen(text) == size);
+    for (char *end; *text; text = end + 1, count++) {
+        g_assert((end = strchr(text, '\n')));
+        *end = 0;
+        check_text(text);
+        if (check)
+            check(text);
+    }
+    return count;
+}
+
+static size_t check_file(int fd, line_check *check)
+{
+    const off_t size = lseek(fd, 0, SEEK_END);
+    g_autofree char *text = g_malloc0(size + 1);
+
+    g_assert(pread(fd, text, size, 0) == size);
+    return check_lines(text, size, check);
+}
+
+/* Empties the text. */
+static size_t check_string(GString *text, line_check *check)
+{
+    const size_t count = check_lines(text->str, text->len, check);
+
+    g_string_truncate(text, 0);
+    return count;
+}
+
+static void check_analyses(const struct side *side)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct side *empty = side_new(side->profile.grouping);
+    const struct side *olds[] = {side, empty};
+
+    profile_append_metrics(text, &side->profile);
+    check_string(text, check_metric);
+    for (size_t i = 0; i < G_N_ELEMENTS(olds); i++) {
+        g_auto(Comparison) comparison;
+        comparison_init(&comparison, olds[i], side, true);
+        comparison_append_text(text, &comparison);
+        check_string(text, NULL);
+        comparison_append_json(text, &comparison);
+        check_string(text, check_json);
+    }
+    empty->sink.free(&empty->sink);
+}
+
+static void begin(struct sink *sink, const struct trace_origin *origin)
+{
+    struct outputs *outputs = (struct outputs *)sink;
+
+    for (struct sink **each = outputs->sinks; *each; each++)
+        (*each)->begin(*each, origin);
+}
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+    struct outputs *outputs = (struct outputs *)sink;
+
+    for (struct sink **each = outputs->sinks; *each; each++)
+        (*each)->event(*each, event);
+    columns_append_event(outputs->columns, event, &(struct line_style){.timestamp = true},
+                         &outputs->widths);
+    g_assert(check_string(outputs->columns, NULL) == 1);
+    outputs->events++;
+}
+
+static enum flow flush(G_GNUC_UNUSED struct sink *sink)
+{
+    return FLOW_OPEN;
+}
+
+static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
+{
+    struct outputs *outputs = (struct outputs *)sink;
+
+    for (struct sink **each = outputs->sinks; *each; each++)
+        g_assert((*each)->end(*each, NULL));
+    g_assert(check_file(outputs->files[VERBOSE], check_row) == 1 + outputs->events);
+    g_assert(check_file(outputs->files[JSON], check_json) == 1 + outputs->events);
+    g_assert(check_file(outputs->files[SUMMARY_JSON], check_json) == 1);
+    check_file(outputs->files[NATIVE], NULL);
+    check_file(outputs->files[SUMMARY], NULL);
+    check_analyses(outputs->side);
+    return true;
+}
+
+static void outputs_free(struct sink *sink)
+{
+    struct outputs *outputs = (struct outputs *)sink;
+
+    for (struct sink **each = outputs->sinks; *each; each++)
+        (*each)->free(*each);
+    for (enum output output = 0; output < FILE_COUNT; output++)
+        close(outputs->files[output]);
+    g_string_free(outputs->columns, true);
+    g_free(outputs);
+}
+
+static struct stream *open_output(struct outputs *outputs, enum output output)
+{
+    g_autofree char *path = path_of_descriptor(outputs->files[output] = memory_file("", 0));
+
+    return stream_open(path, NULL);
+}
+
+struct sink *checked_outputs_new(const struct selection *selection)
+{
+    struct outputs *all = g_new(struct outputs, 1);
+    struct selection narrowed = *selection; /* by the Halide sink */
+    const uint64_t kinds = selection->filter.kinds;
+
+    *all = (struct outputs){{begin, NULL, add_event, flush, end, outputs_free},
+                            .side = side_new(BY_NAME),
+                            .columns = g_string_new(NULL)};
+    all->sinks[VERBOSE] = lines_new(open_output(all, VERBOSE), LINES_VERBOSE, false);
+    all->sinks[JSON] = lines_new(open_output(all, JSON), LINES_JSON, false);
+    all->sinks[NATIVE] = lines_new(open_output(all, NATIVE), LINES_NATIVE, true);
+    all->sinks[SUMMARY] = summary_new(open_output(all, SUMMARY), BY_SHAPE, false, kinds);
+    all->sinks[SUMMARY_JSON] = summary_new(open_output(all, SUMMARY_JSON), BY_THREAD, true, kinds);
+    all->sinks[PERFETTO] = perfetto_new(open_output(all, PERFETTO));
+    all->sinks[HALIDE] = halide_packets_new(open_output(all, HALIDE), &narrowed);
+    all->sinks[CAPTURE] = recorder_new(open_output(all, CAPTURE), selection);
+    all->sinks[FILE_COUNT] = &all->side->sink;
+    return &all->sink;
+}

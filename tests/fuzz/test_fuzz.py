@@ -1,0 +1,173 @@
+"""Runs each libFuzzer harness on seeds from real jobs.
+
+By default each makes a fixed number of inputs from a fixed seed. With $FUZZ_SECONDS, each runs for
+that long from a random one. Seeds, and any input that fails, stay in the build folder.
+"""
+
+import functools
+import itertools
+import os
+import random
+import re
+import shlex
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import captures
+import harness
+import pytest
+from harness import ROOT, Tracer, build, run
+from jobs import E2E, JOBS, SMALL
+
+FUZZERS = Path(harness.TRACER).parent
+WORK = FUZZERS / "work"
+EVERYTHING = "-v", "all", "--values=64", "--var", "*", "--find", "nan", "--unfinished"
+ENVELOPE = struct.Struct("<40xI2H2B6x")  # size, source, function, type and level
+RECORD_OPEN, RECORD_CONTENTS = 2, 5
+LIB = Path("/usr/lib/x86_64-linux-gnu")
+NATIVE_RUNTIMES = ["blas", "cuda", "halide", "litert", "onednn", "runmat"]
+WITH_LIBRARIES = ["onednn_2", "onednn_3", "halide", "ggml", "litert"]
+
+
+def fresh_folder(name):
+    shutil.rmtree(WORK / name, ignore_errors=True)
+    (WORK / name).mkdir(parents=True)
+    return WORK / name
+
+
+def fuzz(request, fuzzer, seeds, runs, max_size, **env):
+    folder = fresh_folder(request.node.name)
+    (folder / "corpus").mkdir()
+    seeds = {seed for seed in seeds if len(seed) <= max_size}
+    assert seeds
+    for number, seed in enumerate(sorted(seeds)):
+        (folder / f"corpus/seed-{number}").write_bytes(seed)
+    seconds = os.environ.get("FUZZ_SECONDS")
+    length = (
+        [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={len(seeds) + runs}"]
+    )
+    command = [FUZZERS / fuzzer, *length, f"-max_len={max_size}", "-len_control=0", "-timeout=60"]
+    command += ["-malloc_limit_mb=512", "-close_fd_mask=2", "corpus"]
+    reporting = {"ASAN_OPTIONS": "", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    with open(folder / "log", "w") as log:
+        status = subprocess.call(command, cwd=folder, env=os.environ | reporting | env, stderr=log)
+    settings = [f"{name}={value}" for name, value in env.items()]
+    again = shlex.join(map(str, [*settings, command[0], *folder.glob("*-*")]))
+    report = (folder / "log").read_text(errors="replace")[-6000:]
+    assert status == 0, f"{report}\nTo repeat it: {again}"
+
+
+@functools.cache
+def recording(name):
+    """A folder with the job's ring records, the list of their sources, and its capture."""
+    folder = fresh_folder(name)
+    target, runtime, requests = JOBS[name](folder)
+    options = [*EVERYTHING, *(["-r", runtime] if runtime else []), "-o", folder / "capture"]
+    with target, Tracer(target, *options, command=["record"], env={"FUZZ_RING": folder}) as tracer:
+        for request in requests:
+            target.ask(request)
+        result = tracer.stop()
+    assert result.status == 0 and result.shown, result.messages
+    return folder
+
+
+def runs_of_records(ring):
+    """Records of many forms, each after its span's opening and its contents."""
+    runs, opened, ahead, at = {}, {}, b"", 0
+    while at < len(ring):
+        size, source, function, kind, level = ENVELOPE.unpack_from(ring, at)
+        record = ring[at : at + ENVELOPE.size + (size + 7) // 8 * 8]
+        at += len(record)
+        ahead += record
+        if kind == RECORD_OPEN:
+            opened[level], ahead = ahead, b""
+        elif kind < RECORD_CONTENTS:
+            whole = (opened.pop(level, b"") if kind > RECORD_OPEN else b"") + ahead
+            runs.setdefault((len(whole), source, function), []).append(whole)
+            ahead = b""
+    alike = [each[:40] for each in runs.values()]
+    chosen = [each for row in itertools.zip_longest(*alike) for each in row if each][:400]
+    return [*chosen, *(ring[:size] for size in (1000, 4000, 16000))]
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_records(request, job):
+    folder = recording(job)
+    seeds = runs_of_records((folder / "records").read_bytes())
+    fuzz(request, "fuzz_records", seeds, 500, 48 << 10, FUZZ_RING=folder)
+
+
+def excerpts(frame):
+    """Each description as a frame with that one event."""
+    for description in frame.descriptions:
+        columns = "description", "enclosing", "duration_ns", "start_ns", "id", "pid", "tid"
+        yield captures.frame(descriptions=[description], **{column: [0] for column in columns})
+
+
+def exaggerated(frame, chance):
+    """Protocol Buffers has lengths before its numbers, so libFuzzer seldom makes one grow."""
+
+    def extreme(number):
+        return chance.choice([number, 0, -1, 2**31, 2**32, 2**62, 2**63 - 1, -(2**63)])
+
+    frame = captures.frame(descriptions=frame.descriptions, description=[0, 0], enclosing=[0, 0])
+    for column in frame.duration_ns, frame.start_ns, frame.id, frame.pid, frame.tid:
+        column.extend(abs(extreme(1)) % 2**63 for _ in frame.description)
+    if chance.random() < 0.3:
+        frame.descriptions[0].runtime = chance.choice(NATIVE_RUNTIMES).encode()
+    for attribute in frame.descriptions[0].attributes:
+        if attribute.HasField("integer"):
+            attribute.integer = extreme(attribute.integer)
+    for tensor in frame.descriptions[0].tensors:
+        if chance.random() < 0.5:
+            tensor.shape = captures.packed([extreme(2) for _ in range(chance.randrange(1, 5))])
+    return frame
+
+
+def test_captures(request):
+    seeds, chance = [], random.Random(1)
+    for job in JOBS:
+        capture = recording(job) / "capture"
+        frames = [frame for frame, _ in captures.read(capture)]
+        events = [each for frame in frames for each in excerpts(frame)]
+        events = chance.sample(events, min(len(events), 40))
+        frames += [*events, *(exaggerated(each, chance) for each in events)]
+        seeds += [capture.read_bytes(), *(frame.SerializeToString() for frame in frames)]
+    fuzz(request, "fuzz_capture", seeds, 2000, 4096)
+
+
+def test_elf_files(request, tmp_path):
+    stand_in = E2E / "programs/strange_torch.cpp", tmp_path / "torch", "-rdynamic", "-DACCESSORS"
+    library = E2E / "programs/plug_in.c", tmp_path / "library", "-shared", "-fPIC", "-s"
+    files = [build(*stand_in, *SMALL), build(*library, *SMALL), recording("cuda") / "so"]
+    fuzz(request, "fuzz_elf", [file.read_bytes() for file in files], 5000, 64 << 10)
+
+
+@pytest.mark.parametrize("job", WITH_LIBRARIES)
+def test_libraries(request, job):
+    library = (recording(job) / "sources").read_text().splitlines()[-1].split(" ", 2)[2]
+    chance = random.Random(1)
+    seeds = [chance.randbytes(5 * changes) for changes in range(1, 30)]
+    fuzz(request, "fuzz_library", seeds, 30, 1000, FUZZ_LIBRARY=library)
+
+
+def functions(path):
+    """The machine code of each, in a library whose code is loaded at its offset in the file."""
+    table = subprocess.check_output(["nm", "-DS", "--defined-only", path], text=True)
+    contents = Path(path).read_bytes()
+    for start, size in re.findall(r"^(\w+) (\w+) T ", table, re.M):
+        yield contents[int(start, 16) : int(start, 16) + int(size, 16)]
+
+
+def test_machine_code(request):
+    seeds = [code for path in ("libc.so.6", "libglib-2.0.so.0") for code in functions(LIB / path)]
+    fuzz(request, "fuzz_code", random.Random(1).sample(seeds, 500), 5000, 1024)
+
+
+def test_option_values(request):
+    text = run("--help").stdout + run("diff", "--help").stdout
+    examples = re.findall(r"`-[^` ]+ ([^`]+)`", (ROOT / "docs/command-line.md").read_text())
+    seeds = [word.encode() for word in [*text.split(), *examples, "[::1]:9464"]]
+    fuzz(request, "fuzz_options", seeds, 5000, 256)

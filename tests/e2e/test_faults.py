@@ -30,6 +30,30 @@ def test_a_frozen_reader_of_the_output_costs_events_and_never_the_target(job):
     assert len(result.rows) - len(marked) == result.shown == 20200 - result.lost
 
 
+@pytest.mark.parametrize("command", [[], ["record"]])
+def test_a_disk_that_fills_ends_the_trace_and_spares_the_target(job, tmp_path, command):
+    def kept():
+        return (run("report", path).stdout if command else path.read_text()).count(",work,")
+
+    small_disk = 'mount -t tmpfs -o size=64k none "$0" && echo ready && read line'
+    with Target("unshare", "--mount", "sh", "-c", small_disk, tmp_path) as keeper:
+        path = Path(f"/proc/{keeper.pid}/root{tmp_path}/out")
+        with Tracer(job, "-o", path, command=command) as tracer:
+            job.ask("work 10")
+            wait_until(lambda: kept() == 10)
+            with pytest.raises(OSError, match="No space"):
+                path.with_name("filler").write_bytes(bytes(65536))
+            tracer.process.send_signal(signal.SIGSTOP)
+            job.ask("work 5000")
+            tracer.process.send_signal(signal.SIGCONT)
+            result = tracer.wait()
+        assert kept() >= result.shown >= 10
+    assert (result.status, "No space left on device" in result.messages[-2]) == (1, True)
+    assert result.lost > 0
+    assert result.shown + result.lost == 5010
+    assert job.ask("gates") == ["0", "0"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV])
 def test_a_target_killed_in_mid_span_after_a_loss(myrt, number):
     with Tracer(myrt, "--unfinished", "--buffer", "16K") as tracer:

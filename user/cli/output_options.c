@@ -98,16 +98,9 @@ const struct argp record_options = {
 const struct argp top_options = {.options = (const struct argp_option[]){BY_OPTION, {0}},
                                  .parser = parse};
 
-static struct sink *open_file(const struct output_choice *choice, struct selection *selection,
-                              GError **error)
+static struct sink *sink_for(struct stream *stream, const struct output_choice *choice,
+                             struct selection *selection)
 {
-    const bool binary = choice->mode == OUTPUT_CAPTURE || choice->format >= FORMAT_PERFETTO;
-    struct stream *stream = stream_open(choice->path, error);
-
-    if (!stream)
-        return NULL;
-    if (binary && stream_is_terminal(stream))
-        usage_error("this output is binary, and not for a terminal; give -o FILE");
     if (choice->mode == OUTPUT_CAPTURE)
         return recorder_new(stream, selection);
     if (choice->mode == OUTPUT_SUMMARY)
@@ -124,6 +117,21 @@ static struct sink *open_file(const struct output_choice *choice, struct selecti
         selection->shallow_runtime = "torch";
     return lines_new(stream, choice->format == FORMAT_NATIVE ? LINES_NATIVE : LINES_VERBOSE,
                      choice->timestamp);
+}
+
+static struct sink *open_file(const struct output_choice *choice, struct selection *selection,
+                              GError **error)
+{
+    const bool binary = choice->mode == OUTPUT_CAPTURE || choice->format >= FORMAT_PERFETTO;
+    struct stream *stream = stream_open(choice->path, error);
+
+    if (!stream)
+        return NULL;
+    if (binary && stream_is_terminal(stream))
+        usage_error("this output is binary, and not for a terminal; give -o FILE");
+    struct sink *sink = sink_for(stream, choice, selection);
+    sink->unwritten = &stream->unwritten;
+    return sink;
 }
 
 struct sink *output_open(const struct output_choice *choice, struct selection *selection,

@@ -28,10 +28,16 @@ void delivery_offer(struct delivery *delivery, struct event *event)
     else
         delivery->shown += event_weight(event);
     delivery->sink->event(delivery->sink, event);
+    if (delivery->sink->unwritten && event->kind != KIND_LOST)
+        *delivery->sink->unwritten += event_weight(event);
 }
 
 void delivery_print_totals(const struct delivery *delivery)
 {
+    /* Only a failed write leaves any. Some of them may have reached the file before it failed. */
+    const uint64_t unwritten = delivery->sink->unwritten ? *delivery->sink->unwritten : 0;
+
     scans_print_totals(&delivery->scans);
-    notice("%" PRIu64 " events, %" PRIu64 " lost", delivery->shown, delivery->lost);
+    notice("%" PRIu64 " events, %" PRIu64 " lost", delivery->shown - unwritten,
+           delivery->lost + unwritten);
 }

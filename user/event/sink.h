@@ -28,6 +28,7 @@ struct sink {
     enum flow (*flush)(struct sink *sink);
     bool (*end)(struct sink *sink, GError **error);
     void (*free)(struct sink *sink);
+    uint64_t *unwritten; /* optional: counts the events shown since the last whole write */
 };
 
 /* A begin() for sinks that have nothing to do then. */

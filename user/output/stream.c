@@ -48,6 +48,8 @@ static void write_all(struct stream *stream)
             stream->failure = errno;
     }
     g_string_truncate(stream->buffer, 0);
+    if (!stream->failure || stream->failure == EPIPE)
+        stream->unwritten = 0;
 }
 
 void stream_appended(struct stream *stream)

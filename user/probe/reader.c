@@ -199,8 +199,13 @@ void reader_run(struct reader *reader)
 
     for (;;) {
         const bool last = g_atomic_int_get(&reader->finishing), drained = drain(reader);
-        if (sink->flush(sink) != FLOW_OPEN || delivery_is_complete(reader->delivery))
+        const enum flow flow = sink->flush(sink);
+        if (flow == FLOW_ENDED || delivery_is_complete(reader->delivery))
             return;
+        if (flow == FLOW_FAILED && !last) { /* the rest is still read, to be counted as lost */
+            reader->control->enabled = false;
+            reader_finish(reader);
+        }
         reader->work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         reader->longest_span_ns = timeline_longest_span_ns(reader->timeline);
         if (last && drained)

@@ -4,9 +4,12 @@
 #include "target/census.h"
 #include "target/cgroup.h"
 
+/* As seldom as will notice a process within 100 ms: each look may preempt a busy target. */
+#define POLL_MS 90
+
 /* How often to look for children that are not followed. Clearing their probes costs as much as
  * attaching, so a burst of forks should share one sweep. */
-#define SWEEP_MS 250
+#define SWEEP_MS 500
 
 struct scout {
     struct attacher *attacher;
@@ -199,13 +202,18 @@ static GArray *count_if_due(struct scout *scout)
     return census_newcomers(scout->census);
 }
 
+int scout_wait_ms(const struct scout *scout)
+{
+    return POLL_MS - (int)MIN((monotonic_ns() - scout->polled_ns) / NS_PER_MS, POLL_MS);
+}
+
 bool scout_poll(struct scout *scout, GError **error)
 {
-    const uint64_t since_ns = scout->polled_ns, now_ns = monotonic_ns();
+    const uint64_t since_ns = scout->polled_ns;
 
-    if (now_ns - since_ns < SCOUT_POLL_MS * NS_PER_MS)
+    if (scout_wait_ms(scout))
         return true;
-    scout->polled_ns = now_ns;
+    scout->polled_ns = monotonic_ns();
     g_autoptr(GArray) newcomers = count_if_due(scout);
     attacher_drop_ended(scout->attacher); /* a newcomer may have the pid of one of them */
     follow_newcomers(scout, newcomers, since_ns);

@@ -4,8 +4,6 @@
 
 #include "probe/attacher.h"
 
-#define SCOUT_POLL_MS 50
-
 /* One of pids, cgroup and command is given. */
 struct targets {
     GArray *pids;
@@ -23,11 +21,13 @@ void scout_free(struct scout *scout);
 /* Attaches to the targets that exist now. */
 bool scout_start(struct scout *scout, GError **error);
 
-/* Attaches to what is new, if SCOUT_POLL_MS have passed. */
+/* Attaches to what is new, unless scout_wait_ms() are yet to pass. */
 bool scout_poll(struct scout *scout, GError **error);
 
 /* As attacher_scan(), for a process that may have called exec. */
 bool scout_scan(struct scout *scout, pid_t pid, uint64_t since_ns, GError **error);
+
+int scout_wait_ms(const struct scout *scout);
 
 /* False once every target has ended and no more can come. */
 bool scout_has_targets(const struct scout *scout);

@@ -197,7 +197,7 @@ bool watcher_run(struct watcher *watcher, int stop_fd, GError **error)
                                {attacher_exit_fd(watcher->attacher), POLLIN, 0}};
 
     while (!sources[0].revents && !watcher->failure && targets_remain(watcher)) {
-        poll(sources, G_N_ELEMENTS(sources), watcher->scout ? SCOUT_POLL_MS : -1);
+        poll(sources, G_N_ELEMENTS(sources), watcher->scout ? scout_wait_ms(watcher->scout) : -1);
         attend_loaders(watcher);
         attend_child(watcher);
         if (watcher->scout && !watcher->failure)

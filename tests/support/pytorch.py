@@ -32,7 +32,7 @@ def debian():
 BUILDS = {"pypi": pypi, "conda": conda, "debian": debian}
 
 
-def start(build):
+def start(build, script="job.py"):
     python, env = BUILDS[build]()
     env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": installs.CACHE / "torch-bytecode"}
-    return Target(python, JOBS / "job.py", env=env)
+    return Target(python, JOBS / script, env=env)

@@ -47,6 +47,8 @@ def initramfs(tmp_path_factory):
     programs = ROOT / "tests/e2e/programs"
     build(programs / "instrumented.c", root / "bin/instrumented")
     build(programs / "plug_in.c", root / "bin/plug_in.so", "-shared", "-fPIC")
+    build(programs / "family.c", root / "bin/family")
+    shutil.copy(shutil.which("setpriv"), root / "bin/util-setpriv")  # busybox has a lesser one
     build(programs / "tensors.c", root / "bin/tensors")
     build(programs / "nans.c", root / "bin/nans", "-lm")
     primitives = ROOT / "tests/runtimes/programs/onednn_primitives.cpp"
@@ -133,6 +135,21 @@ def test_a_command_with_a_library_and_a_child(guest):
 def test_a_tracer_in_a_pid_namespace(guest):
     (row,) = traced(guest, "namespace").rows
     assert row["pid"] == row["tid"] == guest["namespace.answer"].split()[0]
+
+
+def test_a_child_that_is_not_followed_goes_dormant(guest):
+    assert guest["stray.answer"].split()[-4:] == ["0", "done", "done", "done"]
+    assert traced(guest, "stray").shown == 2
+
+
+def test_a_cgroup(guest):
+    assert [row["operation"] for row in traced(guest, "cgroup").rows] == ["gap", "exec", "exec"]
+
+
+def test_the_capabilities_that_are_enough(guest):
+    assert guest["rights.sys_admin"].endswith(": 2 events, 0 lost\n")
+    has_multi = guest["release"].startswith("6.12")
+    assert (": 2 events, 0 lost" if has_multi else "CAP_SYS_ADMIN") in guest["rights.bpf"]
 
 
 def test_finding_a_nan(guest):

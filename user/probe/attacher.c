@@ -33,11 +33,10 @@ struct attacher {
     struct reader *reader;
     const struct selection *selection;
     GHashTable *processes; /* by pid */
-    GHashTable *readiness; /* by source: whether it could be planned and its program loaded */
+    struct readiness *readiness;
     struct link_remover *remover;
     int exits;
     bool paused;
-    struct findings findings;
 };
 
 struct attacher *attacher_new(struct programs *programs, struct catalog *catalog,
@@ -45,16 +44,14 @@ struct attacher *attacher_new(struct programs *programs, struct catalog *catalog
 {
     struct attacher *attacher = g_new(struct attacher, 1);
 
-    *attacher = (struct attacher){
-        .programs = programs,
-        .catalog = catalog,
-        .reader = reader,
-        .selection = selection,
-        .processes = g_hash_table_new(NULL, NULL),
-        .readiness = g_hash_table_new(NULL, NULL),
-        .remover = link_remover_new(),
-        .exits = epoll_create1(EPOLL_CLOEXEC),
-        .findings = {g_tree_new((GCompareFunc)g_strcmp0), g_tree_new((GCompareFunc)g_strcmp0), 0}};
+    *attacher = (struct attacher){.programs = programs,
+                                  .catalog = catalog,
+                                  .reader = reader,
+                                  .selection = selection,
+                                  .processes = g_hash_table_new(NULL, NULL),
+                                  .readiness = readiness_new(programs, reader, selection),
+                                  .remover = link_remover_new(),
+                                  .exits = epoll_create1(EPOLL_CLOEXEC)};
     return attacher;
 }
 
@@ -81,9 +78,7 @@ void attacher_free(struct attacher *attacher)
     link_remover_free(attacher->remover);
     close(attacher->exits);
     g_hash_table_unref(attacher->processes);
-    g_hash_table_unref(attacher->readiness);
-    g_tree_unref(attacher->findings.selected);
-    g_tree_unref(attacher->findings.passed_over);
+    readiness_free(attacher->readiness);
     g_free(attacher);
 }
 
@@ -141,54 +136,6 @@ void attacher_unlink(struct attacher *attacher, pid_t pid)
     g_array_set_size(process->attachments, 0);
 }
 
-static void record_finding(struct attacher *attacher, const struct source *source)
-{
-    struct findings *findings = &attacher->findings;
-    const char *version = source->runtime->role == ROLE_ADAPTER ? source->version : NULL;
-
-    for (unsigned i = 0; i < source->names->len; i++) {
-        char *name = source->names->pdata[i];
-        GTree *versions = selection_has_runtime(attacher->selection, name) ? findings->selected
-                                                                           : findings->passed_over;
-        if (!g_tree_lookup(versions, name))
-            g_tree_insert(versions, name, (char *)version);
-    }
-    if (source_is_selected(source, attacher->selection)) {
-        findings->kinds |= source->kinds;
-        reader_post(attacher->reader, (struct news){NEWS_FOUND, .source = source});
-    }
-}
-
-static bool make_ready(struct attacher *attacher, struct source *source, GError **error)
-{
-    const struct runtime *runtime = source->runtime;
-
-    if (runtime->role == ROLE_ADAPTER && !source_is_selected(source, attacher->selection))
-        return true;
-    if (!runtime->plan(source, attacher->selection, error))
-        return false;
-    if (!runtime->prepare || !source->plan.sites[SITES_ALWAYS]->len)
-        return true;
-    struct bpf_object *program = programs_load(attacher->programs, runtime, error);
-    return program && runtime->prepare(source, program, error);
-}
-
-static bool is_ready(struct attacher *attacher, struct source *source)
-{
-    g_autoptr(GError) error = NULL;
-    void *ready;
-
-    if (g_hash_table_lookup_extended(attacher->readiness, source, NULL, &ready))
-        return ready;
-    if (!make_ready(attacher, source, &error))
-        notice("%s: %s is not traced: %s", source->file->path, source->runtime->name,
-               error->message);
-    else if (source->runtime->role != ROLE_SUPPORT)
-        record_finding(attacher, source);
-    g_hash_table_insert(attacher->readiness, source, GINT_TO_POINTER(!error));
-    return !error;
-}
-
 static struct attachment *attachment_at(const struct traced *process, unsigned index)
 {
     return &g_array_index(process->attachments, struct attachment, index);
@@ -212,8 +159,19 @@ static void examine(struct attacher *attacher, struct traced *process,
     const GPtrArray *sources = catalog_examine_mapping(attacher->catalog, process->pid, mapping);
     for (unsigned i = 0; i < sources->len; i++) {
         const struct attachment attachment = {sources->pdata[i], .code_start = mapping->start};
-        if (!has_source(process, attachment.source) && is_ready(attacher, attachment.source))
+        readiness_plan(attacher->readiness, attachment.source);
+        if (!has_source(process, attachment.source))
             g_array_append_val(process->attachments, attachment);
+    }
+}
+
+static void keep_ready(struct attacher *attacher, struct traced *process, unsigned first_new)
+{
+    for (unsigned i = first_new; i < process->attachments->len;) {
+        if (readiness_confirm(attacher->readiness, attachment_at(process, i)->source))
+            i++;
+        else
+            g_array_remove_index(process->attachments, i);
     }
 }
 
@@ -355,6 +313,7 @@ static bool scan(struct attacher *attacher, struct traced *process, uint64_t sin
     const unsigned first_new = process->attachments->len;
     for (unsigned i = 0; i < mappings->len; i++)
         examine(attacher, process, &g_array_index(mappings, struct mapping, i));
+    keep_ready(attacher, process, first_new);
 
     const struct attachment *bridge = choose_bridge(attacher, process, first_new);
     if (!attach_groups(attacher, process, since_ns, error))
@@ -492,5 +451,5 @@ GArray *attacher_pids(const struct attacher *attacher)
 
 const struct findings *attacher_findings(const struct attacher *attacher)
 {
-    return &attacher->findings;
+    return readiness_findings(attacher->readiness);
 }

@@ -1,7 +1,7 @@
 /* Keeps the probes of each traced process in step with the files that it maps. */
 #pragma once
 
-#include "probe/reader.h"
+#include "probe/readiness.h"
 
 struct attacher *attacher_new(struct programs *programs, struct catalog *catalog,
                               struct reader *reader, const struct selection *selection);
@@ -44,11 +44,5 @@ void attacher_drop_ended(struct attacher *attacher);
 
 /* An array of pid_t. */
 GArray *attacher_pids(const struct attacher *attacher);
-
-struct findings {
-    GTree *selected;    /* a version, or NULL, by the runtime's name */
-    GTree *passed_over; /* likewise, those that -r excluded */
-    uint64_t kinds;     /* that the selected ones can give */
-};
 
 const struct findings *attacher_findings(const struct attacher *attacher);

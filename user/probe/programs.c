@@ -14,6 +14,8 @@ struct programs {
     GHashTable *maps;    /* the first of each name */
     struct tt_control *control;
     uint32_t ring_bytes;
+    GThreadPool *loader;
+    GMutex lock; /* of the two tables */
 };
 
 /* libbpf's messages, with the verifier's log, are for those who work on the programs. */
@@ -56,6 +58,7 @@ static void share_maps(struct programs *programs, const struct bpf_object *objec
 struct bpf_object *programs_load(struct programs *programs, const struct runtime *runtime,
                                  GError **error)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
     struct bpf_object *object = g_hash_table_lookup(programs->objects, runtime);
     g_autofree char *name = g_strconcat("tt_", runtime->name, NULL);
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name);
@@ -79,6 +82,17 @@ struct bpf_object *programs_load(struct programs *programs, const struct runtime
     share_maps(programs, object);
     g_hash_table_insert(programs->objects, (void *)runtime, object);
     return object;
+}
+
+/* A failure is left for programs_load() to meet again. */
+static void load_in_background(void *runtime, void *programs)
+{
+    programs_load(programs, runtime, NULL);
+}
+
+void programs_preload(struct programs *programs, const struct runtime *runtime)
+{
+    g_thread_pool_push(programs->loader, (void *)runtime, NULL);
 }
 
 static bool map_control(struct programs *programs, const struct tt_filter *filter, GError **error)
@@ -105,7 +119,8 @@ struct programs *programs_new(const struct tt_filter *filter, uint32_t ring_byte
     *programs = (struct programs){
         .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),
-        .ring_bytes = ring_bytes};
+        .ring_bytes = ring_bytes,
+        .loader = g_thread_pool_new(load_in_background, programs, 1, false, NULL)};
     /* The linker's program is the smallest that has the rings and the control block. */
     if (features_require(error) && programs_load(programs, runtime_by_name("linker"), error) &&
         map_control(programs, filter, error))
@@ -116,6 +131,7 @@ struct programs *programs_new(const struct tt_filter *filter, uint32_t ring_byte
 
 void programs_free(struct programs *programs)
 {
+    g_thread_pool_free(programs->loader, true, true);
     if (programs->control)
         munmap(programs->control, sizeof *programs->control);
     g_hash_table_unref(programs->maps);
@@ -123,8 +139,10 @@ void programs_free(struct programs *programs)
     g_free(programs);
 }
 
-int programs_map_fd(const struct programs *programs, const char *name)
+int programs_map_fd(struct programs *programs, const char *name)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
+
     return bpf_map__fd(g_hash_table_lookup(programs->maps, name));
 }
 

@@ -12,5 +12,8 @@ void programs_free(struct programs *programs);
 struct bpf_object *programs_load(struct programs *programs, const struct runtime *runtime,
                                  GError **error);
 
-int programs_map_fd(const struct programs *programs, const char *name);
+/* Starts to load it on another thread. */
+void programs_preload(struct programs *programs, const struct runtime *runtime);
+
+int programs_map_fd(struct programs *programs, const char *name);
 struct tt_control *programs_control(const struct programs *programs);

@@ -105,6 +105,8 @@ static GPtrArray *sort_into_blocks(const struct table *table)
     Elf64_Sym symbols[1024];
     size_t count = G_N_ELEMENTS(symbols);
 
+    if (table->symbols->sh_size / sizeof *symbols > MAX_SYMBOLS)
+        notice("a file has more than %d symbols; the rest are not read", MAX_SYMBOLS);
     for (uint32_t first = 0; first < MAX_SYMBOLS && count == G_N_ELEMENTS(symbols);
          first += count) {
         count = read_section(table->fd, table->symbols, first * sizeof *symbols, symbols,

@@ -2,7 +2,7 @@
  *
  * An adapter's record reaches the ring at once, and the bridge's span around it only with the next
  * batch. So it waits here for its thread's batch, and is replayed among those records by its time.
- * The bridge sweeps up all batches every few milliseconds and says so, which ends every wait. */
+ * The bridge sweeps up all batches every 20 ms and says so, which ends every wait. */
 #pragma once
 
 #include "runtimes/runtime.h"

@@ -34,7 +34,6 @@ namespace
 {
 
 constexpr auto LOOK_INTERVAL = std::chrono::milliseconds(20);
-constexpr auto SWEEP_INTERVAL = std::chrono::milliseconds(10);
 constexpr size_t MAX_TENSORS = TT_MAX_RECORD / 24; /* more than an event holds, so it shows `cut` */
 constexpr size_t NO_ARGUMENT = UINT8_MAX;
 
@@ -135,10 +134,15 @@ struct Operand {
             std::copy_n(impl.strides_default().data(), rank, strides);
     }
 
-    tt_item item() const
+    /* Field by field, since the processor stalls on a copy of an item that it has just written. */
+    void describe(tt_item &item) const
     {
-        const tt_item dense = (is_output ? tt_output : tt_input)(dtype, nullptr, rank, shape);
-        return tt_on_device(tt_strided(dense, is_strided ? strides : nullptr), device);
+        item.tag = is_output ? TT_WIRE_OUTPUT : TT_WIRE_INPUT;
+        item.dtype = dtype;
+        item.rank = rank;
+        item.shape = shape;
+        item.strides = is_strided ? strides : nullptr;
+        item.text = *device ? device : nullptr;
     }
 };
 
@@ -203,7 +207,7 @@ struct Call : at::ObserverContext {
         if (std::ranges::any_of(operands, &Operand::is_opaque))
             list.push_back(tt_attr("layout", "opaque"));
         for (const Operand &operand : operands)
-            list.push_back(operand.item());
+            operand.describe(list.emplace_back());
         return tt_list(list.data(), static_cast<int>(list.size()));
     }
 };
@@ -292,7 +296,7 @@ void follow_gates()
     at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;
 
     pthread_setname_np(pthread_self(), "tensortrace");
-    for (;; std::this_thread::sleep_for(handle ? SWEEP_INTERVAL : LOOK_INTERVAL)) {
+    for (;; std::this_thread::sleep_for(LOOK_INTERVAL)) {
         const std::scoped_lock lock(looking);
         if (exiting)
             return;

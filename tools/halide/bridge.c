@@ -22,6 +22,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define ID_BLOCK 256
 #define SET_JIT_HANDLERS \
     "_ZN6Halide8Internal16JITSharedRuntime20set_default_handlersERKNS_11JITHandlersE"
 
@@ -61,6 +62,7 @@ static __thread struct thread {
     bool holding;     /* a batch is open */
     bool in_pipeline; /* that this thread began, and whose end sends the batch */
     unsigned tasks;   /* of parallel loops; each sends the batch as it ends */
+    uint32_t last_id;
     unsigned scope_count;
     struct scope {
         int32_t id, parent;
@@ -79,7 +81,7 @@ static struct thread *threads;
 static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_exit;
 
-static uint32_t last_id;
+static uint32_t ids_taken;
 static bool layout_unknown;
 static task_handler *next_aot_task, *next_jit_task;
 static error_handler *next_error;
@@ -203,6 +205,14 @@ static bool follow(struct thread *thread, const struct tt_step *step)
     return thread->tasks || (thread->in_pipeline && own_scope(thread, parent->parent));
 }
 
+/* Threads take ids in blocks, so that they do not contend for the counter. */
+static int32_t next_id(struct thread *thread)
+{
+    if (thread->last_id % ID_BLOCK == 0)
+        thread->last_id = __atomic_fetch_add(&ids_taken, ID_BLOCK, __ATOMIC_RELAXED);
+    return (int32_t)++thread->last_id;
+}
+
 static int dtype_of(const struct trace_event *event)
 {
     static const uint8_t by_code_and_size[][4] = {{TT_I8, TT_I16, TT_I32, TT_I64},
@@ -237,7 +247,7 @@ static __attribute__((noinline)) int32_t send_step(const struct trace_event *eve
         return 0;
     struct thread *thread = &this_thread;
     const struct tt_step step = {.code = event->code,
-                                 .id = (int32_t)__atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED),
+                                 .id = next_id(thread),
                                  .parent = event->parent,
                                  .dtype = dtype_of(event),
                                  .lanes = event->lanes,
@@ -329,7 +339,7 @@ static bool hook_aot(void)
     Dl_info runtime, bridge;
 
     if (!halide_set_custom_trace || !dladdr((void *)halide_set_custom_trace, &runtime) ||
-        !dladdr(&last_id, &bridge) || runtime.dli_fbase != bridge.dli_fbase)
+        !dladdr(&ids_taken, &bridge) || runtime.dli_fbase != bridge.dli_fbase)
         return false;
     if (halide_set_custom_trace(trace) != trace && !next_aot_task) {
         next_aot_task = halide_set_custom_do_task(run_aot_task);

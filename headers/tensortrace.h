@@ -703,6 +703,7 @@ struct tt_i_thread {
     uint64_t oldest_ns;               /* when the first waiting event ended */
     uint64_t spent_ns, told_ns;       /* on events, in all; of that, what packets have told */
     uint64_t ended_ns, spent_then_ns; /* the latest event's end, and spent_ns without that event */
+    uint64_t step_ticks;              /* the time-stamp counter when a step last read the clock */
     struct tt_i_cost costs[2];        /* of an event that traps, and of one that waits in a batch */
     uint32_t batches;                 /* scopes open */
     uint16_t used, open_bytes;        /* bytes in the packet; of them, in the records of `open` */
@@ -759,6 +760,7 @@ __attribute__((visibility("default"))) int tt_i_yield(void) __asm__("sched_yield
 #define TT_I_GATE(gate) (tt_v1_gates.open[gate])
 #define TT_I_KIND_GATE(kind) TT_I_GATE(TT_GATE_KINDS + (31 & (kind)))
 #define TT_I_BATCH_AGE_NS 10000000
+#define TT_I_SHARED_TICKS 2048
 #define TT_I_UNTIMED_EVENTS 16 /* between two whose cost is measured */
 
 static inline uint64_t tt_i_now(void)
@@ -1214,6 +1216,7 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
     const int step = draft->head.kind >= TT_KIND_LOAD && draft->head.kind <= TT_KIND_REALIZATION;
     const int refers = draft->head.flags & TT_WIRE_REFERS;
     const int from_device = draft->head.kind == TT_WIRE_DEVICE_TIME;
+    const int shares_time = step && end_ns == thread->ended_ns;
     int wait;
     uint16_t at;
 
@@ -1224,7 +1227,10 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
     /* Steps are too many to trap one by one, and their ids nest them. */
     wait = (step ? thread->batches != 0 : tt_i_batching(thread)) &&
            !(draft->head.flags & TT_WIRE_ANNOUNCED) && !refers && !from_device;
-    tt_i_charge(thread, from_device ? tt_i_now() : end_ns, thread->costs[wait].ns);
+    if (shares_time)
+        thread->spent_ns += thread->costs[wait].ns;
+    else
+        tt_i_charge(thread, from_device ? tt_i_now() : end_ns, thread->costs[wait].ns);
     if (wait)
         draft->head.flags |= TT_WIRE_BATCHED;
     else if (refers && thread->events_end)
@@ -1240,7 +1246,7 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
     if (!wait || end_ns > thread->oldest_ns + TT_I_BATCH_AGE_NS)
         tt_i_flush(thread);
     /* What a tracer does with an event's contents may take any time. */
-    if (refers || --thread->costs[wait].countdown < 0)
+    if (refers || (--thread->costs[wait].countdown < 0 && !shares_time))
         tt_i_time_event(thread, refers ? NULL : &thread->costs[wait]);
     tt_i_leave(thread);
 }
@@ -1395,23 +1401,37 @@ tt_i_log(int kind, int level, uint64_t components, const char *runtime, const ch
     errno = saved_errno;
 }
 
-static inline struct tt_i_draft *tt_i_start_moment(struct tt_i_draft *spare, int kind,
-                                                   uint64_t components, const char *runtime,
-                                                   const char *name)
+static inline void tt_i_start_moment(struct tt_i_draft *draft, uint64_t time_ns, int kind,
+                                     uint64_t components, const char *runtime, const char *name)
 {
-    const struct tt_i_span span = {tt_i_now(), components, runtime,
-                                   name,       0,          TT_I_CAST(uint8_t, kind)};
-    struct tt_i_draft *draft = tt_i_place(&tt_v1_thread, spare);
+    const struct tt_i_span span = {time_ns, components, runtime, name, 0, TT_I_CAST(uint8_t, kind)};
     tt_i_start(draft, &span, TT_MAX_NAME);
     draft->head.flags |= TT_WIRE_MOMENT;
-    return draft;
+}
+
+/* Loads and stores come so fast that the clock would be a quarter of their cost. In a batch, those
+ * within a microsecond or so share a reading. The counter only tells that so little has passed, so
+ * its rate need not be known, and if it jumps the clock is read. */
+static inline uint64_t tt_i_step_time(struct tt_i_thread *thread, int may_share)
+{
+#ifdef __x86_64__
+    const uint64_t ticks = __builtin_ia32_rdtsc();
+    if (may_share && thread->events_end && thread->events_end == thread->used &&
+        ticks - thread->step_ticks < TT_I_SHARED_TICKS)
+        return thread->ended_ns;
+    thread->step_ticks = ticks;
+#else
+    (void)thread, (void)may_share;
+#endif
+    return tt_i_now();
 }
 
 TT_I_OUTLINED void tt_i_event(int kind, uint64_t components, const char *runtime, const char *name,
                               struct tt_item items)
 {
     const int saved_errno = errno;
-    struct tt_i_draft spare, *draft = tt_i_start_moment(&spare, kind, components, runtime, name);
+    struct tt_i_draft spare, *draft = tt_i_place(&tt_v1_thread, &spare);
+    tt_i_start_moment(draft, tt_i_now(), kind, components, runtime, name);
     tt_i_put_items(draft, items.data, items.rank);
     tt_i_send(&tt_v1_thread, draft);
     errno = saved_errno;
@@ -1420,9 +1440,13 @@ TT_I_OUTLINED void tt_i_event(int kind, uint64_t components, const char *runtime
 TT_I_OUTLINED void tt_i_step(const char *runtime, const char *name, const struct tt_step *step)
 {
     const int saved_errno = errno, kind = TT_STEP_KIND(step->code);
-    struct tt_i_draft spare, *draft = tt_i_start_moment(&spare, kind, TT_PIPELINE, runtime, name);
+    struct tt_i_thread *thread = &tt_v1_thread;
+    struct tt_i_draft spare, *draft = tt_i_place(thread, &spare);
+    const uint64_t time_ns =
+        draft == &spare ? tt_i_now() : tt_i_step_time(thread, kind != TT_KIND_REALIZATION);
+    tt_i_start_moment(draft, time_ns, kind, TT_PIPELINE, runtime, name);
     tt_i_put_step(draft, step);
-    tt_i_send(&tt_v1_thread, draft);
+    tt_i_send(thread, draft);
     errno = saved_errno;
 }
 
@@ -1433,8 +1457,8 @@ TT_I_OUTLINED void tt_i_device_time(int64_t id, uint64_t start_ns, uint64_t dura
     struct tt_i_draft spare, *draft;
     if (!TT_I_KIND_GATE(TT_KIND_EXEC) && !TT_I_KIND_GATE(TT_KIND_MEMORY))
         return;
-    draft = tt_i_start_moment(&spare, TT_WIRE_DEVICE_TIME, TT_KERNEL, "", "");
-    draft->head.start_ns = start_ns;
+    draft = tt_i_place(&tt_v1_thread, &spare);
+    tt_i_start_moment(draft, start_ns, TT_WIRE_DEVICE_TIME, TT_KERNEL, "", "");
     draft->head.duration_ns = duration_ns;
     tt_i_put_attribute(draft, &launch);
     tt_i_send(&tt_v1_thread, draft);

@@ -58,6 +58,12 @@ def test_steps_nest_by_their_ids_across_threads(target):
     assert (huge["cut"], huge["attributes"]["step_id"]) == (True, 6)
 
 
+def test_loads_share_a_time_only_within_a_burst(target):
+    events = trace(target, "bursts 20", "-v", "load,store", "-f", "json").events
+    in_order = sorted(events, key=lambda event: event["time_ns"])
+    assert [event["kind"] for event in in_order] == 20 * (10 * ["load"] + ["store"])
+
+
 def test_steps_are_selected_by_kind_and_func(target):
     assert [(row["operation"], row["name"]) for row in trace(target, "pipeline").rows] == [
         ("exec", "blur")

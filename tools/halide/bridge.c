@@ -229,14 +229,13 @@ static int dtype_of(const struct trace_event *event)
 
 /* After version 21 the lanes moved to where the code was, so a pipeline's first event looks like a
  * load or store of nothing. */
-static bool is_readable(const struct trace_event *event)
+static inline bool is_readable(const struct trace_event *event)
 {
-    if ((uint32_t)event->code > TT_STEP_TAG || (event->code <= TT_STEP_STORE && !event->lanes))
-        __atomic_store_n(&layout_unknown, true, __ATOMIC_RELAXED);
-    if (!__atomic_load_n(&layout_unknown, __ATOMIC_RELAXED))
+    if (__atomic_load_n(&layout_unknown, __ATOMIC_RELAXED))
+        return false;
+    if ((uint32_t)event->code <= TT_STEP_TAG && (event->code > TT_STEP_STORE || event->lanes))
         return true;
-    static bool told;
-    if (!__atomic_exchange_n(&told, true, __ATOMIC_RELAXED))
+    if (!__atomic_exchange_n(&layout_unknown, true, __ATOMIC_RELAXED))
         TT_WARN(TT_PIPELINE, "the bridge cannot read this Halide's trace events; use 14 to 21");
     return false;
 }

@@ -56,6 +56,19 @@ static void pipeline(UNUSED long unused)
     TT_END(&span);
 }
 
+static void bursts(long count)
+{
+    const struct tt_step load = {TT_STEP_LOAD, 5, 0, TT_I32, 1, 0, 1, pair, pair + 1, NULL};
+
+    TT_BATCH_BEGIN();
+    for (long burst = 0; burst < count; burst++) {
+        for (int i = 0; i < 10; i++)
+            TT_STEP("g", &load);
+        on_another_thread(store_vector);
+    }
+    TT_BATCH_END();
+}
+
 static const char *format_value(int var)
 {
     static char text[5000];
@@ -139,7 +152,7 @@ int main(void)
 {
     const struct request requests[] = {
         {"pipeline", pipeline}, {"machine", machine}, {"memory", memory}, {"compile", compile},
-        {"launches", launches}, {"backlog", backlog}, {NULL, NULL}};
+        {"launches", launches}, {"backlog", backlog}, {"bursts", bursts}, {NULL, NULL}};
 
     return serve(requests);
 }

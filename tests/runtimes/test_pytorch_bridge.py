@@ -58,7 +58,7 @@ def observe(job, request, env=None):
 
 
 def timeless(events):
-    varying = ("time_ns", "duration_ns", "id", "parent_id")
+    varying = ("time_ns", "duration_ns", "probe_ns", "id", "parent_id")
     return [{key: event[key] for key in event if key not in varying} for event in events]
 
 

@@ -172,6 +172,18 @@ def test_parents_are_found_across_threads(way):
     assert (by_id[parent]["name"], by_id[parent]["attributes"]["step"]) == ("threads", "produce")
 
 
+def test_a_worker_first_sends_the_batch_of_the_thread_that_waits_for_it(halide):
+    bridged, stock = halide.ways["aot_bridge"]
+    requests = ["own_workers", "threads 3", "threads 2"]
+    events = traced(bridged, requests, *STEPS, "-f", "json").events
+    produces = [e for e in events if e["attributes"].get("step") == "produce"]
+    assert {(e["name"], e["tid"] == e["pid"]) for e in produces} == {
+        ("threads", True),
+        ("row", False),
+    }
+    assert traced(bridged, requests, *STEPS, "-f", "native").lines == own_text(stock, requests)
+
+
 def test_kinds_and_names_select(way):
     ours, theirs = way
     lines = own_text(theirs, ["mixed 2"])

@@ -2,6 +2,7 @@
 #include "serve.h"
 
 #include <HalideRuntime.h>
+#include <pthread.h>
 
 #define WIDTH 8
 
@@ -78,6 +79,38 @@ static void ignore_errors(long unused)
     halide_set_error_handler(print_line);
 }
 
+struct loop {
+    halide_task_t body;
+    int first, count;
+    uint8_t *closure;
+};
+
+static void *run_loop(void *argument)
+{
+    const struct loop *loop = argument;
+
+    for (int i = loop->first; i < loop->first + loop->count; i++)
+        halide_do_task(NULL, loop->body, i, loop->closure);
+    return NULL;
+}
+
+static int hand_over(void *context, halide_task_t body, int first, int count, uint8_t *closure)
+{
+    struct loop loop = {body, first, count, closure};
+    pthread_t worker;
+
+    (void)context;
+    pthread_create(&worker, NULL, run_loop, &loop);
+    return pthread_join(worker, NULL);
+}
+
+/* The pipeline's own thread then runs no task, and so sends nothing meanwhile. */
+static void use_own_workers(long unused)
+{
+    (void)unused;
+    halide_set_custom_do_par_for(hand_over);
+}
+
 int main(void)
 {
     halide_set_custom_print(print_line);
@@ -91,6 +124,7 @@ int main(void)
                                           {"wordy", run_wordy},
                                           {"plain", run_plain},
                                           {"own_handler", use_own_handler},
+                                          {"own_workers", use_own_workers},
                                           {"ignore_errors", ignore_errors},
                                           {0}});
 }

@@ -168,8 +168,10 @@ PROBE int tt_probes(struct pt_regs *regs)
     hit.time_ns = bpf_ktime_get_ns();
     if (ARG4(regs))
         hit.who.tid = find_owner(ARG4(regs), hit.control->pid_namespace) ?: hit.who.tid;
+    /* A thread may be younger than the events that it sends for another. */
+    const uint64_t since_ns = ARG4(regs) ? hit.control->since_ns : traced_since_ns(&hit);
     struct walk walk = {.filter = &hit.control->filter,
-                        .since_ns = traced_since_ns(&hit),
+                        .since_ns = since_ns,
                         .packet = ARG1(regs),
                         .size = ARG2(regs),
                         .next = ARG3(regs),

@@ -140,8 +140,7 @@ static __noinline struct tt_copier *contents_copier(const struct hit *hit)
     return copier;
 }
 
-/* NULL unless the elements of this kind's tensors are wanted. It may be filled and sent many times.
- */
+/* NULL unless the elements of this kind's tensors are wanted. It may be sent many times. */
 static __always_inline struct tt_view *contents_view(const struct hit *hit, uint32_t kind)
 {
     struct tt_copier *copier =

@@ -22,8 +22,10 @@ struct tt_ggml_thread {
     uint32_t base; /* the source whose dialect it speaks */
     uint32_t tensor_count;
     uint64_t tensors[MAX_TENSORS]; /* that the next record outlines */
-    uint32_t slots[MAX_TENSORS];
     struct unsettled unsettled;
+    struct ggml_tensor node, other; /* copies */
+    struct envelope envelope;       /* from here on, that record as it goes into the ring */
+    struct ggml_outline outlines[MAX_TENSORS];
 };
 
 struct {
@@ -57,52 +59,54 @@ static __always_inline bool is_frame_of(const struct tt_frame *frame, uint32_t s
     return frame && frame->source == source && frame->function == function;
 }
 
-static __always_inline void add_tensor(struct tt_ggml_thread *thread, uint64_t tensor)
+static __always_inline void add_outline(struct tt_ggml_thread *thread, uint64_t address,
+                                        const struct ggml_tensor *tensor)
 {
-    uint64_t count = thread->tensor_count;
+    const uint64_t index = AT_MOST(thread->tensor_count++, MAX_TENSORS - 1);
+    struct ggml_outline *outline = &thread->outlines[index];
 
-    barrier_var(count);
-    if (tensor && count < MAX_TENSORS) {
-        thread->tensors[count] = tensor;
-        thread->slots[count] = 0;
-        thread->tensor_count++;
-    }
+    thread->tensors[index] = address;
+    outline->head = tensor->head;
+    __builtin_memcpy(outline->name, __builtin_assume_aligned(tensor->name, 8),
+                     sizeof outline->name);
+    outline->slot = 0;
 }
 
-/* `absorbed` is a source that is computed together with the node, or 0. Gives the record's size. */
+/* A global function, so that the verifier checks it once. */
+__noinline int ggml_add_tensor(struct tt_ggml_thread *thread, uint64_t address)
+{
+    if (thread && address) {
+        read_target(&thread->other, sizeof thread->other, address);
+        add_outline(thread, address, &thread->other);
+    }
+    return 0;
+}
+
+/* Of the node that the thread has copied. `absorbed` is a source that is computed together with it,
+ * or 0. Gives the record's size. */
 static __noinline uint32_t gather_tensors(struct tt_ggml_thread *thread, uint64_t node,
                                           uint64_t absorbed)
 {
     const uint64_t absorbed_input = absorbed ? read_u64(FIELD(absorbed, sources)) : 0;
-    uint64_t sources[GGML_MAX_SOURCES];
 
-    read_target(sources, sizeof sources, FIELD(node, sources));
     thread->tensor_count = 0;
-    for (uint32_t i = 0; i < GGML_MAX_SOURCES; i++)
-        add_tensor(thread, sources[i] == absorbed ? absorbed_input : sources[i]);
-    add_tensor(thread, absorbed);
-    add_tensor(thread, node);
-    return thread->tensor_count * sizeof(struct ggml_outline);
-}
-
-static __always_inline void put_outlines(struct record *record, const struct tt_ggml_thread *thread)
-{
-    for (uint32_t i = 0; i < MAX_TENSORS && i < thread->tensor_count; i++) {
-        struct ggml_outline *outline = bpf_dynptr_data(
-            &record->memory, sizeof(struct envelope) + i * sizeof *outline, sizeof *outline);
-        if (!outline)
-            return;
-        read_target(&outline->head, sizeof outline->head, thread->tensors[i]);
-        read_target(outline->name, sizeof outline->name, FIELD(thread->tensors[i], name));
-        outline->slot = thread->slots[i];
+    for (uint32_t i = 0; i < GGML_MAX_SOURCES; i++) {
+        const uint64_t source = thread->node.sources[i];
+        if (source)
+            ggml_add_tensor(thread, source == absorbed ? absorbed_input : source);
     }
+    if (absorbed)
+        ggml_add_tensor(thread, absorbed);
+    add_outline(thread, node, &thread->node);
+    return thread->tensor_count * sizeof(struct ggml_outline);
 }
 
 static __always_inline void send_inputs(const struct hit *hit, struct tt_ggml_thread *thread,
                                         const struct tt_ggml_dialect *dialect, uint32_t count)
 {
     for (uint32_t i = 0; i < GGML_MAX_SOURCES && i < count; i++)
-        thread->slots[i] = send_values(hit, dialect, thread->tensors[i], i + 1, &thread->unsettled);
+        thread->outlines[i].slot =
+            send_values(hit, dialect, thread->tensors[i], i + 1, &thread->unsettled);
 }
 
 static __always_inline void close_node(const struct hit *hit, const struct tt_ggml_thread *thread,
@@ -142,7 +146,6 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
     const uint64_t first = ARG2(regs), second = ARG3(regs);
     const bool fused = hit->site.function == GGML_FUSED_NODE;
     const uint64_t node = fused ? second : first;
-    struct record record;
 
     if (hit->control->filter.find)
         scan_before_writing(hit, ARG1(regs), node, thread ? &thread->unsettled.before : NULL);
@@ -155,8 +158,9 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
     if (!graph || !dialect)
         return;
     hit->site.source = thread->base;
-    struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC,
-                                       ggml_components(dialect, read_u32(FIELD(first, head.op))));
+    read_target(&thread->node, sizeof thread->node, node);
+    const uint32_t op = fused ? read_u32(FIELD(first, head.op)) : thread->node.head.op;
+    struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, ggml_components(dialect, op));
     if (!frame)
         return;
     /* The node outlives the hook, and calls that it makes must not be taken to have ended it. */
@@ -167,10 +171,7 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
     const uint32_t size = gather_tensors(thread, node, fused ? first : 0);
     if (wants_values(hit))
         send_inputs(hit, thread, dialect, thread->tensor_count - 1 - fused);
-    if (span_reserve_open(&record, hit, frame, size)) {
-        put_outlines(&record, thread);
-        record_submit(&record);
-    }
+    span_send(hit, frame, RECORD_OPEN, &thread->envelope, size, sizeof thread->outlines);
     span_start(frame);
 }
 
@@ -184,22 +185,18 @@ struct listing {
 static long list_node(uint32_t index, struct listing *listing)
 {
     const struct hit *hit = &listing->hit;
+    struct tt_ggml_thread *thread = listing->thread;
     const uint64_t node = read_u64(listing->nodes + index * sizeof node);
-    const uint64_t components = ggml_components(listing->dialect, read_u32(FIELD(node, head.op)));
-    struct record record;
 
+    read_target(&thread->node, sizeof thread->node, node);
+    const uint64_t components = ggml_components(listing->dialect, thread->node.head.op);
     if (components == TT_VIEW ||
         !filter_accepts(&hit->control->filter, TT_KIND_EXEC, components, 0, 0) ||
-        listing->dialect->required_flags & ~read_u32(FIELD(node, flags)))
+        listing->dialect->required_flags & ~thread->node.flags)
         return 0;
-    struct envelope envelope =
-        envelope_for(hit, RECORD_POINT, gather_tensors(listing->thread, node, 0));
-    if (!record_reserve(&record, hit, &envelope, false)) {
+    thread->envelope = envelope_for(hit, RECORD_POINT, gather_tensors(thread, node, 0));
+    if (!record_send(hit, &thread->envelope, sizeof thread->outlines, false))
         count_lost(hit, 1);
-        return 0;
-    }
-    put_outlines(&record, listing->thread);
-    record_submit(&record);
     return 0;
 }
 

@@ -56,8 +56,7 @@ struct tt_ggml_dialect {
 struct ggml_outline {
     struct ggml_tensor_head head;
     char name[64];
-    uint32_t
-        slot; /* of an input's contents, or 0. A node's close has the output's as its result. */
+    uint32_t slot; /* of an input's contents, or 0; the output's is the result of the close */
 };
 
 static inline uint64_t ggml_components(const struct tt_ggml_dialect *dialect, uint64_t op)

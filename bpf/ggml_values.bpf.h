@@ -79,8 +79,7 @@ static __noinline void view_tensor(struct tt_view *view, struct extent *extent, 
     view->strided = true;
 }
 
-/* What other threads may be writing. The parameters start with the thread's index and their count.
- */
+/* What other threads may be writing. Their count is the second of the parameters. */
 static __noinline void find_unsettled(struct extent *unsettled, uint64_t parameters, uint64_t node)
 {
     struct ggml_tensor_head head;

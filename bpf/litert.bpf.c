@@ -1,6 +1,7 @@
 /* The LiteRT adapter: a span for each run of a compiled model and each invocation of a subgraph,
  * with the inputs as they are at entry and the outputs as they are at exit. */
 #include "contents.bpf.h"
+#include "libstdcxx.bpf.h"
 #include "spans.bpf.h"
 
 #include "litert.h"
@@ -12,14 +13,6 @@ struct {
     __type(key, uint32_t);
     __type(value, struct tt_litert_layout);
 } tt_litert_files SEC(".maps");
-
-struct std_vector {
-    uint64_t begin, end;
-};
-
-struct std_string {
-    uint64_t text, size;
-};
 
 /* LiteRtRankedTensorType and TfLiteTensor, from LiteRT's public C headers. */
 struct ranked_type {
@@ -146,11 +139,10 @@ static __noinline void find_tensors(struct side *side, uint64_t subgraph, uint32
 
 static __always_inline void find_name(struct side *side, uint64_t address)
 {
-    struct std_string name;
+    const uint64_t size = read_u64(address + offsetof(struct std_string, size));
 
-    read_target(&name, sizeof name, address);
-    side->name = name.text;
-    side->call.name_size = name.size < LITERT_MAX_NAME ? name.size : LITERT_MAX_NAME;
+    side->name = read_u64(address + offsetof(struct std_string, text));
+    side->call.name_size = size < LITERT_MAX_NAME ? size : LITERT_MAX_NAME;
 }
 
 static __always_inline void find_signature(struct side *side, uint64_t model, uint64_t index)

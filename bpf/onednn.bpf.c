@@ -1,5 +1,6 @@
 /* The oneDNN adapter. It copies what describes a primitive while the probe fires, since PyTorch
  * frees primitives at once: oneDNN's own info string where there is one, else the whole object. */
+#include "libstdcxx.bpf.h"
 #include "spans.bpf.h"
 
 #include "onednn.h"
@@ -11,10 +12,6 @@ struct {
     __type(key, uint32_t);
     __type(value, struct tt_onednn_layout);
 } tt_onednn_files SEC(".maps");
-
-struct std_string {
-    uint64_t text, size, capacity;
-};
 
 struct exec_arg {
     int32_t number;
@@ -90,7 +87,7 @@ static __always_inline void locate_details(struct tt_onednn_draft *draft,
     struct onednn_primitive *primitive = &draft->primitive;
     struct info_search search = {layout, primitive->impl};
     struct std_string info = {};
-    uint64_t vector[2] = {};
+    struct std_vector post_ops = {};
 
     if (!primitive->kind)
         return;
@@ -105,10 +102,10 @@ static __always_inline void locate_details(struct tt_onednn_draft *draft,
     }
     primitive->impl_size = ONEDNN_IMPL_BYTES;
     if (layout->impl_post_ops)
-        read_target(vector, sizeof vector, primitive->impl + layout->impl_post_ops);
-    primitive->post_ops = vector[0];
-    if (vector[1] - vector[0] <= ONEDNN_MAX_POST_OPS)
-        primitive->post_ops_size = vector[1] - vector[0];
+        read_target(&post_ops, sizeof post_ops, primitive->impl + layout->impl_post_ops);
+    primitive->post_ops = post_ops.begin;
+    if (post_ops.end - post_ops.begin <= ONEDNN_MAX_POST_OPS)
+        primitive->post_ops_size = post_ops.end - post_ops.begin;
 }
 
 struct arguments {

@@ -75,8 +75,7 @@ static __always_inline void span_close(const struct hit *hit, const struct tt_fr
     record_send(hit, &envelope, 0, true);
 }
 
-/* An open or a close whose payload of `size` follows `envelope`, in room for the constant `limit`.
- */
+/* An open or a close, whose payload follows `envelope` in room for the constant `limit`. */
 static __always_inline void span_send(const struct hit *hit, struct tt_frame *frame, uint8_t type,
                                       struct envelope *envelope, uint32_t size,
                                       const uint32_t limit)

@@ -111,10 +111,6 @@ static __always_inline void add_outputs(struct tt_torch_draft *draft, const stru
 
 /* ---- Boxed calls --------------------------------------------------------------------------- */
 
-struct std_string {
-    uint64_t text, size, inline_text[2];
-};
-
 /* The start of a c10::impl::OperatorEntry: its name, then its optional schema. */
 struct operator_entry {
     struct std_string name, overload;
@@ -175,8 +171,7 @@ static __always_inline void add_stack_top(struct tt_torch_draft *draft, uint64_t
         bpf_loop(count, add_stacked, &top, 0);
 }
 
-/* std::function's invoker, (closure, stack). The closure holds an OperatorHandle, or points to one.
- */
+/* std::function's invoker, (closure, stack). The closure is or points to an OperatorHandle. */
 static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struct tt_frame *frame,
                                              struct tt_torch_file *file, const struct pt_regs *regs)
 {

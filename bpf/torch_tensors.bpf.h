@@ -2,6 +2,7 @@
 #pragma once
 
 #include "contents.bpf.h"
+#include "libstdcxx.bpf.h"
 #include "spans.bpf.h"
 
 #include "torch.h"
@@ -30,10 +31,6 @@ struct {
     __type(key, int);
     __type(value, struct tt_torch_draft);
 } tt_torch_drafts SEC(".maps");
-
-struct std_vector {
-    uint64_t begin, end;
-};
 
 struct ivalue {
     uint64_t payload;
@@ -241,8 +238,7 @@ static const uint8_t float_dtypes[sizeof dtype_sizes] = {[SCALAR_HALF] = TT_F16,
                                                          [SCALAR_DOUBLE] = TT_F64,
                                                          [SCALAR_BFLOAT16] = TT_BF16};
 
-/* Points the view at the tensor that starts at `offset` of the details, and gives the next one's.
- */
+/* Points the view at the tensor at `offset` of the details, and gives the next one's. */
 __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_draft *draft,
                                    uint64_t offset)
 {

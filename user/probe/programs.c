@@ -58,7 +58,7 @@ static void share_maps(struct programs *programs, const struct bpf_object *objec
 struct bpf_object *programs_load(struct programs *programs, const struct runtime *runtime,
                                  GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
     struct bpf_object *object = g_hash_table_lookup(programs->objects, runtime);
     g_autofree char *name = g_strconcat("tt_", runtime->name, NULL);
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name);
@@ -141,7 +141,7 @@ void programs_free(struct programs *programs)
 
 int programs_map_fd(struct programs *programs, const char *name)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
 
     return bpf_map__fd(g_hash_table_lookup(programs->maps, name));
 }

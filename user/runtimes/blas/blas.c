@@ -1,8 +1,8 @@
 /* The BLAS adapter: gemm and gemv in whatever file defines them, a library or a static copy. */
 #include "runtimes/blas/call.h"
 #include "runtimes/blas/native.h"
-#include "runtimes/blas/spills.h"
 #include "runtimes/subset.h"
+#include "target/spills.h"
 
 #include "blas.skel.h"
 

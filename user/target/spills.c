@@ -1,4 +1,4 @@
-#include "runtimes/blas/spills.h"
+#include "target/spills.h"
 
 #include "target/instruction.h"
 

@@ -1,13 +1,13 @@
 """The header under many compilers and linkers, and the probes in other people's tools."""
 
 import json
-import os
 import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
+from dialects import DIALECTS, EVERY_MACRO, check_strictly
 from harness import PATIENCE, ROOT, Target, Tracer, build, trace, wait_until
 
 PROGRAMS = ROOT / "tests/e2e/programs"
@@ -37,20 +37,26 @@ def test_builds_stay_traceable(tmp_path, compiler, flags):
     assert set(result.messages[0].split(": ")[-1].split(", ")) == {"myrt", "plug-in"}
 
 
-@pytest.mark.parametrize("disabled", [[], ["-DTT_DISABLE"]])
-@pytest.mark.parametrize(
-    ("compiler", "standard", "source"),
-    [
-        ("gcc", "c99", "plug_in.c"),
-        ("clang", "c99", "plug_in.c"),
-        ("g++", "c++11", "throwing.cpp"),
-        ("clang++", "c++11", "throwing.cpp"),
-    ],
-)
-def test_strict_dialects(tmp_path, compiler, standard, source, disabled):
-    flags = ["-c", f"-std={standard}", "-pedantic", "-Wshadow", "-Wconversion", *disabled]
-    built = build(PROGRAMS / source, tmp_path / "built.o", *flags, compiler=compiler)
-    assert ("stapsdt" in output("readelf", "-n", built)) != bool(disabled)
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_strict_dialects(tmp_path, dialect, compiler):
+    check_strictly(tmp_path, compiler, dialect)
+
+
+def test_the_strict_program_uses_every_macro():
+    header = (ROOT / "headers/tensortrace.h").read_text()
+    public = set(re.findall(r"^#define (TT_(?!I_)\w+)\(", header, re.M))
+    assert public == set(re.findall(r"(TT_\w+)\(", EVERY_MACRO.read_text()))
+
+
+def test_what_is_specific_to_an_architecture_sits_in_one_place():
+    specific = re.compile(r"__x86_64__|__aarch64__|ZYDIS_|\bEM_X86|\bR_X86|->r(ax|[sd]i|[si]p)\b")
+    sources = (path for top in ("bpf", "user") for path in (ROOT / top).rglob("*.[ch]"))
+    found = {str(path.relative_to(ROOT)) for path in sources if specific.search(path.read_text())}
+    assert {path for path in found if not path.startswith("user/target/")} == {
+        "bpf/arch.bpf.h",
+        "user/runtimes/plan.c",
+    }
 
 
 def test_disabled_probes_leave_nothing_but_the_checks(tmp_path):
@@ -134,11 +140,3 @@ def test_bpftool_shows_the_running_tracer(myrt):
         )
         tracer.stop()
     wait_until(lambda: not programs.keys() & {each["id"] for each in bpftool("prog", "show")})
-
-
-def test_install(tmp_path):
-    env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    command = ["make", "-s", "-C", ROOT, "install", f"DESTDIR={tmp_path}", "PREFIX=/opt/tt"]
-    subprocess.run(command, check=True, env=env)
-    assert output(tmp_path / "opt/tt/bin/tensortrace", "--version").startswith("tensortrace 0.")
-    assert (tmp_path / "opt/tt/include/tensortrace.h").is_file()

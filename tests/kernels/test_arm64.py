@@ -5,15 +5,22 @@ import subprocess
 
 import installs
 import pytest
+from dialects import DIALECTS, check_strictly
 from harness import ROOT, build
 
 PROGRAMS = ROOT / "tests/e2e/programs"
 FOUR = "8@x0 8@x1 8@x2 8@x3"
 PROBES = {"records": f"{FOUR} 8@x4", "span": FOUR, "message": FOUR, "gates": ""}
+COMPILERS = ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu"]
 NOTE = (
     r"Provider: tensortrace\s+Name: (\w+)\s+"
     r"Location: (\w+), Base: (\w+), Semaphore: (\w+)\s+Arguments: ?(.*)"
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _cross_compilers():
+    installs.apt("g++-aarch64-linux-gnu", "libc6-dev-arm64-cross")
 
 
 def tool(name, *arguments):
@@ -22,9 +29,8 @@ def tool(name, *arguments):
 
 
 @pytest.mark.parametrize("kind", [[], ["-shared", "-fPIC"]])
-@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu"])
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_notes_point_at_the_probes_and_their_semaphores(tmp_path, compiler, kind):
-    installs.apt("gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross")
     compiler, *target = compiler.split()
     sources = PROGRAMS / "instrumented.c", tmp_path / "built", PROGRAMS / "plug_in.c"
     built = build(*sources, *target, *kind, compiler=compiler)
@@ -49,3 +55,9 @@ def test_notes_point_at_the_probes_and_their_semaphores(tmp_path, compiler, kind
     for name in "records", "span", "message":
         code = tool("objdump", f"--disassemble=tt_v1_probe_{name}", "--no-show-raw-insn", built)
         assert re.findall(r"^ +\w+:\t(\w+)", code, re.M) == ["nop", "ret"]
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_strict_dialects(tmp_path, dialect, compiler):
+    check_strictly(tmp_path, compiler, dialect)

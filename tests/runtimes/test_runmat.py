@@ -34,7 +34,6 @@ tensortrace-runmat.path = "{crate}"
 
 def cargo(folder, *arguments, **environment):
     assert shutil.which("cargo"), "these tests need Rust, with clippy and rustfmt, on the PATH"
-    subprocess.run(["make", "-s", "-C", ROOT, "libtensortrace"], check=True)
     environment = {**os.environ, "PKG_CONFIG_PATH": ROOT / "build/ffi/lib/pkgconfig", **environment}
     command = ["cargo", "-q", *arguments]
     return subprocess.check_output(command, cwd=folder, env=environment)

@@ -31,9 +31,10 @@ def compress_json(capture: Path) -> Path:
 
 def measure_size(folder: Path) -> None:
     capture, sizes, peers = folder / "transformer.tt", [], []
-    subprocess.check_call(["make", "-s", "-C", ROOT, "build/transformer"])
+    program = folder / "transformer"
+    subprocess.check_call(["make", "-s", "-C", ROOT, f"BUILD={folder}", program])
     for _ in range(ROUNDS):
-        events = Trace.of(run("record", "-o", capture, "--", ROOT / "build/transformer", 50)).shown
+        events = Trace.of(run("record", "-o", capture, "--", program, 50)).shown
         sizes.append(capture.stat().st_size / events)
         peers.append(compress_json(capture).stat().st_size / events)
     show("Capture of the demo's transformer, an event", sizes, "B", target=16)

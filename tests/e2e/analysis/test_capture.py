@@ -110,8 +110,9 @@ def test_an_event_larger_than_a_frame(job, tmp_path):
 
 
 def test_a_transformer_takes_at_most_16_bytes_an_event(tmp_path):
-    subprocess.run(["make", "-s", "-C", ROOT, "build/transformer"], check=True)
-    result = Trace.of(run("record", "-o", tmp_path / "a.tt", "--", ROOT / "build/transformer", 30))
+    program = tmp_path / "transformer"
+    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={tmp_path}", program], check=True)
+    result = Trace.of(run("record", "-o", tmp_path / "a.tt", "--", program, 30))
     assert result.shown >= 30 * 14
     assert (tmp_path / "a.tt").stat().st_size <= 16 * result.shown
 

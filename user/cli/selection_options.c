@@ -4,6 +4,7 @@
 #include "cli/verbose_spec.h"
 #include "cli/words.h"
 #include "event/scans.h"
+#include "runtimes/runtime.h"
 
 #include <string.h>
 
@@ -37,12 +38,26 @@ struct progress {
     uint64_t included;
 };
 
+/* A program may give its runtime any name, so these are only the ones that are built in. */
+static void list_runtimes(GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->role != ROLE_SUPPORT && *runtime != runtime_by_name("probes"))
+            g_ptr_array_add(names, (char *)(*runtime)->name);
+    g_ptr_array_add(names, NULL);
+    words_find("help", (const char *const *)names->pdata, "runtime", error);
+}
+
 static void add_runtimes(struct selection *selection, const char *list, GError **error)
 {
     g_auto(GStrv) names = words_split(list);
 
     if (!names[0])
         error_set(error, "no runtime was given; `tensortrace list` shows those of a process");
+    else if (g_ascii_strcasecmp(names[0], "help") == 0)
+        list_runtimes(error);
     for (char **name = names; *name; name++)
         g_ptr_array_add(selection->runtimes, g_strdup(*name));
 }

@@ -1,17 +1,18 @@
-# make                 build ./tensortrace
+# make                 build ./tensortrace, and all else that `make install` installs
 # make demo            attach to a small transformer
 # make test            unit and end-to-end tests
 # make test-runtimes   tests against real runtimes, which it installs into a cache
 # make test-kernels    the core tests on older kernels, under QEMU
+# make test-packages   installing, the Debian package, shell completion and the systemd unit
 # make bench           costs, as ratios to peers
 # make lint            formatters, linters and the type checker; `make format` applies the first
-# make install         honours PREFIX and DESTDIR
+# make install         honours PREFIX and DESTDIR, as does `make uninstall`
+# make deb             a Debian package, in build/
 #
-# All but `make` and `make install` first install the packages that they need. Targets that attach
-# use sudo unless run as root.
+# All but `make`, `make install` and `make uninstall` first install the packages that they need.
+# Targets that attach use sudo unless run as root.
 
 VERSION := 0.1.0
-PREFIX ?= /usr/local
 BUILD ?= build
 TRACER ?= tensortrace
 CLANG ?= clang
@@ -26,7 +27,7 @@ USER_FLAGS = -std=gnu11 $(WARNINGS) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuse
 	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -ffreestanding $(WARNINGS) -D__x86_64__ -Iheaders \
-	-fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-fdebug-prefix-map="$(CURDIR)"=. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 RUNTIMES := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard user/runtimes/*/*.c)))))
 SOURCES := $(wildcard user/*.c user/*/*.c user/runtimes/*/*.c)
@@ -37,7 +38,7 @@ GENERATED := $(SKELETONS) $(BUILD)/generated/runtime_list.h
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install clean always
+.PHONY: all clean always
 
 all: $(TRACER)
 
@@ -63,13 +64,8 @@ $(BUILD)/generated/runtime_list.h: always
 	@echo '#define EACH_RUNTIME(apply) $(foreach name,$(RUNTIMES),apply($(name)))' > $@.new
 	@cmp -s $@.new $@ || cp $@.new $@
 
-install: $(TRACER)
-	install -D -m 755 $(TRACER) $(DESTDIR)$(PREFIX)/bin/tensortrace
-	install -D -m 644 headers/tensortrace.h $(DESTDIR)$(PREFIX)/include/tensortrace.h
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/tensortrace tools/bpftrace/*.bt
-
 clean:
 	rm -rf $(BUILD) $(TRACER)
 
-include $(wildcard tests/*.mk tools/*/*.mk)
+include $(sort $(wildcard tests/*.mk tools/*/*.mk))
 -include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*.d)

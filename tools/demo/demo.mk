@@ -2,8 +2,8 @@
 
 demo:
 	@tools/packages/install build.txt libopenblas-dev
-	@$(MAKE) -s $(JOBS) $(TRACER) $(BUILD)/transformer
-	@tools/demo/attach $(BUILD)/transformer $(SUDO) $(abspath $(TRACER))
+	@$(MAKE) -s $(JOBS) all $(BUILD)/transformer
+	@tools/demo/attach $(BUILD)/transformer $(SUDO) "$(abspath $(TRACER))"
 
 $(BUILD)/transformer: tools/demo/transformer.c headers/tensortrace.h
 	@mkdir -p $(@D)

@@ -1,10 +1,14 @@
 # make libtensortrace   the static and shared library, laid out under $(FFI) as they are installed
-.PHONY: libtensortrace install-libtensortrace
+.PHONY: libtensortrace
 
 FFI := $(BUILD)/ffi
 FFI_SONAME := libtensortrace.so.1
 FFI_FILES := $(addprefix $(FFI)/,lib/libtensortrace.a lib/$(FFI_SONAME) lib/libtensortrace.so \
-	lib/pkgconfig/tensortrace.pc include/libtensortrace.h include/tensortrace.h)
+	lib/pkgconfig/tensortrace.pc lib/pkgconfig/tensortrace-header.pc \
+	lib/cmake/tensortrace/tensortrace-config.cmake \
+	lib/cmake/tensortrace/tensortrace-config-version.cmake \
+	include/libtensortrace.h include/tensortrace.h)
+FFI_FILL = @mkdir -p $(@D) && sed 's/@VERSION@/$(VERSION)/; s/@SONAME@/$(FFI_SONAME)/' $< > $@
 
 libtensortrace: $(FFI_FILES)
 
@@ -21,9 +25,11 @@ $(FFI)/lib/$(FFI_SONAME): $(FFI)/libtensortrace.o
 $(FFI)/lib/libtensortrace.so: $(FFI)/lib/$(FFI_SONAME)
 	ln -sf $(FFI_SONAME) $@
 
-$(FFI)/lib/pkgconfig/tensortrace.pc: tools/ffi/tensortrace.pc.in Makefile
-	@mkdir -p $(@D)
-	sed 's/@VERSION@/$(VERSION)/' $< > $@
+$(FFI)/lib/pkgconfig/%: tools/ffi/%.in Makefile
+	$(FFI_FILL)
+
+$(FFI)/lib/cmake/tensortrace/%: tools/ffi/%.in Makefile
+	$(FFI_FILL)
 
 $(FFI)/include/libtensortrace.h: tools/ffi/libtensortrace.h
 	install -D -m 644 $< $@
@@ -32,10 +38,3 @@ $(FFI)/include/tensortrace.h: headers/tensortrace.h
 	install -D -m 644 $< $@
 
 lint: USER_FLAGS += -Itools/ffi
-
-install: install-libtensortrace
-install-libtensortrace: libtensortrace
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include $(FFI)/include/*.h
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/pkgconfig $(FFI)/lib/pkgconfig/tensortrace.pc
-	install -m 644 -t $(DESTDIR)$(PREFIX)/lib $(FFI)/lib/libtensortrace.a $(FFI)/lib/$(FFI_SONAME)
-	ln -sf $(FFI_SONAME) $(DESTDIR)$(PREFIX)/lib/libtensortrace.so

@@ -5,7 +5,7 @@ FILES ?= $(shell git ls-files --cached --others --exclude-standard)
 LINTERS ?= $(HOME)/.cache/tensortrace/linters
 C_FILES = $(filter %.c %.h %.cpp,$(FILES))
 PYTHON_FILES = $(filter %.py,$(FILES))
-SHELL_FILES = $(shell grep -lsE '^.!/bin/(ba)?sh' $(FILES))
+SHELL_FILES = $(shell grep -lsE '^.(!/bin/(ba)?sh| shellcheck shell=)' $(FILES))
 
 # Runs a command on a list of files, unless it is empty.
 each = $(if $(strip $(2)),$(1) $(2))

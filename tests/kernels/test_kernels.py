@@ -10,37 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import installs
 import pytest
 from harness import ROOT, TRACER, Trace, build
+from qemu import boot, kernel_image, output, pack
 
 SERIES = ["6.1", "6.12"]
-
-# With multi-threaded emulation, the 6.12 guest often panics. AVX would be slow to emulate.
-MACHINE = "-accel tcg,thread=single -cpu Nehalem -smp 2 -m 1G -nic none -display none -no-reboot"
-BOOT_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
-
-
-def output(*command, **options):
-    return subprocess.run(command, capture_output=True, check=True, **options).stdout
-
-
-def kernel_image(series):
-    def install(folder):
-        folder.mkdir()
-        output("apt-get", "-qq", "update")
-        pattern = rf"^linux-image-{re.escape(series)}\.[0-9].*[0-9]-cloud-amd64-unsigned$"
-        listing = output("apt-cache", "search", "--names-only", pattern, text=True)
-        names = [line.split()[0] for line in listing.splitlines()]
-        newest = max(names, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
-        output("apt-get", "download", newest, cwd=folder)
-        archive = output("dpkg-deb", "--fsys-tarfile", *folder.glob("*.deb"))
-        output("tar", "-x", "./boot", input=archive, cwd=folder)
-
-    (image,) = installs.cached(f"linux-{series}", series, install).glob("boot/vmlinuz-*")
-    return image
 
 
 @pytest.fixture(scope="module")
 def initramfs(tmp_path_factory):
-    installs.apt("qemu-system-x86", "busybox-static", "cpio", "libdnnl-dev")
+    installs.apt("busybox-static", "libdnnl-dev")
     root = tmp_path_factory.mktemp("guest") / "root"
     for folder in "bin", "proc", "sys", "dev", "out":
         (root / folder).mkdir(parents=True)
@@ -64,22 +41,12 @@ def initramfs(tmp_path_factory):
         ["ldd", *root.glob("bin/*")], capture_output=True, text=True, check=False
     )
     output("cp", "--parents", "-L", *set(re.findall(r"(/\S+) \(0x", needs.stdout)), root)
-    archive = root.parent / "initramfs"
-    archive.write_bytes(output("sh", "-c", "find . | cpio -o -H newc", cwd=root))
-    return archive
+    return pack(root)
 
 
-def boot(series, initramfs):
+def run_scenarios(series, initramfs):
     """The files that the scenarios left, by name."""
-    console, results = (initramfs.with_name(f"{series}.{end}") for end in ("console", "tar.gz"))
-    command = ["qemu-system-x86_64", *MACHINE.split(), "-append", BOOT_OPTIONS]
-    command += ["-kernel", kernel_image(series), "-initrd", initramfs]
-    command += ["-serial", f"file:{console}", "-serial", f"file:{results}"]
-    try:
-        subprocess.run(command, stdin=subprocess.DEVNULL, timeout=480, check=True)
-    finally:
-        print(console.read_text(errors="replace"))
-    with tarfile.open(results) as archive:
+    with tarfile.open(boot(series, initramfs)) as archive:
         return {
             member.name.removeprefix("./"): archive.extractfile(member).read().decode()
             for member in archive
@@ -92,7 +59,7 @@ def guests(initramfs):
     for series in SERIES:
         kernel_image(series)  # apt takes one client at a time
     with ThreadPoolExecutor() as pool:
-        return {series: pool.submit(boot, series, initramfs) for series in SERIES}
+        return {series: pool.submit(run_scenarios, series, initramfs) for series in SERIES}
 
 
 @pytest.fixture(params=SERIES)

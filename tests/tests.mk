@@ -2,7 +2,7 @@
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TESTED = $(TRACER)
-PYTEST = $(SUDO) env PATH="$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 \
+PYTEST = $(SUDO) env PATH="$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 MAKEFLAGS= \
 	TENSORTRACE=$(abspath $(TESTED)) $(TEST_ENV) /usr/bin/python3 -m pytest $(PYTEST_FLAGS)
 
 test-build:
@@ -61,6 +61,9 @@ $(BUILD)/tests/fuzz/fuzz_%: $(addprefix $(BUILD)/tests/fuzz/,fuzz_%.o fuzz.o out
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $(WRAPPED_$(@F)) -o $@ $^ $(USER_LIBS) -ljansson
 
 $(BUILD)/tests/unit/%.o: CPPFLAGS += -Itests/support
+
+# It evaluates its own machine code, which must be plain.
+$(BUILD)/tests/unit/evaluator.o: override CFLAGS += -fno-sanitize=all
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(filter-out %/main.o,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka

@@ -22,8 +22,9 @@ FUNCTION("guarded", "endbr64; guarded_entry: push %rbx; call callee; mov %eax, %
                     "1: call callee");
 FUNCTION("computes", "push %rbx; call callee; test %eax, %eax; computes_branch: jne 1f; setne %al;"
                      "pop %rbx; computes_ret: ret; 1: ud2");
+/* An operator delete, since a sanitized program defines free() itself. */
 FUNCTION("frees", "push %rbx; call callee; test %rdi, %rdi; frees_branch: je 1f;"
-                  "frees_call: call free@PLT; 1: pop %rbx; ret");
+                  ".weak _ZdlPvm; frees_call: call _ZdlPvm@PLT; 1: pop %rbx; ret");
 FUNCTION("works_last", "push %rbx; test %rdi, %rdi; je 1f; call callee; 1: pop %rbx;"
                        "works_last_ret: ret");
 FUNCTION("reloads", "push %rbx; test %rdi, %rdi; reloads_branch: je 1f; call callee;"

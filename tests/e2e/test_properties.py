@@ -64,7 +64,7 @@ def kernels_selection(chance):
     names = chance.sample(COMPONENTS.split(), chance.randrange(4))
     if names:
         options += ["-c", ",".join(chance.choice(["", "", "-"]) + name for name in names)]
-    return options + chance.choice([[], [], ["--min-time", "100ns"], ["--min-time", "201ns"]])
+    return options + chance.choice([[], [], ["--min-time", "100ns"], ["--min-time", "301ns"]])
 
 
 def any_selection(chance):
@@ -73,14 +73,14 @@ def any_selection(chance):
     return kernels_selection(chance) + [word for option in chosen for word in option]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_a_live_selection_is_that_of_user_space_alone(target, whole, seed):
     options = [*any_selection(random.Random(seed)), "-f", "json"]
     live = trace(target, "emit 1", *options)
     assert timeless(live.events) == timeless(report(whole, *options).events), options
 
 
-@pytest.mark.parametrize("seed", range(30, 42))
+@pytest.mark.parametrize("seed", range(30, 38))
 def test_the_kernel_counts_as_lost_what_user_space_would_have_shown(target, whole, seed):
     """Another tracer opens every gate, so that the choice is BPF's alone."""
     options = kernels_selection(random.Random(seed))

@@ -3,13 +3,26 @@
 
 #include "serve.h"
 
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NS_PER_SECOND 1000000000
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define PICK(array) (array)[random() % COUNT(array)]
 
 enum { ROOTS = 400, MAX_ITEMS = 5, MAX_SIDE = 3, TEXT_ROOM = 400 };
 
 static uint8_t noise[1 << 16];
-static int64_t serial;
+static int64_t serial, now_ns;
+
+/* The header's clock moves only when this program says so, which gives every run the same
+ * durations. */
+int clock_gettime(clockid_t clock __attribute__((unused)), struct timespec *time)
+{
+    *time = (struct timespec){now_ns / NS_PER_SECOND, now_ns % NS_PER_SECOND};
+    return 0;
+}
 
 struct details {
     char name[TEXT_ROOM], texts[MAX_ITEMS][2][TEXT_ROOM];
@@ -99,15 +112,14 @@ static void emit_span(int depth, uint64_t components, const char *name, struct t
 {
     const int kinds[] = {TT_KIND_EXEC, TT_KIND_EXEC, TT_KIND_CREATE, TT_KIND_EXTERNAL};
     const int kind = PICK(kinds), batched = random() % 4 == 0;
-    const uint64_t duration_ns = random() % 4 * 100;
 
     if (batched)
         TT_BATCH_BEGIN();
-    const struct tt_span span = TT_I_BEGIN(kind, components, name);
+    struct tt_span span = TT_I_BEGIN(kind, components, name);
     for (long children = depth < 4 ? random() % 4 : 0; children; children--)
         emit_tree(depth + 1);
-    if (TT_ACTIVE(&span)) /* TT_END, but with a duration that every run shares */
-        tt_i_end(span.state, span.state.start_ns + duration_ns, items);
+    now_ns += random() % 4 * 100;
+    TT_END(&span, items);
     if (batched)
         TT_BATCH_END();
 }
@@ -136,6 +148,10 @@ static void emit_tree(int depth)
 
 static void emit(long seed)
 {
+    struct timespec start;
+
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &start);
+    now_ns = start.tv_sec * NS_PER_SECOND + start.tv_nsec;
     srandom(seed);
     serial = 0;
     for (size_t i = 0; i < sizeof noise; i++)

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -29,3 +30,17 @@ def no_sanitizer_report(sanitizer_logs):
         log.unlink()
     if reports:
         pytest.fail("\n".join(reports), pytrace=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def build_folder_keeps_its_owner():
+    """Tests run under sudo, so one that calls make must give it a BUILD of its own."""
+    build = Path(__file__).parents[1] / "build"
+
+    def foreign():
+        command = ["find", build, "-ignore_readdir_race", "!", "-uid", str(build.stat().st_uid)]
+        return set(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout.splitlines())
+
+    before = foreign()
+    yield
+    assert foreign() <= before

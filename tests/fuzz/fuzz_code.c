@@ -1,8 +1,8 @@
 /* An input is a function's machine code, for everything that reads or interprets it. */
 #include "fuzz.h"
 
-#include "runtimes/blas/spills.h"
 #include "target/evaluator.h"
+#include "target/spills.h"
 
 #define ADDRESS 0x10000
 

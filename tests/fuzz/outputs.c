@@ -190,7 +190,7 @@ struct sink *checked_outputs_new(const struct selection *selection)
     struct selection narrowed = *selection; /* by the Halide sink */
     const uint64_t kinds = selection->filter.kinds;
 
-    *all = (struct outputs){{begin, NULL, add_event, flush, end, outputs_free},
+    *all = (struct outputs){{begin, NULL, add_event, flush, end, .free = outputs_free},
                             .side = side_new(BY_NAME),
                             .columns = g_string_new(NULL)};
     all->sinks[VERBOSE] = lines_new(open_output(all, VERBOSE), LINES_VERBOSE, false);

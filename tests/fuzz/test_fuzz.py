@@ -1,7 +1,7 @@
 """Runs each libFuzzer harness on seeds from real jobs.
 
 By default each makes a fixed number of inputs from a fixed seed. With $FUZZ_SECONDS, each runs for
-that long from a random one. Seeds, and any input that fails, stay in the build folder.
+that long from a random one. Seeds, and any input that fails, stay in pytest's folder.
 """
 
 import functools
@@ -10,7 +10,6 @@ import os
 import random
 import re
 import shlex
-import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -22,7 +21,6 @@ from harness import ROOT, Tracer, build, run
 from jobs import E2E, JOBS, SMALL
 
 FUZZERS = Path(harness.TRACER).parent
-WORK = FUZZERS / "work"
 EVERYTHING = "-v", "all", "--values=64", "--var", "*", "--find", "nan", "--unfinished"
 ENVELOPE = struct.Struct("<40xI2H2B6x")  # size, source, function, type and level
 RECORD_OPEN, RECORD_CONTENTS = 2, 5
@@ -31,14 +29,7 @@ NATIVE_RUNTIMES = ["blas", "cuda", "halide", "litert", "onednn", "runmat"]
 WITH_LIBRARIES = ["onednn_2", "onednn_3", "halide", "ggml", "litert"]
 
 
-def fresh_folder(name):
-    shutil.rmtree(WORK / name, ignore_errors=True)
-    (WORK / name).mkdir(parents=True)
-    return WORK / name
-
-
-def fuzz(request, fuzzer, seeds, runs, max_size, **env):
-    folder = fresh_folder(request.node.name)
+def fuzz(folder, fuzzer, seeds, runs, max_size, **env):
     (folder / "corpus").mkdir()
     seeds = {seed for seed in seeds if len(seed) <= max_size}
     assert seeds
@@ -59,10 +50,7 @@ def fuzz(request, fuzzer, seeds, runs, max_size, **env):
     assert status == 0, f"{report}\nTo repeat it: {again}"
 
 
-@functools.cache
-def recording(name):
-    """A folder with the job's ring records, the list of their sources, and its capture."""
-    folder = fresh_folder(name)
+def record_job(name, folder):
     target, runtime, requests = JOBS[name](folder)
     options = [*EVERYTHING, *(["-r", runtime] if runtime else []), "-o", folder / "capture"]
     with target, Tracer(target, *options, command=["record"], env={"FUZZ_RING": folder}) as tracer:
@@ -71,6 +59,12 @@ def recording(name):
         result = tracer.stop()
     assert result.status == 0 and result.shown, result.messages
     return folder
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    """Gives a folder with a job's ring records, the list of their sources, and its capture."""
+    return functools.cache(lambda name: record_job(name, tmp_path_factory.mktemp(name)))
 
 
 def runs_of_records(ring):
@@ -93,10 +87,10 @@ def runs_of_records(ring):
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_records(request, job):
+def test_records(tmp_path, recording, job):
     folder = recording(job)
     seeds = runs_of_records((folder / "records").read_bytes())
-    fuzz(request, "fuzz_records", seeds, 500, 48 << 10, FUZZ_RING=folder)
+    fuzz(tmp_path, "fuzz_records", seeds, 500, 48 << 10, FUZZ_RING=folder)
 
 
 def excerpts(frame):
@@ -126,7 +120,7 @@ def exaggerated(frame, chance):
     return frame
 
 
-def test_captures(request):
+def test_captures(tmp_path, recording):
     seeds, chance = [], random.Random(1)
     for job in JOBS:
         capture = recording(job) / "capture"
@@ -135,22 +129,22 @@ def test_captures(request):
         events = chance.sample(events, min(len(events), 40))
         frames += [*events, *(exaggerated(each, chance) for each in events)]
         seeds += [capture.read_bytes(), *(frame.SerializeToString() for frame in frames)]
-    fuzz(request, "fuzz_capture", seeds, 2000, 4096)
+    fuzz(tmp_path, "fuzz_capture", seeds, 2000, 4096)
 
 
-def test_elf_files(request, tmp_path):
+def test_elf_files(tmp_path, recording):
     stand_in = E2E / "programs/strange_torch.cpp", tmp_path / "torch", "-rdynamic", "-DACCESSORS"
     library = E2E / "programs/plug_in.c", tmp_path / "library", "-shared", "-fPIC", "-s"
     files = [build(*stand_in, *SMALL), build(*library, *SMALL), recording("cuda") / "so"]
-    fuzz(request, "fuzz_elf", [file.read_bytes() for file in files], 5000, 64 << 10)
+    fuzz(tmp_path, "fuzz_elf", [file.read_bytes() for file in files], 5000, 64 << 10)
 
 
 @pytest.mark.parametrize("job", WITH_LIBRARIES)
-def test_libraries(request, job):
+def test_libraries(tmp_path, recording, job):
     library = (recording(job) / "sources").read_text().splitlines()[-1].split(" ", 2)[2]
     chance = random.Random(1)
     seeds = [chance.randbytes(5 * changes) for changes in range(1, 30)]
-    fuzz(request, "fuzz_library", seeds, 30, 1000, FUZZ_LIBRARY=library)
+    fuzz(tmp_path, "fuzz_library", seeds, 30, 1000, FUZZ_LIBRARY=library)
 
 
 def functions(path):
@@ -161,13 +155,13 @@ def functions(path):
         yield contents[int(start, 16) : int(start, 16) + int(size, 16)]
 
 
-def test_machine_code(request):
+def test_machine_code(tmp_path):
     seeds = [code for path in ("libc.so.6", "libglib-2.0.so.0") for code in functions(LIB / path)]
-    fuzz(request, "fuzz_code", random.Random(1).sample(seeds, 500), 5000, 1024)
+    fuzz(tmp_path, "fuzz_code", random.Random(1).sample(seeds, 500), 5000, 1024)
 
 
-def test_option_values(request):
+def test_option_values(tmp_path):
     text = run("--help").stdout + run("diff", "--help").stdout
     examples = re.findall(r"`-[^` ]+ ([^`]+)`", (ROOT / "docs/command-line.md").read_text())
     seeds = [word.encode() for word in [*text.split(), *examples, "[::1]:9464"]]
-    fuzz(request, "fuzz_options", seeds, 5000, 256)
+    fuzz(tmp_path, "fuzz_options", seeds, 5000, 256)

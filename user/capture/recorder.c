@@ -122,7 +122,7 @@ struct sink *recorder_new(struct stream *stream, const struct selection *selecti
     struct recorder *recorder = g_new(struct recorder, 1);
 
     *recorder = (struct recorder){
-        .base = {{begin, note_runtime, add_event, flush, end, recorder_free}, stream},
+        .base = {{begin, note_runtime, add_event, flush, end, .free = recorder_free}, stream},
         .builder = frame_builder_new(selection),
         .zstd = ZSTD_createCCtx(),
         .frame = g_string_new(NULL),

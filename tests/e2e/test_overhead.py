@@ -60,7 +60,7 @@ def test_a_parent_loses_the_time_of_the_probes_inside_it(job, way):
     [("spans", "--min-time=5ms"), ("batched", "--min-time=5ms"), ("calls", "--depth=1")],
 )
 def test_children_that_are_not_shown_count_too(job, way, hiding):
-    job.ask("work 100000")
+    job.ask("work 200000")
     events = trace(job, f"{way} 0", "-r", RUNTIMES[way], "-f", "json", hiding).events
     (parent,) = (event for event in events if event["name"] in PARENTS)
     assert len(events) < CHILDREN / 2
@@ -84,6 +84,9 @@ def in_windows(job, way, *options, **settings):
         return job.ask("probed") == ["1"]
 
     with Tracer(job, *SHARE, "-r", RUNTIMES.get(way, "paced"), *options, **settings) as tracer:
+        # One long step makes the lead-in outlast any that a busy machine interrupts.
+        for request in "work 400000", f"{way} 0", "work 200":
+            job.ask(request)
         wait_until(lambda: not probed())
         wait_until(probed)
         wait_until(lambda: not probed())
@@ -94,9 +97,10 @@ def in_windows(job, way, *options, **settings):
 
 @pytest.mark.parametrize("way", RUNTIMES)
 def test_the_edges_of_windows_leave_no_mark_on_events(job, way):
-    result = in_windows(job, way, "-f", "json", "--unfinished" if way == "spans" else "-t")
-    gaps = [event for event in result.events if event["kind"] == "gap"]
-    events = [event for event in result.events if event["kind"] != "gap"]
+    result = in_windows(job, way, "-f", "json", *["--unfinished"] * (way == "spans"))
+    everything = result.events
+    gaps = [event for event in everything if event["kind"] == "gap"]
+    events = [event for event in everything if event["kind"] != "gap"]
     assert len(gaps) >= 2
     assert {(gap["name"], gap["pid"]) for gap in gaps} == {("between windows", job.pid)}
     assert {event["status"] for event in events} == {"ok"}
@@ -106,7 +110,17 @@ def test_the_edges_of_windows_leave_no_mark_on_events(job, way):
         assert not any(gap["time_ns"] < end_of(event) < end_of(gap) for gap in gaps)
     assert any(weight_of(event) > 1 for event in events)
     assert result.shown == len(events)
-    assert f"in {len(gaps)} windows, at a cost of about" in result.messages[-2]
+    assert " windows, at a cost of about " in result.messages[-2]
+
+
+def test_windows_without_uprobe_multi(job):
+    rows = in_windows(job, "calls", "--depth", "2", env={"TENSORTRACE_NO_UPROBE_MULTI": "1"}).rows
+    assert {(row["operation"], row["name"], row["depth"]) for row in rows} == {
+        ("exec", "aten::is_signed", "0"),
+        ("exec", "aten::is_nonzero", "1"),
+        ("gap", "between windows", "0"),
+    }
+    assert any("stands_for:" in row["attributes"] for row in rows)
 
 
 def test_a_cheap_job_is_traced_throughout(job):

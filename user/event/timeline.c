@@ -8,8 +8,8 @@
 /* Far above what the header and the adapters can nest; only a forged stream gets here. */
 #define MAX_OPEN_SPANS (8 * TT_MAX_DEPTH)
 
-/* How much longer than its age a span is taken to be, when a window's end cuts it. */
-#define CUT_SPAN_GROWTH 2
+/* A span that has outlasted all others when a window ends is taken to be this many times longer. */
+#define CUT_SPAN_GROWTH 4
 
 struct span {
     struct event *event;
@@ -158,11 +158,12 @@ static void correct(struct event *event)
         span->inner_ns += event->duration_ns - MIN(event->inner_ns, event->duration_ns);
 }
 
-static void note_length(struct timeline *timeline, const struct event *span, uint64_t ns)
+static void note_length(struct timeline *timeline, const struct event *span, uint64_t ns,
+                        unsigned growth)
 {
     if (ns > timeline->longest_ns && ns <= MAX_LEAD_IN_NS &&
         span->time_ns >= timeline->window.since_ns)
-        timeline->longest_ns = ns;
+        timeline->longest_ns = MIN(growth * ns, MAX_LEAD_IN_NS);
 }
 
 static bool is_in_window(const struct timeline *timeline, struct event *event)
@@ -174,7 +175,7 @@ static void deliver_inside(struct timeline *timeline, const struct thread *threa
                            struct event *event, uint64_t stack)
 {
     enclose(thread, count, event, stack);
-    note_length(timeline, event, event->duration_ns);
+    note_length(timeline, event, event->duration_ns, 1);
     correct(event);
     if (!is_in_window(timeline, event))
         return;
@@ -361,7 +362,7 @@ void timeline_pause(struct timeline *timeline, uint64_t time_ns)
     while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
         for (unsigned i = 0; i < thread->spans->len; i++) {
             const struct event *cut = span_at(thread, i)->event;
-            note_length(timeline, cut, CUT_SPAN_GROWTH * (time_ns - cut->time_ns));
+            note_length(timeline, cut, time_ns - cut->time_ns, CUT_SPAN_GROWTH);
         }
     timeline->window.until_ns = time_ns;
     forget_spans(timeline);

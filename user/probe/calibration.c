@@ -32,7 +32,8 @@ static int by_size(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-static uint32_t median_call_ns(void (*volatile site)(void))
+/* The lower quartile: to take too little out of a duration is the lesser fault. */
+static uint32_t typical_call_ns(void (*volatile site)(void))
 {
     uint64_t rounds[ROUNDS];
 
@@ -43,7 +44,7 @@ static uint32_t median_call_ns(void (*volatile site)(void))
         rounds[round] = monotonic_ns() - start_ns;
     }
     qsort(rounds, ROUNDS, sizeof *rounds, by_size);
-    return rounds[ROUNDS / 2] / CALLS;
+    return rounds[ROUNDS / 4] / CALLS;
 }
 
 static bool plan_sites(struct plan *plan, GError **error)
@@ -89,8 +90,8 @@ bool calibrate(struct programs *programs, GArray *links, GError **error)
     if (!probe_self(programs, links, error))
         return false;
     control->enabled = true;
-    control->emulated_ns = median_call_ns(emulated_site);
-    control->stepped_ns = median_call_ns(stepped_site);
+    control->emulated_ns = typical_call_ns(emulated_site);
+    control->stepped_ns = typical_call_ns(stepped_site);
     control->enabled = false;
     return true;
 }

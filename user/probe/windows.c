@@ -73,6 +73,8 @@ static void measure(struct windows *windows)
                                 .delay = advance(&windows->delay_ns, windows->control->delay_ns),
                                 .tracer = advance(&windows->work_ns, work_ns(windows))};
 
+    /* A hit that is under way as a window opens may still report the delay of the one before. */
+    spending.delay = MIN(spending.delay, spending.probes);
     if (!spending.probes && spending.tracer < IDLE_SHARE * spending.elapsed)
         spending.tracer = 0;
     budget_spend(&windows->budget, &spending);

@@ -12,7 +12,7 @@ import installs
 from harness import ROOT, run, trace
 
 PREAMBLE = b"T*M\x18\x10\0\0\0tensortrace\0" + struct.pack("<I", 1)
-EXEC, LOST = 8, 63
+EXEC, GAP, LOST = 8, 62, 63
 FAILED, UNFINISHED = 1, 2
 KINDS = 1 << EXEC | 1 << 40  # the second is one that a later version might add
 MATMUL = 1 << 14

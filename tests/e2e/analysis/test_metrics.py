@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import installs
 import pytest
-from captures import op, write
+from captures import GAP, op, write
 from harness import TRACER, Lines, Process, Tracer, run, wait_until
 
 
@@ -129,3 +129,17 @@ def test_wrong_usage(job, options):
     result = run("-p", job.pid, "--metrics", *options)
     [line] = result.stderr.splitlines()
     assert result.returncode == 2 and line.startswith("tensortrace: --metrics")
+
+
+def test_a_sample_counts_for_its_gap_and_says_so(tmp_path):
+    gap = op("between windows", 2 * 10**9, kind=GAP)
+    capture = write(tmp_path / "a.tt", [op("a", 1000), gap, op("a", 3000, stands_for=40, flops=5)])
+    with Server(TRACER, "report", capture, "--metrics", "0") as server:
+        values = samples(port_in(server.lines.until("tensortrace: all is read")[-2]))
+    labels = 'runtime="rt",kind="exec",component="matmul",operation="a"'
+    assert (values["estimated"], values["gap_seconds_total"]) == (1, 2)
+    assert values[f"operation_calls_total{{{labels}}}"] == 41
+    assert values[f"operation_flops_total{{{labels}}}"] == 200
+    assert values[f"operation_self_seconds_total{{{labels}}}"] == pytest.approx(121e-6)
+    assert values[f'operation_duration_seconds_bucket{{{labels},le="1.024e-06"}}'] == 1
+    assert values[f'operation_duration_seconds_bucket{{{labels},le="4.096e-06"}}'] == 41

@@ -1,6 +1,7 @@
 /* Repeats a step of known work: a parent around CHILDREN children, as the header's spans or as
  * functions that are exported like libtorch's operations. A request runs for so many ms, and
- * answers with the number of steps and their mean and median ns by the program's own clock. */
+ * answers with the number of steps and their mean, median and mean CPU time, in ns by its own
+ * clocks. */
 #define TT_RUNTIME "paced"
 #include <tensortrace.h>
 
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <ctime>
 #include <vector>
 
 #define EXPORTED __attribute__((noinline))
@@ -114,6 +116,7 @@ template <void step()> static void repeat(long ms)
 {
     using clock = std::chrono::steady_clock;
     const clock::time_point start = clock::now();
+    const std::clock_t cpu_start = std::clock();
     std::vector<long> ns;
     clock::time_point now = start;
 
@@ -123,8 +126,10 @@ template <void step()> static void repeat(long ms)
         now = clock::now();
         ns.push_back((now - before).count());
     } while (now - start < std::chrono::milliseconds(ms));
+    const size_t cpu_ns = 1000 * (std::clock() - cpu_start);
     std::sort(ns.begin(), ns.end());
-    printf("%zu %zu %ld\n", ns.size(), (now - start).count() / ns.size(), ns[ns.size() / 2]);
+    printf("%zu %zu %ld %zu\n", ns.size(), (now - start).count() / ns.size(), ns[ns.size() / 2],
+           cpu_ns / ns.size());
 }
 
 /* Whether either kind of probe is in place. */

@@ -55,7 +55,6 @@ def test_what_is_specific_to_an_architecture_sits_in_one_place():
     found = {str(path.relative_to(ROOT)) for path in sources if specific.search(path.read_text())}
     assert {path for path in found if not path.startswith("user/target/")} == {
         "bpf/arch.bpf.h",
-        "user/runtimes/plan.c",
     }
 
 

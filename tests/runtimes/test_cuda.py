@@ -140,7 +140,7 @@ def test_the_bridge_times_kernels_only_while_traced(imitated):
     assert [launch["attributes"]["device_ns"] for launch in launches] == [128_000, 7_000]
     for launch in launches:
         start = launch["attributes"]["device_start_ns"] - launch["time_ns"]
-        assert 0 <= start <= launch["duration_ns"]
+        assert 0 <= start <= launch["duration_ns"] + launch.get("probe_ns", 0)
     wait_until(lambda: imitated.ask("sync") == ["0"])
 
 

@@ -61,7 +61,7 @@ static void assert_holds(struct job job)
     const struct outcome outcome = simulate(job, 600);
 
     assert_true(outcome.windows > 5);
-    assert_in_range(1e4 * outcome.overhead, 1e4 * SHARE / 4, 1e4 * SHARE);
+    assert_in_range(1e4 * outcome.overhead, 1e4 * SHARE / 8, 1e4 * SHARE);
     assert_in_range(lround(100 * outcome.estimate), 95, 105);
 }
 

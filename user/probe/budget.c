@@ -2,7 +2,10 @@
 
 #include <math.h>
 
-/* A trap in a real job, with cold caches, costs more than the one that was measured. */
+/* In a real job a trap finds the caches cold and leaves them colder, which no meter sees. */
+#define COLDNESS 1.5
+
+/* Of the share, what is spent. The rest is for the first window, which is taken on credit. */
 #define MARGIN 0.8
 
 /* A window may spend what this much time allows, or as much as switching costs. */
@@ -31,7 +34,7 @@ static void add(struct spending *sum, const struct spending *more, double factor
 /* Any thread may be the one that the job waits for, and the tracer may take a core from it. */
 static double cost_of(const struct spending *spending)
 {
-    return spending->probes + spending->tracer;
+    return COLDNESS * spending->probes + spending->tracer;
 }
 
 /* The CPU time that the same would have taken untraced. Threads that spin while another is in a
@@ -116,7 +119,7 @@ uint64_t budget_patience_ns(const struct budget *budget)
     if (budget->phase == PHASE_GAP)
         return (uint64_t)fmax(-room / budget->rate, 0);
     /* A thread cannot lose time faster than it passes. */
-    return budget->phase == PHASE_REST ? (uint64_t)fmax(room, 0)
+    return budget->phase == PHASE_REST ? (uint64_t)fmax(room / COLDNESS, 0)
                                        : end_of_phase_ns(budget) - budget->now_ns;
 }
 

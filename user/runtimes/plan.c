@@ -17,21 +17,11 @@ void plan_clear(struct plan *plan)
         g_array_unref(plan->sites[group]);
 }
 
-static bool is_emulated(const struct elf_file *file, uint64_t address)
-{
-    struct instruction at;
-
-    return instruction_read(file, address, &at) &&
-           (instruction_target(&at) || at.is.mnemonic == ZYDIS_MNEMONIC_NOP ||
-            (at.is.mnemonic == ZYDIS_MNEMONIC_PUSH &&
-             at.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER));
-}
-
 bool plan_add(struct plan *plan, enum site_group group, uint64_t address, uint64_t semaphore,
               union cookie cookie, GError **error)
 {
     /* A site with a semaphore is a nop, and one with a condition a jump. */
-    if (!semaphore && !cookie.condition && !is_emulated(plan->file, address))
+    if (!semaphore && !cookie.condition && !instruction_is_emulated(plan->file, address))
         cookie.trap = TRAP_STEPPED;
     const struct site site = {elf_offset_of(plan->file, address, PF_X),
                               semaphore ? elf_offset_of(plan->file, semaphore, PF_W) : 0, cookie};

@@ -32,6 +32,16 @@ uint64_t instruction_target(const struct instruction *instruction)
     return instruction_end(instruction) + operand->imm.value.u;
 }
 
+bool instruction_is_emulated(const struct elf_file *file, uint64_t address)
+{
+    struct instruction at;
+
+    return instruction_read(file, address, &at) &&
+           (instruction_target(&at) || at.is.mnemonic == ZYDIS_MNEMONIC_NOP ||
+            (at.is.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+             at.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER));
+}
+
 int instruction_condition(const struct instruction *instruction)
 {
     const ZydisInstructionCategory category = instruction->is.meta.category;

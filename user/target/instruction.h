@@ -24,6 +24,9 @@ static inline uint64_t instruction_end(const struct instruction *instruction)
 /* Where a direct jump or call leads; 0 for any other instruction. */
 uint64_t instruction_target(const struct instruction *instruction);
 
+/* Whether the kernel gets past a probe there without a single step. */
+bool instruction_is_emulated(const struct elf_file *file, uint64_t address);
+
 /* The x86 condition code of a jcc, cmovcc or setcc; -1 for any other instruction. */
 int instruction_condition(const struct instruction *instruction);
 

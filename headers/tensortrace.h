@@ -174,6 +174,7 @@ enum tt_cache_state {
  */
 #define TT_WIRE_VERSION 1
 #define TT_WIRE_MAX_PACKET 8192
+#define TT_WIRE_BATCH_AGE_NS 10000000 /* an event waits only if it ends this soon after a batch */
 
 enum tt_wire_flag {
     TT_WIRE_OPEN = 1,      /* a span that has begun; its event follows when it ends */
@@ -190,7 +191,7 @@ enum tt_wire_flag {
 #define TT_WIRE_DEVICE_TIME 255
 
 /* In place of a kind: a bridge has sent what all its threads began or ended before `start_ns`,
- * which is UINT64_MAX when it exits. */
+ * which is UINT64_MAX when it exits. Any file that has batched says so then. */
 #define TT_WIRE_SWEPT 254
 
 /* Followed by the runtime and the name, each ending in NUL, then padding, then fields. */
@@ -700,7 +701,7 @@ struct tt_i_cost {
 /* The packet holds the open records of the thread's spans, and the events not yet sent. Each record
  * is built at its end, so there is always room for a draft beyond what can be sent. */
 struct tt_i_thread {
-    uint64_t oldest_ns;               /* when the first waiting event ended */
+    uint64_t sent_ns;                 /* from when the batch's age counts */
     uint64_t spent_ns, told_ns;       /* on events, in all; of that, what packets have told */
     uint64_t ended_ns, spent_then_ns; /* the latest event's end, and spent_ns without that event */
     uint64_t step_ticks;              /* the time-stamp counter when a step last read the clock */
@@ -759,7 +760,6 @@ __attribute__((visibility("default"))) int tt_i_yield(void) __asm__("sched_yield
 #define TT_I_LISTENING() TT_I_UNLIKELY(tt_v1_gates.probes)
 #define TT_I_GATE(gate) (tt_v1_gates.open[gate])
 #define TT_I_KIND_GATE(kind) TT_I_GATE(TT_GATE_KINDS + (31 & (kind)))
-#define TT_I_BATCH_AGE_NS 10000000
 #define TT_I_SHARED_TICKS 2048
 #define TT_I_UNTIMED_EVENTS 16 /* between two whose cost is measured */
 
@@ -1154,11 +1154,14 @@ static void tt_i_at_exit(void *unused __attribute__((unused)))
     tt_i_batch(0);
 }
 
-static __attribute__((destructor)) void tt_i_at_unload(void)
+/* It runs after the program's own destructors, which may have events. */
+static __attribute__((destructor(101))) void tt_i_at_unload(void)
 {
+    const struct tt_wire_record last = {sizeof last, TT_WIRE_SWEPT, 0, 0, 0, 0, 0, ~UINT64_C(0), 0};
     const unsigned key = __atomic_exchange_n(&tt_v1_exit_key, 0, __ATOMIC_ACQ_REL);
     if (key) {
         tt_i_batch(0);
+        tt_v1_probe_records(&last, sizeof last, sizeof last, 0, 0);
         tt_i_key_delete(key - 1);
     }
 }
@@ -1238,13 +1241,18 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
     at = tt_i_append(thread, draft);
     if (!thread->events_end) {
         thread->events = at;
-        thread->oldest_ns = end_ns;
+        if (step) /* sent at once, a worker's first step would overtake those that led to it */
+            thread->sent_ns = end_ns;
         if (wait)
             tt_i_flush_at_exit(thread);
     }
     thread->events_end = thread->used;
-    if (!wait || end_ns > thread->oldest_ns + TT_I_BATCH_AGE_NS)
+    if (!wait) {
         tt_i_flush(thread);
+    } else if (end_ns > thread->sent_ns + TT_WIRE_BATCH_AGE_NS) {
+        thread->sent_ns = end_ns;
+        tt_i_flush(thread);
+    }
     /* What a tracer does with an event's contents may take any time. */
     if (refers || (--thread->costs[wait].countdown < 0 && !shares_time))
         tt_i_time_event(thread, refers ? NULL : &thread->costs[wait]);

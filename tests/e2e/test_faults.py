@@ -86,11 +86,22 @@ def test_a_program_that_exits_inside_a_batch(job):
         assert [row["operation"] for row in tracer.wait().rows] == 3 * ["exec"]
 
 
+@pytest.mark.parametrize("count", [3, 1000])
+def test_the_last_batch_of_a_killed_target_is_marked_as_a_gap(job, count):
+    with Tracer(job, "-f", "json") as tracer:
+        job.ask(f"stay_in_batch {count}")
+        job.process.kill()
+        *events, gap = tracer.wait().events
+    assert [event["attributes"]["number"] for event in events] == list(range(len(events)))
+    assert (gap["kind"], gap["pid"], gap["runtime"]) == ("gap", job.pid, "myrt")
+    assert 0 < events[-1]["time_ns"] <= gap["time_ns"] + gap["duration_ns"]
+
+
 def test_a_library_that_is_unloaded_inside_a_batch(tmp_path):
     library = build(PROGRAMS / "unloaded.c", tmp_path / "library.so", "-shared", "-fPIC")
     host = build(PROGRAMS / "unloaded.c", tmp_path / "host", "-DHOST")
     result = Trace.of(run("-o", os.devnull, "--", host, library))
-    assert (result.status, result.shown) == (0, 1)
+    assert (result.status, result.shown) == (0, 2)
 
 
 @pytest.mark.parametrize("options", [(), ("--unfinished",)])

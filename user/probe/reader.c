@@ -1,6 +1,7 @@
 #include "probe/reader.h"
 
 #include "base/clock.h"
+#include "runtimes/probes/batchers.h"
 #include "runtimes/probes/merger.h"
 
 #include <bpf/libbpf.h>
@@ -21,6 +22,7 @@ struct reader {
     struct delivery *delivery;
     struct timeline *timeline;
     struct merger *merger;
+    struct batchers *batchers;
     pid_t only_pid;
     uint64_t losses_reported;
     uint64_t flush_due_ns;
@@ -66,6 +68,7 @@ static void report_found(struct sink *sink, const struct source *source)
 static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
 {
     const struct unswept unswept = merger_end_process(reader->merger, pid);
+    const struct last_batch batch = batchers_end_process(reader->batchers, pid, time_ns);
 
     timeline_end_process(reader->timeline, pid, time_ns);
     if (pid && unswept.bridge)
@@ -73,6 +76,11 @@ static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
                                           .pid = pid,
                                           .since_ns = MIN(unswept.since_ns, time_ns),
                                           .source = unswept.bridge});
+    if (batch.source)
+        report_gap(reader, &(struct news){.time_ns = batch.until_ns,
+                                          .pid = pid,
+                                          .since_ns = batch.since_ns,
+                                          .source = batch.source});
 }
 
 static void collect_news(struct reader *reader)
@@ -149,6 +157,8 @@ static void dispatch(void *context, struct source *source, const struct envelope
     const bool is_parcel = envelope->type == RECORD_CONTENTS || envelope->type == RECORD_SCAN;
 
     timeline_set_spent(reader->timeline, envelope->spent_ns);
+    if (envelope->type == RECORD_PACKET && source->runtime->role == ROLE_PROBES)
+        batchers_note(reader->batchers, source, envelope);
     if (is_parcel)
         parcels_add(timeline_parcels(reader->timeline), envelope);
     else if (envelope->type == RECORD_PACKET && source->runtime->receive)
@@ -229,6 +239,7 @@ struct reader *reader_new(struct programs *programs, struct catalog *catalog,
                               .catalog = catalog,
                               .delivery = delivery,
                               .timeline = timeline_new(delivery),
+                              .batchers = batchers_new(),
                               .only_pid = only_pid,
                               .inbox = g_async_queue_new_full(g_free)};
     reader->merger = merger_new(reader->timeline, dispatch, reader);
@@ -246,6 +257,7 @@ void reader_free(struct reader *reader)
     ring_buffer__free(reader->ring);
     close(reader->wakeups);
     merger_free(reader->merger);
+    batchers_free(reader->batchers);
     timeline_free(reader->timeline);
     g_queue_clear_full(&reader->pending, g_free);
     g_async_queue_unref(reader->inbox);

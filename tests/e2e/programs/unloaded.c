@@ -6,6 +6,7 @@
 void batch(void)
 {
     TT_BATCH_BEGIN();
+    TT_EVENT(TT_KIND_EXEC, TT_OTHER, "sent at once");
     TT_EVENT(TT_KIND_EXEC, TT_OTHER, "waiting");
 }
 #else

@@ -9,11 +9,27 @@
 #include "litert.h"
 #include "onednn.h"
 
+#include "probe/reader.h"
+
+#include <bpf/libbpf.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 static struct source *sources[UINT16_MAX + 1];
+static struct tt_control control;
+static int idle_fd;
+static const uint8_t *input;
+static size_t input_size;
 
+static int read_input(struct reader *reader);
+
+/* The real reader, with the input in place of the kernel. */
 #define catalog_source(catalog, id) sources[id]
+#define programs_map_fd(programs, name) idle_fd
+#define programs_control(programs) ((void)(programs), &control)
+#define ring_buffer__new(...) ((void *)&idle_fd)
+#define ring_buffer__consume(ring) read_input(reader)
+#define ring_buffer__free(ring)
 #include "probe/reader.c" /* NOLINT(bugprone-suspicious-include) */
 
 static struct catalog *catalog;
@@ -114,6 +130,42 @@ static char *read_tapped(const char *name, size_t *size)
     return contents;
 }
 
+/* Each record has memory of exactly its size, so that a read beyond it is caught. */
+static int read_input(struct reader *reader)
+{
+    struct envelope head;
+
+    for (size_t done = 0; input_size - done >= sizeof head; done += padded_size(&head)) {
+        memcpy(&head, input + done, sizeof head);
+        if (padded_size(&head) > input_size - done)
+            break;
+        const struct envelope *real = g_hash_table_lookup(real_by_form, form_of(&head));
+        g_autofree struct envelope *envelope = g_memdup2(input + done, sizeof head + head.size);
+        if (real && restore(envelope, real))
+            read_record(reader, envelope, sizeof head + head.size);
+    }
+    return 0;
+}
+
+static uint64_t count_events(const uint8_t *records, size_t size)
+{
+    g_auto(Selection) selection;
+
+    select_everything(&selection);
+    struct delivery delivery = {.selection = &selection, .sink = checked_outputs_new(&selection)};
+    struct reader *reader = reader_new(NULL, catalog, &delivery, 0, NULL);
+    input = records;
+    input_size = size;
+    reader->finishing = true;
+    reader->finished_ns = INT64_MAX;
+    delivery.sink->begin(delivery.sink, &(struct trace_origin){.host = "", .command = ""});
+    reader_run(reader);
+    delivery.sink->end(delivery.sink, NULL);
+    reader_free(reader);
+    delivery.sink->free(delivery.sink);
+    return delivery.shown;
+}
+
 int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
 {
     g_autofree char *names = read_tapped("sources", NULL);
@@ -129,37 +181,14 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
         g_assert(sources[((struct envelope *)next)->source]);
         g_hash_table_insert(real_by_form, form_of((void *)next), next);
     }
+    idle_fd = eventfd(0, 0);
+    /* Or the fuzzer would be testing nothing. */
+    g_assert(count_events((const uint8_t *)real_records, size));
     return 0;
-}
-
-/* Each record has memory of exactly its size, so that a read beyond it is caught. */
-static void read_records(struct reader *reader, const uint8_t *bytes, size_t size)
-{
-    struct envelope head;
-
-    for (size_t done = 0; size - done >= sizeof head; done += padded_size(&head)) {
-        memcpy(&head, bytes + done, sizeof head);
-        if (padded_size(&head) > size - done)
-            return;
-        const struct envelope *real = g_hash_table_lookup(real_by_form, form_of(&head));
-        g_autofree struct envelope *envelope = g_memdup2(bytes + done, sizeof head + head.size);
-        if (real && restore(envelope, real))
-            read_record(reader, envelope, sizeof head + head.size);
-    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    g_auto(Selection) selection;
-
-    select_everything(&selection);
-    struct delivery delivery = {.selection = &selection, .sink = checked_outputs_new(&selection)};
-    struct reader reader = {.delivery = &delivery, .timeline = timeline_new(&delivery)};
-    delivery.sink->begin(delivery.sink, &(struct trace_origin){.host = "", .command = ""});
-    read_records(&reader, bytes, size);
-    timeline_end_process(reader.timeline, 0, UINT64_MAX);
-    delivery.sink->end(delivery.sink, NULL);
-    timeline_free(reader.timeline);
-    delivery.sink->free(delivery.sink);
+    count_events(bytes, size);
     return 0;
 }

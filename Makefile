@@ -3,6 +3,8 @@
 # make test            unit and end-to-end tests
 # make test-runtimes   tests against real runtimes, which it installs into a cache
 # make test-kernels    the core tests on older kernels, under QEMU
+# make test-sanitized  the same as `make test`, under ASan and UBSan
+# make fuzz            libFuzzer on every parser; FUZZ_SECONDS=600 for longer
 # make test-packages   installing, the Debian package, shell completion and the systemd unit
 # make bench           costs, as ratios to peers
 # make lint            formatters, linters and the type checker; `make format` applies the first

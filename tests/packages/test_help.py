@@ -129,6 +129,7 @@ def test_words(press, start, some):
         ("--components=all,-reo", "--components=all,-reorder"),
         ("-n ru", "-n ru"),
         ("--metrics ru", "--metrics ru"),
+        ("--cgroup r", "--cgroup results"),
         ("-o ru", r"-o run\ one.tt"),
         ("record --output=ru", r"record --output=run\ one.tt"),
         ("report -s ru", r"report -s run\ one.tt"),
@@ -140,7 +141,7 @@ def test_words(press, start, some):
     ],
 )
 def test_completions(press, typed, completed):
-    assert press(f"tensortrace {typed}{TAB}").rstrip(",") == f"tensortrace {completed}"
+    assert press(f"tensortrace {typed}{TAB}").rstrip(",/") == f"tensortrace {completed}"
 
 
 def test_after_sudo_and_by_path(press, prefix):

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-import cuda_toolkit
+import cuda_sdk
 import installs
 import pytest
 from harness import ROOT, Target, trace
@@ -100,7 +100,7 @@ def test_the_halide_bridge(prefix):
 
 def test_the_cupti_bridge_builds_as_the_manual_says(prefix, tmp_path):
     """With NVIDIA's wheels, laid out as a toolkit."""
-    nvidia = cuda_toolkit.install()
+    nvidia = Path(cuda_sdk.install().cupti).parents[2]
     cupti = tmp_path / "extras/CUPTI"
     for part in "cuda_runtime", "cuda_nvcc":
         shutil.copytree(nvidia / part / "include", tmp_path / "include", dirs_exist_ok=True)

@@ -20,8 +20,9 @@ static enum flow flush(G_GNUC_UNUSED struct sink *sink)
     return FLOW_OPEN;
 }
 
-static bool end(G_GNUC_UNUSED struct sink *sink, G_GNUC_UNUSED GError **error)
+static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
 {
+    profile_finish(&((struct side *)sink)->profile);
     return true;
 }
 
@@ -133,10 +134,14 @@ static double typical_cost_of(const struct row *row)
 static bool has_slowed(const struct comparison *comparison, const struct change *change,
                        double allowed)
 {
-    return change->old && change->new && change->new_ns > (1 + allowed) * change->old_ns &&
-           change->new_ns - change->old_ns >=
-               LEAST_SHARE * comparison->old_ns &&typical_cost_of(change->new) >
-               (1 + allowed) * comparison->scale *typical_cost_of(change->old);
+    if (!change->old || !change->new)
+        return false;
+    const double least_loss_ns = LEAST_SHARE * comparison->old_ns;
+    const double typical_old_ns = comparison->scale * typical_cost_of(change->old);
+
+    return change->new_ns > (1 + allowed) * change->old_ns &&
+           change->new_ns - change->old_ns >= least_loss_ns &&
+           typical_cost_of(change->new) > (1 + allowed) * typical_old_ns;
 }
 
 static bool fail_as_slower(const char *what, double ratio, double allowed, GError **error)
@@ -149,12 +154,9 @@ bool comparison_check(const struct comparison *comparison, double allowed, GErro
 {
     for (unsigned i = 0; i < comparison->changes->len; i++) {
         const struct change *change = change_at(comparison, i);
-        const struct row_key *key = change->key;
         if (has_slowed(comparison, change, allowed))
-            return fail_as_slower(*key->name        ? key->name
-                                  : *key->component ? key->component
-                                                    : key->runtime,
-                                  change->new_ns / change->old_ns, allowed, error);
+            return fail_as_slower(row_key_title(change->key), change->new_ns / change->old_ns,
+                                  allowed, error);
     }
     return comparison->new_ns <= (1 + allowed) * comparison->old_ns ||
            fail_as_slower("the whole", comparison->new_ns / comparison->old_ns, allowed, error);

@@ -3,7 +3,6 @@
 #include "analysis/facts.h"
 #include "analysis/self_time.h"
 
-#include <math.h>
 #include <string.h>
 
 void profile_init(struct profile *profile, enum grouping grouping, unsigned max_rows)
@@ -68,24 +67,14 @@ const struct row *profile_add(struct profile *profile, const struct event *event
     return add_operation(profile, event);
 }
 
-static uint64_t scaled(uint64_t amount, double scale)
+void profile_finish(struct profile *profile)
 {
-    return (uint64_t)fmin(round((double)amount * scale), 0x1p63);
-}
-
-GArray *profile_rows(const struct profile *profile)
-{
-    GArray *rows = tally_rows(profile->tally);
-
-    for (unsigned i = 0; i < rows->len && profile->scale_count; i++) {
-        const double scale = profile->scale_sum / profile->scale_count;
-        struct row *row = &g_array_index(rows, struct row, i);
-        uint64_t *totals[] = {&row->calls, &row->failed, &row->total_ns, &row->self_ns,
-                              &row->device_ns};
-        for (unsigned j = 0; j < G_N_ELEMENTS(totals); j++)
-            *totals[j] = scaled(*totals[j], scale);
-    }
-    return rows;
+    if (!profile->scale_count)
+        return;
+    const double scale = profile->scale_sum / profile->scale_count;
+    tally_scale(profile->tally, scale);
+    if (profile->details)
+        tally_scale(profile->details, scale);
 }
 
 uint64_t profile_compilations(const struct profile *profile)

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-void json_add_key(GString *out, const char *key)
+static void add_key(GString *out, const char *key)
 {
     g_string_append_printf(out, "%s\"%s\":", out->str[out->len - 1] == '{' ? "" : ",", key);
 }
@@ -14,13 +14,13 @@ void json_add_text(GString *out, const char *key, const char *text)
 {
     if (!*text)
         return;
-    json_add_key(out, key);
+    add_key(out, key);
     text_append_json(out, text);
 }
 
 void json_add_count(GString *out, const char *key, uint64_t count)
 {
-    json_add_key(out, key);
+    add_key(out, key);
     text_append_unsigned(out, count);
 }
 
@@ -30,7 +30,7 @@ void json_add_real(GString *out, const char *key, double real)
 
     if (!isfinite(real))
         return;
-    json_add_key(out, key);
+    add_key(out, key);
     g_string_append(out, g_ascii_formatd(digits, sizeof digits, "%.15g", real));
 }
 
@@ -103,7 +103,7 @@ static void add_counts(GString *out, const struct profile *profile)
 
 void profile_append_json(GString *out, const struct profile *profile)
 {
-    g_autoptr(GArray) rows = profile_rows(profile);
+    g_autoptr(GArray) rows = tally_rows(profile->tally);
     const GPtrArray *pools = profile->pools.all;
     const uint64_t whole_ns = rows_self_ns(rows);
 

@@ -7,7 +7,6 @@ void profile_append_json(GString *out, const struct profile *profile);
 
 /* Each appends one member of an object, after a comma if it needs one. An empty text and a number
  * that is not finite are left out. */
-void json_add_key(GString *out, const char *key);
 void json_add_text(GString *out, const char *key, const char *text);
 void json_add_count(GString *out, const char *key, uint64_t count);
 void json_add_real(GString *out, const char *key, double real);

@@ -193,7 +193,7 @@ void append_footer(GString *out, const struct profile *profile, uint64_t kinds)
 
 void profile_append_text(GString *out, const struct profile *profile, uint64_t kinds)
 {
-    g_autoptr(GArray) rows = profile_rows(profile);
+    g_autoptr(GArray) rows = tally_rows(profile->tally);
 
     append_rows(out, rows, rows_self_ns(rows), ALL_FIGURES, FIGURE_COUNT);
     g_string_append(out, rows->len ? "\ntime: " : "time: ");

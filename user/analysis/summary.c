@@ -20,6 +20,7 @@ static bool end(struct sink *sink, GError **error)
     struct summary *summary = (struct summary *)sink;
     struct stream *stream = summary->base.stream;
 
+    profile_finish(&summary->profile);
     if (summary->json)
         profile_append_json(stream->buffer, &summary->profile);
     else

@@ -4,6 +4,7 @@
 #include "analysis/table.h"
 #include "output/verbose.h"
 
+#include <math.h>
 #include <string.h>
 
 #define OTHER "(other)"
@@ -192,6 +193,18 @@ const struct row *tally_add(struct tally *tally, const struct event *event, uint
         histogram_add(&row->durations, event->duration_ns, weight);
     add_work(row, event, weight);
     return row;
+}
+
+void tally_scale(struct tally *tally, double factor)
+{
+    for (unsigned i = 0; i < tally->rows->len; i++) {
+        struct row *row = tally->rows->pdata[i];
+        uint64_t *totals[] = {&row->calls, &row->failed, &row->total_ns, &row->self_ns,
+                              &row->device_ns};
+        for (unsigned j = 0; j < G_N_ELEMENTS(totals); j++)
+            if (*totals[j]) /* what was seen never rounds to nothing */
+                *totals[j] = (uint64_t)CLAMP(round((double)*totals[j] * factor), 1, 0x1p63);
+    }
 }
 
 static int by_falling_self_time(const void *first, const void *second)

@@ -20,6 +20,12 @@ struct row_key {
     const struct row *owner; /* in another tally, which this one breaks down */
 };
 
+/* The narrowest of its name, component and runtime; empty for a thread or a process. */
+static inline const char *row_key_title(const struct row_key *key)
+{
+    return *key->name ? key->name : *key->component ? key->component : key->runtime;
+}
+
 struct row {
     struct row_key key;
     uint64_t calls, failed;
@@ -39,6 +45,9 @@ void tally_free(struct tally *tally);
 /* Returns the row, which lasts as long as the tally. `owner` may be NULL. */
 const struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
                             const struct row *owner);
+
+/* Multiplies the counts and total times. The histograms stay as they are. */
+void tally_scale(struct tally *tally, double factor);
 
 /* Copies of the rows, by falling self time. Their texts last as long as the tally, and their
  * histograms' buckets until the next addition. */

@@ -169,6 +169,7 @@ static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
     struct top *top = (struct top *)sink;
     g_autoptr(GString) summary = g_string_new(NULL);
 
+    profile_finish(&top->profile);
     top->due_ns = 0;
     while (top->linger && flush(sink) == FLOW_OPEN)
         g_usleep(LINGER_TICK_US);

@@ -87,9 +87,7 @@ static void draw_heading(const struct top_view *view)
     if (view->opened) {
         const struct row_key *key = &view->opened->key;
         g_string_append(line, "inside ");
-        text_append_escaped(line, *key->name        ? key->name
-                                  : *key->component ? key->component
-                                                    : key->runtime);
+        text_append_escaped(line, row_key_title(key));
         if (key->pid)
             g_string_append_printf(line, "%s %u", key->tid ? "thread" : "process",
                                    key->tid ? key->tid : key->pid);

@@ -71,10 +71,9 @@ def op(name, duration, *inside, start=None, pid=100, tensors=(), kind=EXEC, **at
     duration, it is a moment."""
     description = {"kind": kind, "components": MATMUL, "runtime": b"rt", "name": name.encode()}
     description |= {"engine": b"cpu", "timed": duration is not None, "tensors": tensors}
+    types = {str: "text", int: "integer", float: "real"}
     description["attributes"] = [
-        {"key": key.encode(), "text": value.encode()}
-        if isinstance(value, str)
-        else {"key": key.encode(), "integer": value}
+        {"key": key.encode(), types[type(value)]: value.encode() if type(value) is str else value}
         for key, value in attributes.items()
     ]
     return description, start, duration or 0, pid, inside

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from captures import FAILED, MS, UNFINISHED, US, by, op, record, tensor, with_status, write
+from captures import FAILED, GAP, MS, UNFINISHED, US, by, op, record, tensor, with_status, write
 from harness import run
 
 STEP = [op("conv", 6 * MS), op("fc", 3 * MS), op("pool", MS), op("relu", 10 * US)]
@@ -101,6 +101,14 @@ def test_calls_without_outputs_are_no_change(diff):
 def test_device_time_counts(diff):
     old, new = ([op("saxpy", 5 * US, device_ns=time)] for time in (MS, 2 * MS))
     assert diff(old, new, "--fail-over", " 50 % ").returncode == 1
+
+
+@pytest.mark.parametrize(("scale", "calls"), [(4.0, 4), (0.25, 1)])
+def test_a_capture_that_ends_in_a_gap_is_scaled_for_it(diff, scale, calls):
+    windowed = [*STEP, op("between windows", 30 * MS, kind=GAP, scale=scale)]
+    table = json.loads(diff(STEP * 4, windowed, "--unscaled", "-f", "json").stdout)
+    row = by("name", table)["conv"]
+    assert (row["new_calls"], row["new_ns"]) == (calls, scale * 6 * MS)
 
 
 def test_real_captures(job, tmp_path):

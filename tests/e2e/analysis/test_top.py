@@ -9,7 +9,7 @@ import time
 
 import installs
 import pytest
-from captures import LOST, MS, op, write
+from captures import GAP, LOST, MS, op, write
 from harness import PATIENCE, TRACER, run
 
 
@@ -122,6 +122,14 @@ def test_a_capture_with_losses(terminal, tmp_path):
     terminal.until("^1000 events/s, 7 lost, 5 events.* 卷积$")
     terminal.press("q")
     terminal.until("status 0")
+
+
+def test_a_capture_that_ends_in_a_gap_is_scaled_for_it(terminal, tmp_path):
+    operations = [op("fc", MS)] * 5 + [op("between windows", 15 * MS, kind=GAP, scale=4.0)]
+    terminal.start("report", "--top", write(tmp_path / "a.tt", operations))
+    assert re.search(r" 20\.0 ms +20 ", terminal.until(" fc$"))
+    terminal.press("Enter")
+    assert re.search(r" 20\.0 ms +20 ", terminal.until("inside fc.*no tensors"))
 
 
 def test_needs_a_known_terminal(job):

@@ -131,6 +131,7 @@ def test_list(myrt, instrumented):
     assert listing.startswith(f"myrt\n  file    {instrumented}\n")
     assert "tensortrace:records" in listing
     assert run("list", "-p", myrt.pid).stdout == listing
+    assert run("list", "-p", myrt.pid, myrt.pid).stdout == f"pid {myrt.pid}:\n{listing}" * 2
     assert_refused(run("list", ROOT / "LICENSE"), 1, "not an x86-64 executable")
     assert_refused(run("list", "missing"), 1, "No such file")
 

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "probe/greeting.h"
 
 #include <unistd.h>
 
@@ -16,6 +17,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
     struct arguments *arguments = state->input;
     g_autoptr(GError) error = NULL;
 
+    /* `-p $(pgrep python)` gives the pids after the first as arguments. */
+    if (key == ARGP_KEY_ARG && arguments->pids->len && !text[strspn(text, "0123456789")])
+        key = 'p';
     if (key == 'p')
         parse_pids(text, arguments->pids, &error);
     else if (key == ARGP_KEY_ARG)
@@ -44,22 +48,19 @@ static void append_line(GString *out, const char *label, const char *text)
 
 static void append_source(GString *out, const struct source *source)
 {
-    g_autoptr(GString) kinds = g_string_new(NULL);
+    g_autofree char *kinds = kinds_join(source->kinds, " ");
 
     for (unsigned i = 0; i < source->names->len; i++) {
         g_string_append(out, i ? ", " : "");
         text_append_escaped(out, source->names->pdata[i]);
     }
     g_string_append_c(out, '\n');
-    for (unsigned kind = 0; kind < KIND_FINDING; kind++)
-        if (source->kinds & KIND_BIT(kind))
-            g_string_append_printf(kinds, "%s%s", kinds->len ? " " : "", kind_names(kind)->json);
     append_line(out, "file", source->file->path);
     if (source->version)
         append_line(out, "version", source->version);
     if (source->summary)
         append_line(out, "by", source->summary);
-    append_line(out, "kinds", kinds->str);
+    append_line(out, "kinds", kinds);
 }
 
 static void append_sources(GString *out, const GPtrArray *sources)
@@ -72,14 +73,10 @@ static void append_sources(GString *out, const GPtrArray *sources)
 static bool show(const GString *found, const char *target, const struct catalog *catalog,
                  GError **error)
 {
-    g_autofree char *sought = runtimes_looked_for();
-
-    if (found->len)
-        return (fputs(found->str, stdout) >= 0 && fflush(stdout) == 0) ||
-               fail(error, "cannot write standard output: %s", g_strerror(errno));
-    if (catalog_has_refusals(catalog))
-        return fail(error, "%s", ALREADY_EXPLAINED);
-    return fail(error, "found nothing to trace in %s; looked for %s", target, sought);
+    if (!found->len)
+        return fail_as_untraceable(target, catalog, "", error);
+    return (fputs(found->str, stdout) >= 0 && fflush(stdout) == 0) ||
+           fail(error, "cannot write standard output: %s", g_strerror(errno));
 }
 
 static bool list_process(pid_t pid, GError **error)

@@ -72,27 +72,18 @@ static const struct argp command = {
            "  tensortrace report worker-*.tt -f perfetto -o run.pftrace",
 };
 
-static void append_kinds(GString *out, uint64_t kinds)
-{
-    for (unsigned kind = 0; kind < KIND_FINDING; kind++)
-        if (kinds & KIND_BIT(kind) && kind_names(kind))
-            g_string_append_printf(out, "%s%s", out->len ? ", " : "", kind_names(kind)->json);
-}
-
 static void compare_kinds(const struct selection *selection, uint64_t recorded)
 {
     const uint64_t asked = selection->filter.kinds;
-    g_autoptr(GString) missing = g_string_new(NULL);
-    g_autoptr(GString) hidden = g_string_new(NULL);
+    g_autofree char *missing = kinds_join(selection->named_kinds & asked & ~recorded, ", ");
+    g_autofree char *hidden = kinds_join(asked == DEFAULT_KINDS ? recorded & ~asked : 0, ", ");
 
-    append_kinds(missing, selection->named_kinds & asked & ~recorded);
-    append_kinds(hidden, asked == DEFAULT_KINDS ? recorded & ~asked : 0);
-    if (missing->len)
-        notice("warning: no %s events were recorded; give `record` the same -v", missing->str);
+    if (*missing)
+        notice("warning: no %s events were recorded; give `record` the same -v", missing);
     if (asked & ~recorded & KIND_BIT(KIND_FINDING))
         notice("warning: no tensors were scanned; give `record` the same --find");
-    if (hidden->len)
-        notice("more kinds were recorded, which -v all would show: %s", hidden->str);
+    if (*hidden)
+        notice("more kinds were recorded, which -v all would show: %s", hidden);
 }
 
 static void refuse_to_overwrite(const char *const *paths, const char *output)

@@ -55,6 +55,16 @@ const struct kind_names *kind_names(unsigned kind)
     return kind < G_N_ELEMENTS(kinds) && kinds[kind].json ? &kinds[kind] : NULL;
 }
 
+char *kinds_join(uint64_t set, const char *separator)
+{
+    GString *list = g_string_new(NULL);
+
+    for (unsigned kind = 0; kind < KIND_FINDING; kind++)
+        if (set & KIND_BIT(kind) && kind_names(kind))
+            g_string_append_printf(list, "%s%s", list->len ? separator : "", kinds[kind].json);
+    return g_string_free(list, false);
+}
+
 const char *component_bit_name(unsigned bit)
 {
     return bit < G_N_ELEMENTS(components_by_bit) ? components_by_bit[bit] : NULL;

@@ -20,6 +20,9 @@ struct kind_names {
 /* NULL for a kind that this version does not know. */
 const struct kind_names *kind_names(unsigned kind);
 
+/* The JSON names of those in a set that a target can give. Free the result. */
+char *kinds_join(uint64_t set, const char *separator);
+
 /* NULL for a bit with no name. */
 const char *component_bit_name(unsigned bit);
 

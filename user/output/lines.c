@@ -8,8 +8,7 @@
 #include "runtimes/runtime.h"
 
 struct lines {
-    struct sink sink;
-    struct stream *stream;
+    struct stream_sink base;
     enum line_format format;
     struct line_style style;
     bool aligned, headed;
@@ -20,9 +19,9 @@ struct lines {
 static void write_heading(struct lines *lines)
 {
     if (lines->aligned)
-        columns_append_heading(lines->stream->buffer, &lines->style, &lines->widths);
+        columns_append_heading(lines->base.stream->buffer, &lines->style, &lines->widths);
     else
-        verbose_append_heading(lines->stream->buffer, &lines->style);
+        verbose_append_heading(lines->base.stream->buffer, &lines->style);
     lines->headed = true;
 }
 
@@ -33,7 +32,7 @@ static void begin(struct sink *sink, const struct trace_origin *origin)
     lines->style.wall_offset_ns = origin->wall_ns - origin->monotonic_ns;
     lines->style.start_ns = origin->monotonic_ns;
     if (lines->format == LINES_JSON)
-        json_append_header(lines->stream->buffer, origin);
+        json_append_header(lines->base.stream->buffer, origin);
     else if (lines->format == LINES_VERBOSE)
         write_heading(lines);
 }
@@ -43,7 +42,7 @@ static bool write_own_line(struct lines *lines, const struct event *event)
     const struct runtime *runtime = runtime_by_name(event->runtime);
 
     if (!runtime || !runtime->native ||
-        !runtime->native(lines->stream->buffer, event, &lines->style,
+        !runtime->native(lines->base.stream->buffer, event, &lines->style,
                          !g_hash_table_contains(lines->introduced, runtime)))
         return false;
     g_hash_table_add(lines->introduced, (void *)runtime);
@@ -52,7 +51,7 @@ static bool write_own_line(struct lines *lines, const struct event *event)
 
 static bool write_native(struct lines *lines, const struct event *event)
 {
-    GString *out = lines->stream->buffer;
+    GString *out = lines->base.stream->buffer;
 
     return write_own_line(lines, event) || litert_append_dump(out, event) ||
            ((g_str_equal(event->runtime, "accelerate") || g_str_equal(event->runtime, "cupti")) &&
@@ -64,9 +63,9 @@ static void write_verbose(struct lines *lines, const struct event *event)
     if (!lines->headed)
         write_heading(lines);
     if (lines->aligned)
-        columns_append_event(lines->stream->buffer, event, &lines->style, &lines->widths);
+        columns_append_event(lines->base.stream->buffer, event, &lines->style, &lines->widths);
     else
-        verbose_append_event(lines->stream->buffer, event, &lines->style);
+        verbose_append_event(lines->base.stream->buffer, event, &lines->style);
 }
 
 static void write_event(struct sink *sink, const struct event *event)
@@ -74,43 +73,30 @@ static void write_event(struct sink *sink, const struct event *event)
     struct lines *lines = (struct lines *)sink;
 
     if (lines->format == LINES_JSON)
-        json_append_event(lines->stream->buffer, event);
+        json_append_event(lines->base.stream->buffer, event);
     else if (lines->format == LINES_VERBOSE || event->kind == KIND_FINDING ||
              !write_native(lines, event))
         write_verbose(lines, event);
-    stream_appended(lines->stream);
-}
-
-static enum flow flush(struct sink *sink)
-{
-    return stream_flush(((struct lines *)sink)->stream);
-}
-
-static bool end(struct sink *sink, GError **error)
-{
-    return stream_close(((struct lines *)sink)->stream, error);
+    stream_appended(lines->base.stream);
 }
 
 static void lines_free(struct sink *sink)
 {
-    struct lines *lines = (struct lines *)sink;
-
-    stream_free(lines->stream);
-    g_hash_table_unref(lines->introduced);
-    g_free(lines);
+    g_hash_table_unref(((struct lines *)sink)->introduced);
+    stream_sink_free(sink);
 }
 
 struct sink *lines_new(struct stream *stream, enum line_format format, bool timestamp)
 {
     struct lines *lines = g_new(struct lines, 1);
 
-    *lines = (struct lines){
-        .sink =
-            {.begin = begin, .event = write_event, .flush = flush, .end = end, .free = lines_free},
-        .stream = stream,
-        .format = format,
-        .style = {.timestamp = timestamp, .colour = stream_wants_colour(stream)},
-        .aligned = format == LINES_VERBOSE && stream_is_terminal(stream),
-        .introduced = g_hash_table_new(NULL, NULL)};
-    return &lines->sink;
+    *lines =
+        (struct lines){.base = stream_sink(stream, write_event),
+                       .format = format,
+                       .style = {.timestamp = timestamp, .colour = stream_wants_colour(stream)},
+                       .aligned = format == LINES_VERBOSE && stream_is_terminal(stream),
+                       .introduced = g_hash_table_new(NULL, NULL)};
+    lines->base.sink.begin = begin;
+    lines->base.sink.free = lines_free;
+    return &lines->base.sink;
 }

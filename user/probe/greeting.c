@@ -32,14 +32,11 @@ static void warn_of_missing_kinds(const struct findings *findings,
                                   const struct selection *selection)
 {
     const uint64_t missing = selection->named_kinds & selection->filter.kinds & ~findings->kinds;
-    g_autoptr(GString) kinds = g_string_new(NULL);
+    g_autofree char *kinds = kinds_join(missing, " or ");
     g_autofree char *found = join(findings->selected);
 
-    for (unsigned kind = 0; kind < KIND_FINDING; kind++)
-        if (missing & KIND_BIT(kind))
-            g_string_append_printf(kinds, "%s%s", kinds->len ? " or " : "", kind_names(kind)->json);
     if (missing)
-        notice("warning: no %s events can come from %s", kinds->str, found);
+        notice("warning: no %s events can come from %s", kinds, found);
 }
 
 void greet(const struct session_options *options, const struct findings *findings,
@@ -58,10 +55,20 @@ void greet(const struct session_options *options, const struct findings *finding
     }
 }
 
+bool fail_as_untraceable(const char *target, const struct catalog *catalog, const char *remedy,
+                         GError **error)
+{
+    g_autofree char *sought = runtimes_looked_for();
+
+    if (catalog_has_refusals(catalog))
+        return fail(error, "%s", ALREADY_EXPLAINED);
+    return fail(error, "found nothing to trace in %s; looked for %s%s", target, sought, remedy);
+}
+
 bool require_findings(const struct session_options *options, const struct findings *findings,
                       const struct catalog *catalog, GError **error)
 {
-    g_autofree char *targets = name_targets(&options->targets), *sought = runtimes_looked_for();
+    g_autofree char *targets = name_targets(&options->targets);
     g_autofree char *passed_over = join(findings->passed_over);
     const bool may_come = !options->targets.command && !options->wait;
 
@@ -69,10 +76,9 @@ bool require_findings(const struct session_options *options, const struct findin
         return true;
     if (g_tree_nnodes(findings->passed_over))
         return fail(error, "-r names no runtime of %s, which has %s", targets, passed_over);
-    if (catalog_has_refusals(catalog))
-        return fail(error, "%s", ALREADY_EXPLAINED);
-    return fail(error, "found nothing to trace in %s; looked for %s%s", targets, sought,
-                may_come ? "; use --wait if one is loaded later, or -F if a child has it" : "");
+    return fail_as_untraceable(
+        targets, catalog,
+        may_come ? "; use --wait if one is loaded later, or -F if a child has it" : "", error);
 }
 
 void warn_of_absences(const struct session_options *options, const struct findings *findings,

@@ -7,6 +7,10 @@
 void greet(const struct session_options *options, const struct findings *findings,
            const struct selection *selection, const struct child *child);
 
+/* For a target that has no runtime. `remedy` is appended to the message. */
+bool fail_as_untraceable(const char *target, const struct catalog *catalog, const char *remedy,
+                         GError **error);
+
 /* Fails if there is nothing to trace. */
 bool require_findings(const struct session_options *options, const struct findings *findings,
                       const struct catalog *catalog, GError **error);

@@ -14,8 +14,7 @@ struct packet {
 };
 
 struct packets {
-    struct sink sink;
-    struct stream *stream;
+    struct stream_sink base;
     uint32_t pid;
     uint64_t lost, gaps, partial, foreign;
 };
@@ -44,10 +43,6 @@ static void append_packet(GString *out, const struct event *event, const struct 
     g_string_append_len(out, "\0\0", packet.size - size);
 }
 
-static void begin(G_GNUC_UNUSED struct sink *sink, G_GNUC_UNUSED const struct trace_origin *origin)
-{
-}
-
 static void write_event(struct sink *sink, const struct event *event)
 {
     struct packets *packets = (struct packets *)sink;
@@ -65,14 +60,9 @@ static void write_event(struct sink *sink, const struct event *event)
     } else if (event->cut || !traced_from_event(event, &traced)) {
         packets->partial++;
     } else {
-        append_packet(packets->stream->buffer, event, &traced);
-        stream_appended(packets->stream);
+        append_packet(packets->base.stream->buffer, event, &traced);
+        stream_appended(packets->base.stream);
     }
-}
-
-static enum flow flush(struct sink *sink)
-{
-    return stream_flush(((struct packets *)sink)->stream);
 }
 
 /* The format has no way to mark what is missing. */
@@ -93,13 +83,7 @@ static bool end(struct sink *sink, GError **error)
         notice("a Halide trace holds one process, so it leaves out %" PRIu64 " events that are not "
                "from pid %u",
                packets->foreign, packets->pid);
-    return stream_close(packets->stream, error);
-}
-
-static void packets_free(struct sink *sink)
-{
-    stream_free(((struct packets *)sink)->stream);
-    g_free(sink);
+    return stream_close(packets->base.stream, error);
 }
 
 struct sink *halide_packets_new(struct stream *stream, struct selection *selection)
@@ -108,11 +92,7 @@ struct sink *halide_packets_new(struct stream *stream, struct selection *selecti
     struct packets *packets = g_new(struct packets, 1);
 
     selection->filter.kinds = chosen ? chosen : STEP_KINDS;
-    *packets = (struct packets){.sink = {.begin = begin,
-                                         .event = write_event,
-                                         .flush = flush,
-                                         .end = end,
-                                         .free = packets_free},
-                                .stream = stream};
-    return &packets->sink;
+    *packets = (struct packets){.base = stream_sink(stream, write_event)};
+    packets->base.sink.end = end;
+    return &packets->base.sink;
 }

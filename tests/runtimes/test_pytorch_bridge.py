@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,12 +12,13 @@ import installs
 import pytest
 import pytorch
 from control import records_read
-from harness import Target, Tracer, trace, wait_until
+from harness import TRACER, Target, Tracer, trace, wait_until
 from python_package import install
 from test_pytorch import ask, assert_agree, assert_cases_hold
 
 CHOSEN = "operations come through its bridge"
 IS_REGISTERED = "__import__('ctypes').CDLL(torch._C.__file__)._ZN2at18hasGlobalCallbacksEv() & 1"
+LOAD = "__import__('tensortrace').load_bridge('torch')"
 NO_BRIDGE = {"TENSORTRACE_NO_TORCH_BRIDGE": "1"}
 
 
@@ -31,9 +33,13 @@ def environment(tmp_path_factory):
     }
 
 
+def start_unbridged(environment, *wrapper):
+    return Target(*wrapper, pytorch.pypi()[0], pytorch.JOBS / "job.py", env=environment)
+
+
 def start(environment, *wrapper):
-    started = Target(*wrapper, pytorch.pypi()[0], pytorch.JOBS / "job.py", env=environment)
-    ask(started, "__import__('tensortrace').load_bridge('torch')")
+    started = start_unbridged(environment, *wrapper)
+    ask(started, LOAD)
     return started
 
 
@@ -200,6 +206,16 @@ def test_a_fork_neither_loses_nor_repeats_a_batch(job):
     assert [row["name"] for row in result.rows] == ["aten::ones"]
 
 
+def test_a_stopped_job_is_handed_over_once_it_runs(job):
+    os.kill(job.pid, signal.SIGSTOP)
+    with Tracer(job, "-r", "torch") as tracer:
+        os.kill(job.pid, signal.SIGCONT)
+        await_handover(job)
+        ask(job, "torch.ones(7)")
+        result = tracer.stop()
+    assert is_bridged(result) and [row["name"] for row in result.rows] == ["aten::ones"]
+
+
 def test_a_job_may_exit_while_traced(job):
     with Tracer(job, "-r", "torch") as tracer:
         job.send("torch.ones(7), __import__('ctypes').CDLL(None).exit(0)")
@@ -218,6 +234,93 @@ def test_a_job_in_a_container_has_our_thread_ids_and_a_gap_when_killed(environme
             *_, ones, gap = tracer.wait().events
     assert (ones["name"], ones["tid"]) == ("aten::ones", pid)
     assert (gap["kind"], gap["runtime"], gap["pid"]) == ("gap", "torch", pid)
+
+
+def await_handover(job):
+    wait_until(lambda: not ask(job, "has_breakpoint('mm') or has_breakpoint('relu')"))
+    assert ask(job, IS_REGISTERED)
+
+
+def split_gaps(events):
+    """PyTorch's operations as they began, and its gaps."""
+    ours = sorted((e for e in events if e.get("runtime") == "torch"), key=lambda e: e["time_ns"])
+    return [e for e in ours if e["kind"] == "exec"], [e for e in ours if e["kind"] == "gap"]
+
+
+def test_a_command_misses_nothing_across_the_handover_or_a_later_exec(environment, tmp_path):
+    output = tmp_path / "trace.json"
+    tracer = TRACER, "-f", "json", "-r", "torch", "-o", output, "--"
+    with start_unbridged(environment, *tracer) as job:
+        ask(job, "(late := __import__('late')) and 0")
+        assert ask(job, "has_breakpoint('mm')")
+        began = ask(job, "time.monotonic_ns()")
+        profiled = ask(job, "profile(lambda: late.work_across_load(has_breakpoint))")
+        ended = ask(job, "time.monotonic_ns()")
+        await_handover(job)
+        job.send("late.become('import torch; torch.ones(7, 11)')")
+        assert job.finish() == 0
+    operations, gaps = split_gaps(map(json.loads, output.read_text().splitlines()))
+    assert_agree([event for event in operations if began < event["time_ns"] < ended], profiled)
+    assert {event["status"] for event in operations} == {"ok"}
+    (gap,) = gaps  # of the exec
+    assert gap["time_ns"] + gap["duration_ns"] > ended
+    last = [event for event in operations if event["depth"] == 0][-1]
+    assert (last["name"], last["tensors"][0]["shape"]) == ("aten::ones", [7, 11])
+
+
+def test_a_late_bridge_takes_over_from_the_adapter(environment):
+    with start_unbridged(environment) as job, Tracer(job, "-f", "json", "-r", "torch") as tracer:
+        ask(job, "(work := varied_work()) and 0")
+        assert ask(job, "has_breakpoint('mm')")
+        began = ask(job, "time.monotonic_ns()")
+        profiled = ask(job, "profile(work)")
+        ask(job, LOAD)
+        await_handover(job)
+        profiled += ask(job, "profile(work)")
+        result = tracer.stop()
+    operations, gaps = split_gaps(result.events)
+    assert is_bridged(result) and (result.lost, gaps) == (0, [])
+    # The profiler does not see the threads of a parallel loop.
+    assert_agree([e for e in operations if e["time_ns"] > began and e["tid"] == job.pid], profiled)
+
+
+def test_a_handover_repeats_nothing_and_marks_what_it_cuts_in_other_threads(environment):
+    with start_unbridged(environment) as job, Tracer(job, "-f", "json") as tracer:
+        ask(job, "(gate := __import__('layers').blocked_operation()) and 0")
+        wait_until(lambda: b'"blas"' in tracer.written())
+        ask(job, "(busy := __import__('late').Busy(profile)) and 0")
+        wait_until(lambda: b"aten::ones" in tracer.written())
+        ask(job, LOAD)
+        await_handover(job)
+        tid, profiled = ask(job, "busy.stop()")
+        ask(job, "gate()")
+        result = tracer.stop()
+    operations, (gap,) = split_gaps(result.events)
+    assert result.lost == 0 and {event["status"] for event in operations} == {"ok"}
+
+    (product,) = (event for event in operations if event["name"] == "aten::mm")
+    assert "example::blocked" not in {event["name"] for event in operations}
+    assert gap["time_ns"] < product["time_ns"]
+
+    busy = [event for event in operations if event["tid"] == tid]
+    cut_ns = gap["time_ns"] + gap["duration_ns"]
+    assert busy[0]["time_ns"] < cut_ns < busy[-1]["time_ns"]
+    shown = Counter((e["name"], e["tensors"][0]["shape"][0]) for e in busy)
+    # A round is ones, empty and fill_, of a size that is the round's number.
+    expected = Counter((name, i // 3 + 1) for i, (name, _) in enumerate(profiled))
+    assert not shown - expected
+    # Only the round that was running at the cut may lack anything.
+    before = max(e["tensors"][0]["shape"][0] for e in busy if e["time_ns"] < cut_ns)
+    assert len({size for _, size in expected - shown}) <= 1
+    assert all(abs(size - before) <= 1 for _, size in expected - shown)
+    assert max(event["depth"] for event in busy) == 1
+
+
+def test_a_job_outlives_a_tracer_that_is_killed_as_the_bridge_loads(environment):
+    with start_unbridged(environment) as job, Tracer(job, "-r", "torch") as tracer:
+        ask(job, f"{LOAD}, __import__('os').kill({tracer.pid}, {signal.SIGKILL:d})")
+        wait_until(lambda: not ask(job, f"has_breakpoint('mm') or {IS_REGISTERED}"))
+        assert ask(job, "torch.ones(7).sum().item()") == 7
 
 
 def test_a_missing_compiler_names_the_remedy(environment, tmp_path):

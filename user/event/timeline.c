@@ -346,6 +346,24 @@ void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time
     ledger_end_process(timeline->ledger, pid, time_ns);
 }
 
+uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t token)
+{
+    uint64_t earliest_ns = UINT64_MAX;
+    GHashTableIter threads;
+    struct thread *thread;
+
+    g_hash_table_iter_init(&threads, timeline->threads);
+    while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
+        for (unsigned i = thread->spans->len; thread->pid == pid && i-- > 0;) {
+            const struct span *span = span_at(thread, i);
+            if (span->stack != ADAPTER_STACK || span->token != token)
+                continue;
+            earliest_ns = MIN(earliest_ns, span->event->time_ns);
+            drop_span(timeline, thread, i);
+        }
+    return earliest_ns;
+}
+
 /* Their ends may pass unseen, so they are neither lost nor unfinished. */
 static void forget_spans(struct timeline *timeline)
 {

@@ -57,6 +57,10 @@ void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time
 /* Reports a process's open spans as unfinished, innermost first. Pid 0 is every process. */
 void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns);
 
+/* Forgets an adapter's open spans in a process, as their ends will pass unseen. Gives the earliest
+ * start among them, or UINT64_MAX. */
+uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t token);
+
 /* The probes are gone from here on: forgets all that depends on seeing every event. */
 void timeline_pause(struct timeline *timeline, uint64_t time_ns);
 

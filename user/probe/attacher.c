@@ -1,29 +1,26 @@
 #include "probe/attacher.h"
 
+#include "base/clock.h"
+#include "probe/bridging.h"
 #include "probe/features.h"
 #include "probe/links.h"
-#include "runtimes/torch/bridge.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
-struct attachment {
-    struct source *source;
-    uint64_t code_start; /* in the process */
-    bool done[SITE_GROUP_COUNT];
-    bool yields; /* to another source of the same events */
-};
+#define HANDOVER_POLL_MS 20
 
 struct traced {
     pid_t pid;
     int pidfd;
     GHashTable *files; /* the mappings already examined */
     GArray *attachments;
-    GArray *links, *linker_links;
+    struct bridging bridging;
     bool has_old_links; /* that may not be gone yet */
 };
 
@@ -36,6 +33,7 @@ struct attacher {
     struct readiness *readiness;
     struct link_remover *remover;
     int exits;
+    int handover_timer; /* among the exits, with no process */
     bool paused;
 };
 
@@ -51,21 +49,48 @@ struct attacher *attacher_new(struct programs *programs, struct catalog *catalog
                                   .processes = g_hash_table_new(NULL, NULL),
                                   .readiness = readiness_new(programs, reader, selection),
                                   .remover = link_remover_new(),
-                                  .exits = epoll_create1(EPOLL_CLOEXEC)};
+                                  .exits = epoll_create1(EPOLL_CLOEXEC),
+                                  .handover_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)};
+    epoll_ctl(attacher->exits, EPOLL_CTL_ADD, attacher->handover_timer,
+              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     return attacher;
+}
+
+static bool is_linker(const struct source *source)
+{
+    return source->runtime == runtime_by_name("linker");
+}
+
+static void remove_links(struct attacher *attacher, struct traced *process,
+                         struct attachment *attachment)
+{
+    process->has_old_links |= attachment->links->len && !is_linker(attachment->source);
+    links_remove(attacher->remover, attachment->links);
+    memset(attachment->done, false, sizeof attachment->done);
+}
+
+static void start_afresh(struct attacher *attacher, struct traced *process)
+{
+    for (unsigned i = 0; i < process->attachments->len; i++)
+        remove_links(attacher, process, attachment_at(process->attachments, i));
+    g_hash_table_remove_all(process->files);
+    g_array_set_size(process->attachments, 0);
+    process->bridging = (struct bridging){process->pid, .attachments = process->attachments};
+}
+
+static void clear_attachment(void *attachment)
+{
+    g_array_unref(((struct attachment *)attachment)->links);
 }
 
 static void drop(struct attacher *attacher, struct traced *process)
 {
     g_hash_table_remove(attacher->processes, GINT_TO_POINTER(process->pid));
-    links_remove(attacher->remover, process->links);
-    links_remove(attacher->remover, process->linker_links);
+    start_afresh(attacher, process);
     epoll_ctl(attacher->exits, EPOLL_CTL_DEL, process->pidfd, NULL);
     close(process->pidfd);
     g_hash_table_unref(process->files);
     g_array_unref(process->attachments);
-    g_array_unref(process->links);
-    g_array_unref(process->linker_links);
     g_free(process);
 }
 
@@ -76,6 +101,7 @@ void attacher_free(struct attacher *attacher)
     for (const GList *each = processes; each; each = each->next)
         drop(attacher, each->data);
     link_remover_free(attacher->remover);
+    close(attacher->handover_timer);
     close(attacher->exits);
     g_hash_table_unref(attacher->processes);
     readiness_free(attacher->readiness);
@@ -101,9 +127,9 @@ bool attacher_add(struct attacher *attacher, pid_t pid, GError **error)
         (struct traced){.pid = pid,
                         .pidfd = pidfd,
                         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                        .attachments = g_array_new(false, false, sizeof(struct attachment)),
-                        .links = g_array_new(false, false, sizeof(int)),
-                        .linker_links = g_array_new(false, false, sizeof(int))};
+                        .attachments = g_array_new(false, false, sizeof(struct attachment))};
+    g_array_set_clear_func(process->attachments, clear_attachment);
+    start_afresh(attacher, process);
     epoll_ctl(attacher->exits, EPOLL_CTL_ADD, pidfd,
               &(struct epoll_event){.events = EPOLLIN, .data.ptr = process});
     g_hash_table_insert(attacher->processes, GINT_TO_POINTER(pid), process);
@@ -118,35 +144,12 @@ void attacher_remove(struct attacher *attacher, pid_t pid)
         drop(attacher, process);
 }
 
-static void remove_links(struct attacher *attacher, struct traced *process)
-{
-    process->has_old_links |= process->links->len > 0;
-    links_remove(attacher->remover, process->links);
-}
-
 void attacher_unlink(struct attacher *attacher, pid_t pid)
 {
     struct traced *process = g_hash_table_lookup(attacher->processes, GINT_TO_POINTER(pid));
 
-    if (!process)
-        return;
-    remove_links(attacher, process);
-    links_remove(attacher->remover, process->linker_links);
-    g_hash_table_remove_all(process->files);
-    g_array_set_size(process->attachments, 0);
-}
-
-static struct attachment *attachment_at(const struct traced *process, unsigned index)
-{
-    return &g_array_index(process->attachments, struct attachment, index);
-}
-
-static bool has_source(const struct traced *process, const struct source *source)
-{
-    for (unsigned i = 0; i < process->attachments->len; i++)
-        if (attachment_at(process, i)->source == source)
-            return true;
-    return false;
+    if (process)
+        start_afresh(attacher, process);
 }
 
 static void examine(struct attacher *attacher, struct traced *process,
@@ -158,65 +161,23 @@ static void examine(struct attacher *attacher, struct traced *process,
         return;
     const GPtrArray *sources = catalog_examine_mapping(attacher->catalog, process->pid, mapping);
     for (unsigned i = 0; i < sources->len; i++) {
-        const struct attachment attachment = {sources->pdata[i], .code_start = mapping->start};
+        struct attachment attachment = {sources->pdata[i], .code_start = mapping->start};
         readiness_plan(attacher->readiness, attachment.source);
-        if (!has_source(process, attachment.source))
-            g_array_append_val(process->attachments, attachment);
+        if (attachment_of(process->attachments, attachment.source))
+            continue;
+        attachment.links = g_array_new(false, false, sizeof(int));
+        g_array_append_val(process->attachments, attachment);
     }
 }
 
 static void keep_ready(struct attacher *attacher, struct traced *process, unsigned first_new)
 {
     for (unsigned i = first_new; i < process->attachments->len;) {
-        if (readiness_confirm(attacher->readiness, attachment_at(process, i)->source))
+        if (readiness_confirm(attacher->readiness, attachment_at(process->attachments, i)->source))
             i++;
         else
             g_array_remove_index(process->attachments, i);
     }
-}
-
-static bool gives_events(const struct attacher *attacher, const struct attachment *attachment)
-{
-    return !attachment->yields && source_is_selected(attachment->source, attacher->selection) &&
-           attachment->source->plan.sites[SITES_ALWAYS]->len;
-}
-
-/* NULL unless it can still be left out. */
-static struct attachment *replaced_adapter(const struct attacher *attacher,
-                                           const struct traced *process)
-{
-    for (unsigned i = 0; i < process->attachments->len; i++) {
-        struct attachment *each = attachment_at(process, i);
-        if (gives_events(attacher, each) &&
-            torch_bridge_replaces(each->source, attacher->selection))
-            return each->done[SITES_ALWAYS] ? NULL : each;
-    }
-    return NULL;
-}
-
-/* PyTorch's bridge and its adapter give the same events, so one yields. Gives the bridge if it has
- * just been chosen. */
-static const struct attachment *choose_bridge(const struct attacher *attacher,
-                                              const struct traced *process, unsigned first_new)
-{
-    const struct attachment *chosen = NULL;
-
-    for (unsigned i = first_new; i < process->attachments->len; i++) {
-        struct attachment *bridge = attachment_at(process, i);
-        if (!torch_is_bridge(bridge->source))
-            continue;
-        struct attachment *adapter = replaced_adapter(attacher, process);
-        if (adapter &&
-            torch_bridge_await(bridge->source, process->pid, bridge->code_start) == BRIDGE_READY) {
-            adapter->yields = true;
-            chosen = bridge;
-            reader_post(attacher->reader,
-                        (struct news){NEWS_BRIDGED, .pid = process->pid, .source = bridge->source});
-        } else {
-            bridge->yields = true;
-        }
-    }
-    return chosen;
 }
 
 static bool is_group_needed(const struct attacher *attacher, const struct traced *process,
@@ -226,8 +187,9 @@ static bool is_group_needed(const struct attacher *attacher, const struct traced
     unsigned count = 0;
 
     for (unsigned i = 0; i < process->attachments->len; i++) {
-        const struct attachment *each = attachment_at(process, i);
-        count += each->source->runtime->role == role && gives_events(attacher, each);
+        const struct attachment *each = attachment_at(process->attachments, i);
+        count += each->source->runtime->role == role &&
+                 attachment_gives_events(each, attacher->selection);
     }
     return group == SITES_ALWAYS || count > (role == ROLE_PROBES);
 }
@@ -235,11 +197,6 @@ static bool is_group_needed(const struct attacher *attacher, const struct traced
 static bool has_ended(const struct traced *process)
 {
     return poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0;
-}
-
-static bool is_linker(const struct source *source)
-{
-    return source->runtime == runtime_by_name("linker");
 }
 
 /* Returns 0 or a negative errno. */
@@ -251,10 +208,10 @@ static int link_sites(const struct bpf_object *object, GArray *links, const stru
 }
 
 static bool attach_group(struct attacher *attacher, struct traced *process,
-                         const struct source *source, enum site_group group, GError **error)
+                         const struct attachment *attachment, enum site_group group, GError **error)
 {
+    const struct source *source = attachment->source;
     const GArray *sites = source->plan.sites[group];
-    GArray *links = is_linker(source) ? process->linker_links : process->links;
 
     if (!sites->len)
         return true;
@@ -268,7 +225,7 @@ static bool attach_group(struct attacher *attacher, struct traced *process,
     /* While the process lives, its pid cannot be another's. */
     if (has_ended(process))
         return true;
-    const int status = link_sites(object, links, source, group, process->pid);
+    const int status = link_sites(object, attachment->links, source, group, process->pid);
     if (status == -E2BIG)
         return fail(error,
                     "%s needs %u probes, and without uprobe_multi (Linux 6.10) the limit is "
@@ -287,19 +244,43 @@ static bool attach_groups(struct attacher *attacher, struct traced *process, uin
         if (!is_group_needed(attacher, process, group))
             continue;
         for (unsigned i = 0; i < process->attachments->len; i++) {
-            struct attachment *each = attachment_at(process, i);
+            struct attachment *each = attachment_at(process->attachments, i);
             if (each->done[group] || each->yields || (attacher->paused && !is_linker(each->source)))
                 continue;
             each->done[group] = true;
-            if (!attach_group(attacher, process, each->source, group, error))
+            if (!attach_group(attacher, process, each, group, error))
                 return false;
-            if (since_ns && group == SITES_ALWAYS && gives_events(attacher, each))
+            if (since_ns && group == SITES_ALWAYS && !each->relieves &&
+                attachment_gives_events(each, attacher->selection))
                 reader_post(attacher->reader,
                             (struct news){NEWS_GAP, .pid = process->pid, .since_ns = since_ns,
                                           .source = each->source});
         }
     }
     return true;
+}
+
+static void poll_handovers_soon(const struct attacher *attacher)
+{
+    timerfd_settime(attacher->handover_timer, 0,
+                    &(struct itimerspec){.it_value.tv_nsec = HANDOVER_POLL_MS * NS_PER_MS}, NULL);
+}
+
+static void poll_handovers(struct attacher *attacher)
+{
+    GHashTableIter processes;
+    struct traced *process;
+
+    g_hash_table_iter_init(&processes, attacher->processes);
+    while (g_hash_table_iter_next(&processes, NULL, (void **)&process)) {
+        if (process->bridging.stage != BRIDGING_AWAITED)
+            continue;
+        struct attachment *relieved = bridging_poll(&process->bridging);
+        if (relieved)
+            remove_links(attacher, process, relieved);
+        else
+            poll_handovers_soon(attacher);
+    }
 }
 
 static bool scan(struct attacher *attacher, struct traced *process, uint64_t since_ns,
@@ -310,20 +291,29 @@ static bool scan(struct attacher *attacher, struct traced *process, uint64_t sin
 
     if (!mappings)
         return has_ended(process) && (g_clear_error(error), true);
+    if (bridging_is_stale(&process->bridging, mappings))
+        start_afresh(attacher, process);
     const unsigned first_new = process->attachments->len;
     for (unsigned i = 0; i < mappings->len; i++)
         examine(attacher, process, &g_array_index(mappings, struct mapping, i));
     keep_ready(attacher, process, first_new);
 
-    const struct attachment *bridge = choose_bridge(attacher, process, first_new);
+    bridging_choose(&process->bridging, first_new, attacher->selection, attacher->reader);
     if (!attach_groups(attacher, process, since_ns, error))
         return false;
-    if (bridge && !attacher->paused &&
-        torch_bridge_await(bridge->source, pid, bridge->code_start) == BRIDGE_STUCK)
-        notice("pid %d: PyTorch's bridge is late, so its first operations may be missing", pid);
-    else if (bridge)
-        notice("pid %d: PyTorch's operations come through its bridge", pid);
+    bridging_confirm(&process->bridging);
+    if (process->bridging.stage == BRIDGING_AWAITED)
+        poll_handovers_soon(attacher);
     return true;
+}
+
+static unsigned count_linkers(const struct traced *process)
+{
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < process->attachments->len; i++)
+        count += is_linker(attachment_at(process->attachments, i)->source);
+    return count;
 }
 
 bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error)
@@ -332,10 +322,10 @@ bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GErr
 
     if (!process)
         return true;
-    const unsigned linkers = process->linker_links->len;
+    const unsigned linkers = count_linkers(process);
     /* Nothing announces a library that came while the linker's own probe was going in. */
     return scan(attacher, process, since_ns, error) &&
-           (process->linker_links->len == linkers || scan(attacher, process, since_ns, error));
+           (count_linkers(process) == linkers || scan(attacher, process, since_ns, error));
 }
 
 static void sweep_source(struct attacher *attacher, const struct attachment *attachment,
@@ -367,7 +357,7 @@ void attacher_sweep(struct attacher *attacher)
     g_hash_table_iter_init(&processes, attacher->processes);
     while (feature_uprobe_multi() && g_hash_table_iter_next(&processes, NULL, (void **)&process))
         for (unsigned i = 0; i < process->attachments->len; i++)
-            sweep_source(attacher, attachment_at(process, i), swept);
+            sweep_source(attacher, attachment_at(process->attachments, i), swept);
 }
 
 void attacher_await_bridges(const struct attacher *attacher)
@@ -377,13 +367,7 @@ void attacher_await_bridges(const struct attacher *attacher)
 
     g_hash_table_iter_init(&processes, attacher->processes);
     while (g_hash_table_iter_next(&processes, NULL, (void **)&process))
-        for (unsigned i = 0; i < process->attachments->len; i++) {
-            const struct attachment *each = attachment_at(process, i);
-            if (!each->yields && torch_is_bridge(each->source) &&
-                torch_bridge_await(each->source, process->pid, each->code_start) == BRIDGE_STUCK)
-                notice("pid %d: PyTorch's bridge is late, so its last operations may be missing",
-                       process->pid);
-        }
+        bridging_finish(&process->bridging);
 }
 
 void attacher_pause(struct attacher *attacher)
@@ -394,11 +378,10 @@ void attacher_pause(struct attacher *attacher)
     attacher->paused = true;
     g_hash_table_iter_init(&processes, attacher->processes);
     while (g_hash_table_iter_next(&processes, NULL, (void **)&process)) {
-        remove_links(attacher, process);
         for (unsigned i = 0; i < process->attachments->len; i++) {
-            struct attachment *each = attachment_at(process, i);
+            struct attachment *each = attachment_at(process->attachments, i);
             if (!is_linker(each->source))
-                memset(each->done, false, sizeof each->done);
+                remove_links(attacher, process, each);
         }
     }
 }
@@ -432,6 +415,10 @@ void attacher_drop_ended(struct attacher *attacher)
 
     while (epoll_wait(attacher->exits, &exit, 1, 0) > 0) {
         struct traced *process = exit.data.ptr;
+        if (!process) {
+            poll_handovers(attacher);
+            continue;
+        }
         reader_post(attacher->reader, (struct news){NEWS_IMAGE_ENDED, .pid = process->pid});
         drop(attacher, process);
     }

@@ -38,7 +38,8 @@ bool attacher_is_clear(const struct attacher *attacher);
 /* Takes the probes out of processes that only inherited them through fork. */
 void attacher_sweep(struct attacher *attacher);
 
-/* Readable when a process has ended; then call attacher_drop_ended(). */
+/* Readable when a process has ended, or an adapter's turn may have because a bridge took over; then
+ * call attacher_drop_ended(). */
 int attacher_exit_fd(const struct attacher *attacher);
 void attacher_drop_ended(struct attacher *attacher);
 

@@ -28,8 +28,8 @@ struct reader {
     uint64_t flush_due_ns;
     uint64_t records_read;
     GAsyncQueue *inbox;
-    GQueue pending;    /* news that the ring has not caught up with */
-    uint64_t since_ns; /* the control block's, when the inbox was last emptied */
+    GQueue pending;        /* news that the ring has not caught up with */
+    _Atomic bool has_news; /* in the inbox */
     _Atomic uint64_t work_ns, longest_span_ns;
     uint64_t finished_ns;
     int finishing;
@@ -64,6 +64,16 @@ static void report_found(struct sink *sink, const struct source *source)
                     source->file->path);
 }
 
+static void report_unswept(struct reader *reader, pid_t pid, struct unswept unswept,
+                           uint64_t time_ns)
+{
+    if (unswept.bridge)
+        report_gap(reader, &(struct news){.time_ns = time_ns,
+                                          .pid = pid,
+                                          .since_ns = MIN(unswept.since_ns, time_ns),
+                                          .source = unswept.bridge});
+}
+
 /* Pid 0 is every process, at the end of the trace. */
 static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
 {
@@ -71,11 +81,8 @@ static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
     const struct last_batch batch = batchers_end_process(reader->batchers, pid, time_ns);
 
     timeline_end_process(reader->timeline, pid, time_ns);
-    if (pid && unswept.bridge)
-        report_gap(reader, &(struct news){.time_ns = time_ns,
-                                          .pid = pid,
-                                          .since_ns = MIN(unswept.since_ns, time_ns),
-                                          .source = unswept.bridge});
+    if (pid)
+        report_unswept(reader, pid, unswept, time_ns);
     if (batch.source)
         report_gap(reader, &(struct news){.time_ns = batch.until_ns,
                                           .pid = pid,
@@ -85,7 +92,7 @@ static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
 
 static void collect_news(struct reader *reader)
 {
-    reader->since_ns = reader->control->since_ns;
+    reader->has_news = false;
     for (struct news *news; (news = g_async_queue_try_pop(reader->inbox));)
         g_queue_push_tail(&reader->pending, news);
 }
@@ -99,7 +106,7 @@ static void apply_news_before(struct reader *reader, uint64_t time_ns)
         else if (news->type == NEWS_GAP)
             report_gap(reader, news);
         else if (news->type == NEWS_BRIDGED)
-            merger_follow(reader->merger, news->pid, news->source, news->time_ns);
+            merger_follow(reader->merger, news->pid, news->source, news->relieved, news->time_ns);
         else if (news->type == NEWS_PAUSED)
             timeline_pause(reader->timeline, news->time_ns);
         else if (news->type == NEWS_WINDOW)
@@ -176,11 +183,12 @@ static int read_record(void *context, void *bytes, size_t size)
     struct source *source = catalog_source(reader->catalog, envelope->source);
 
     g_assert(size >= sizeof *envelope + envelope->size && source);
-    if (reader->since_ns != reader->control->since_ns) /* the record may be of a new window */
+    if (reader->has_news) /* the record may be of a new window, or of a new bridge */
         collect_news(reader);
     apply_news_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
-    merger_add(reader->merger, source, envelope);
+    report_unswept(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
+                   envelope->time_ns);
     /* A busy target never lets the ring run empty. */
     return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
 }
@@ -268,6 +276,7 @@ void reader_post(struct reader *reader, struct news news)
 {
     news.time_ns = monotonic_ns();
     g_async_queue_push(reader->inbox, g_memdup2(&news, sizeof news));
+    reader->has_news = true;
 }
 
 void reader_finish(struct reader *reader)

@@ -10,9 +10,10 @@ struct news {
     enum { NEWS_FOUND, NEWS_IMAGE_ENDED, NEWS_GAP, NEWS_BRIDGED, NEWS_PAUSED, NEWS_WINDOW } type;
     uint64_t time_ns;
     pid_t pid;
-    uint64_t since_ns;           /* when a gap began */
-    const struct source *source; /* that was found, attached late, or chosen as a bridge */
-    struct window window;        /* post it before control->since_ns changes */
+    uint64_t since_ns;             /* when a gap began */
+    const struct source *source;   /* that was found, attached late, or chosen as a bridge */
+    const struct source *relieved; /* the adapter that a bridge takes over from, or NULL */
+    struct window window;          /* post it before control->since_ns changes */
 };
 
 /* Losses are counted for all targets together, so they carry a pid only if `only_pid` is set. */

@@ -16,6 +16,9 @@ struct waiting {
 
 struct process {
     const struct source *bridge;
+    const struct source *adapter; /* that the bridge relieves, or NULL */
+    bool adapter_serves;          /* until the first sweep */
+    bool began_unseen;            /* a batch came before that sweep */
     uint64_t swept_ns;
     GQueue records;      /* as they came */
     GHashTable *threads; /* by tid, a queue of the same records */
@@ -42,6 +45,11 @@ static GQueue *thread_of(const struct process *process, uint32_t tid)
     return g_hash_table_lookup(process->threads, GUINT_TO_POINTER(tid));
 }
 
+static bool is_superseded(const struct process *process, const struct source *source)
+{
+    return source == process->adapter && !process->adapter_serves;
+}
+
 static void hold(struct merger *merger, struct process *process, struct source *source,
                  const struct envelope *envelope)
 {
@@ -63,7 +71,8 @@ static void replay(struct merger *merger, struct process *process, struct waitin
     g_queue_unlink(&process->records, &record->in_process);
     g_queue_unlink(thread_of(process, record->envelope.tid), &record->in_thread);
     merger->waiting_bytes -= sizeof *record + record->envelope.size;
-    merger->handler(merger->context, record->source, &record->envelope);
+    if (!is_superseded(process, record->source))
+        merger->handler(merger->context, record->source, &record->envelope);
     g_free(record);
 }
 
@@ -88,35 +97,57 @@ static gboolean has_none(G_GNUC_UNUSED void *tid, void *thread, G_GNUC_UNUSED vo
     return g_queue_is_empty(thread);
 }
 
-static void receive_bridged(struct merger *merger, struct process *process,
-                            const struct envelope *envelope)
+/* Neither side has the whole of an operation that is running now. A bridge that began unseen, as
+ * for another tracer, has also sent batches that were passed over. */
+static struct unswept hand_over(struct merger *merger, struct process *process, uint32_t pid)
+{
+    uint64_t since_ns = timeline_abandon(merger->timeline, pid, process->adapter->id);
+
+    if (process->began_unseen)
+        since_ns = MIN(since_ns, process->swept_ns);
+    process->adapter_serves = false;
+    return (struct unswept){since_ns == UINT64_MAX ? NULL : process->bridge, since_ns};
+}
+
+static struct unswept receive_bridged(struct merger *merger, struct process *process,
+                                      const struct envelope *envelope)
 {
     struct wire_record first = {.envelope = envelope, .packet = (const char *)(envelope + 1)};
     struct turn turn = {{catch_up}, merger, process, thread_of(process, envelope->tid)};
+    struct unswept cut = {0};
 
     if (wire_read_head(&first) && first.head.kind == TT_WIRE_SWEPT) {
-        process->swept_ns = first.head.start_ns;
-        replay_until(merger, process, &process->records, process->swept_ns);
+        replay_until(merger, process, &process->records, first.head.start_ns);
         g_hash_table_foreach_remove(process->threads, has_none, NULL);
+        if (process->adapter_serves && first.head.start_ns != UINT64_MAX)
+            cut = hand_over(merger, process, envelope->pid);
+        process->swept_ns = first.head.start_ns;
+    } else if (process->adapter_serves) {
+        process->began_unseen = true;
     } else {
         packet_receive(envelope, first.packet, merger->timeline,
                        turn.thread ? &turn.interleaving : NULL);
     }
+    return cut;
 }
 
 void merger_follow(struct merger *merger, uint32_t pid, const struct source *bridge,
-                   uint64_t time_ns)
+                   const struct source *adapter, uint64_t time_ns)
 {
     struct process *process = g_new(struct process, 1);
 
     merger_end_process(merger, pid);
-    *process =
-        (struct process){bridge, time_ns, G_QUEUE_INIT,
-                         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free)};
+    *process = (struct process){
+        .bridge = bridge,
+        .adapter = adapter,
+        .adapter_serves = adapter,
+        .swept_ns = time_ns,
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free)};
     g_hash_table_insert(merger->processes, GUINT_TO_POINTER(pid), process);
 }
 
-void merger_add(struct merger *merger, struct source *source, const struct envelope *envelope)
+struct unswept merger_add(struct merger *merger, struct source *source,
+                          const struct envelope *envelope)
 {
     struct process *process =
         g_hash_table_size(merger->processes)
@@ -126,12 +157,13 @@ void merger_add(struct merger *merger, struct source *source, const struct envel
     if (!process) {
         merger->handler(merger->context, source, envelope);
     } else if (source == process->bridge) {
-        receive_bridged(merger, process, envelope);
-    } else {
+        return receive_bridged(merger, process, envelope);
+    } else if (!is_superseded(process, source)) {
         hold(merger, process, source, envelope);
         while (merger->waiting_bytes > MAX_WAITING_BYTES && process->records.head)
             replay(merger, process, process->records.head->data);
     }
+    return (struct unswept){0};
 }
 
 struct unswept merger_end_process(struct merger *merger, uint32_t pid)
@@ -146,7 +178,7 @@ struct unswept merger_end_process(struct merger *merger, uint32_t pid)
         if (pid && GPOINTER_TO_UINT(key) != pid)
             continue;
         replay_until(merger, process, &process->records, UINT64_MAX);
-        if (process->swept_ns != UINT64_MAX)
+        if (process->swept_ns != UINT64_MAX && (!process->adapter_serves || process->began_unseen))
             unswept = (struct unswept){process->bridge, process->swept_ns};
         g_hash_table_iter_remove(&processes);
     }

@@ -2,7 +2,10 @@
  *
  * An adapter's record reaches the ring at once, and the bridge's span around it only with the next
  * batch. So it waits here for its thread's batch, and is replayed among those records by its time.
- * The bridge sweeps up all batches every 20 ms and says so, which ends every wait. */
+ * The bridge sweeps up all batches every 20 ms and says so, which ends every wait.
+ *
+ * The first sweep is also where a bridge takes over from PyTorch's adapter: the adapter gives the
+ * operations that ended before it, and the bridge those that begin after it. */
 #pragma once
 
 #include "runtimes/runtime.h"
@@ -12,18 +15,22 @@ typedef void record_handler(void *context, struct source *source, const struct e
 struct merger *merger_new(struct timeline *timeline, record_handler *handler, void *context);
 void merger_free(struct merger *merger);
 
-/* From now on, the process's other records wait for this bridge's. */
-void merger_follow(struct merger *merger, uint32_t pid, const struct source *bridge,
-                   uint64_t time_ns);
-
-/* Takes each record of the ring. All but the bridge's go to the handler, now or later. */
-void merger_add(struct merger *merger, struct source *source, const struct envelope *envelope);
-
-/* What a process that was killed, or that left by _exit() or exec, may not have sent. */
+/* A time from which operations may be missing. */
 struct unswept {
     const struct source *bridge; /* NULL if there is no such time */
     uint64_t since_ns;
 };
 
-/* Replays all that waits. Pid 0 is every process. */
+/* From now on, the process's other records wait for this bridge's. `adapter` is the one that it
+ * relieves, or NULL. */
+void merger_follow(struct merger *merger, uint32_t pid, const struct source *bridge,
+                   const struct source *adapter, uint64_t time_ns);
+
+/* Takes each record of the ring. All but the bridge's go to the handler, now or later. Gives what a
+ * handover at this record has cut off. */
+struct unswept merger_add(struct merger *merger, struct source *source,
+                          const struct envelope *envelope);
+
+/* Replays all that waits, and gives what a process that was killed, or that left by _exit() or
+ * exec, may not have sent. Pid 0 is every process. */
 struct unswept merger_end_process(struct merger *merger, uint32_t pid);

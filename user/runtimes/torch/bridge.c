@@ -58,8 +58,12 @@ static uint64_t load_bias(const struct elf_file *file, uint64_t code_start)
     return 0;
 }
 
-/* 0 if it cannot be read. */
-static uint64_t read_count(pid_t pid, uint64_t address)
+uint64_t torch_bridge_looks_address(const struct source *bridge, uint64_t code_start)
+{
+    return load_bias(bridge->file, code_start) + address_of_looks(bridge->file);
+}
+
+uint64_t torch_bridge_looks(pid_t pid, uint64_t address)
 {
     uint64_t count = 0;
 
@@ -68,14 +72,19 @@ static uint64_t read_count(pid_t pid, uint64_t address)
     return count;
 }
 
-enum bridge_state torch_bridge_await(const struct source *bridge, pid_t pid, uint64_t code_start)
+/* The first look to end may have begun too early. */
+bool torch_bridge_has_acted(uint64_t earlier_looks, uint64_t looks)
 {
-    const uint64_t address = load_bias(bridge->file, code_start) + address_of_looks(bridge->file);
-    const uint64_t first = read_count(pid, address), deadline_ns = monotonic_ns() + PATIENCE_NS;
+    return looks > earlier_looks && looks - earlier_looks >= 2;
+}
 
-    /* The first look to end may have begun too early. */
-    for (uint64_t count = first; count; count = read_count(pid, address)) {
-        if (count - first >= 2)
+enum bridge_state torch_bridge_await(pid_t pid, uint64_t looks_address)
+{
+    const uint64_t first = torch_bridge_looks(pid, looks_address);
+    const uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+
+    for (uint64_t count = first; count; count = torch_bridge_looks(pid, looks_address)) {
+        if (torch_bridge_has_acted(first, count))
             return BRIDGE_READY;
         if (monotonic_ns() > deadline_ns)
             return BRIDGE_STUCK;

@@ -24,10 +24,11 @@
 /* Other files must not batch their spans along with these. */
 asm(".hidden tt_v1_thread");
 
-/* How often the thread has looked at the gates and acted; 0 if there is no such thread. A tracer
- * reads it to know when the callback is in place, and when the last events have been sent. */
+/* How often the thread has looked at the gates and acted, from 1; 0 once there is no such thread. A
+ * tracer reads it to know when the callback is in place, and when the last events have been sent.
+ */
 extern "C" {
-[[gnu::visibility("default")]] std::atomic<uint64_t> tensortrace_torch_looks;
+[[gnu::visibility("default")]] std::atomic<uint64_t> tensortrace_torch_looks = 1;
 }
 
 namespace
@@ -287,28 +288,34 @@ void sweep(uint64_t start_ns)
     tt_v1_probe_records(&swept, sizeof swept, sizeof swept, 0, 0);
 }
 
+/* A tracer turns from its adapter to the bridge at the time of the first sweep. So that is read
+ * after the callback is in place, and while the lock still keeps every thread from joining. */
+bool look()
+{
+    static at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;
+    const std::scoped_lock lock(looking);
+
+    if (exiting)
+        return false;
+    const bool wanted = TT_WANTS(TT_KIND_EXEC, TT_OTHER);
+    if (wanted && !handle)
+        handle = at::addGlobalCallback(at::RecordFunctionCallback(on_begin, on_end)
+                                           .needsInputs(true)
+                                           .needsOutputs(true)
+                                           .scopes({at::RecordScope::FUNCTION}));
+    if (handle)
+        sweep(tt_i_now());
+    if (!wanted && handle)
+        at::removeCallback(std::exchange(handle, at::INVALID_CALLBACK_HANDLE));
+    tensortrace_torch_looks++;
+    return true;
+}
+
 void follow_gates()
 {
-    const auto callback = at::RecordFunctionCallback(on_begin, on_end)
-                              .needsInputs(true)
-                              .needsOutputs(true)
-                              .scopes({at::RecordScope::FUNCTION});
-    at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;
-
     pthread_setname_np(pthread_self(), "tensortrace");
-    for (;; std::this_thread::sleep_for(LOOK_INTERVAL)) {
-        const std::scoped_lock lock(looking);
-        if (exiting)
-            return;
-        const bool wanted = TT_WANTS(TT_KIND_EXEC, TT_OTHER);
-        if (wanted || handle)
-            sweep(tt_i_now());
-        if (wanted && !handle)
-            handle = at::addGlobalCallback(callback);
-        else if (!wanted && handle)
-            at::removeCallback(std::exchange(handle, at::INVALID_CALLBACK_HANDLE));
-        tensortrace_torch_looks++;
-    }
+    while (look())
+        std::this_thread::sleep_for(LOOK_INTERVAL);
 }
 
 void before_exit()
@@ -329,7 +336,7 @@ void after_fork_in_child()
     looking.unlock();
 }
 
-[[gnu::constructor]] void start()
+bool start()
 {
     sigset_t all, before;
 
@@ -337,11 +344,15 @@ void after_fork_in_child()
     pthread_key_create(&thread_exit, leave);
     std::atexit(before_exit);
     pthread_atfork([] { looking.lock(); }, [] { looking.unlock(); }, after_fork_in_child);
-    tensortrace_torch_looks = 1;
+    look(); /* here, since the thread that loads the bridge is between operations */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     std::thread(follow_gates).detach();
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return true;
 }
+
+/* A constructor function might run before `threads` is set. */
+[[maybe_unused]] const bool started = start();
 
 } // namespace

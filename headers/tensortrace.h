@@ -11,13 +11,14 @@
  *     TT_END(&span, tt_input(TT_F32, x, 2, shape), tt_output(TT_F32, y, 2, shape));
  *
  * A site costs one load and one branch until a tracer asks for its kind and component, and only
- * then are its arguments evaluated. Nothing here allocates, locks or changes errno.
+ * then are its arguments evaluated. The macros leave errno alone and take no lock, unless a bridge
+ * shares the thread's batch. They allocate nothing, but libc may at a thread's first traced event
+ * (its storage, in a library from dlopen) and at its first batch (the value of a pthread key).
  *
  * C99 or C++11, with gcc or clang. TT_DISABLE compiles the probes away, as does any platform other
  * than 64-bit Linux on x86 or Arm.
  *
- * The parts: vocabulary, wire format, API, implementation. Names with tt_i_ or TT_I_ are private.
- */
+ * In order: vocabulary, wire format, API, implementation. tt_i_ and TT_I_ names are private. */
 #ifndef TENSORTRACE_H
 #define TENSORTRACE_H
 
@@ -170,8 +171,7 @@ enum tt_cache_state {
  * with an open record for every span that encloses its first event, so it can be read alone. Its
  * owner is 0 for the thread that sends it, or else the id that another thread has from gettid().
  * Its cost is the time, in ns, that events have taken from the owner since the packet before.
- * Readers skip kinds and fields that they do not know; any other change needs a new version.
- */
+ * Readers skip kinds and fields that they do not know; any other change needs a new version. */
 #define TT_WIRE_VERSION 1
 #define TT_WIRE_MAX_PACKET 8192
 #define TT_WIRE_BATCH_AGE_NS 10000000 /* an event waits only if it ends this soon after a batch */
@@ -236,8 +236,7 @@ struct __attribute__((may_alias)) tt_wire_field {
 
 /* Gates are USDT semaphores, which the kernel raises while a uprobe is attached and lowers however
  * the tracer ends. From TT_GATE_ANNOUNCE on, gate N belongs to the Nth nop of the `gates` probe,
- * which never runs. An event fires when both its kind's and its component's gate are open.
- */
+ * which never runs. An event fires when both its kind's and its component's gate are open. */
 enum tt_gate {
     TT_GATE_RECORDS = 0, /* the semaphores of the three real probes: one load tests them all */
     TT_GATE_SPAN = 1,
@@ -299,8 +298,7 @@ enum tt_gate {
  *   TT_DUMP(name, item...)              shows the contents of its tensors
  *   TT_CALL(name, pc, argc, item...)    a VM calls a builtin
  *   TT_VAR_LOAD(var, pc, item...)       a VM reads the variable with this index
- *   TT_VAR_STORE(var, pc, item...)      if TT_WANTS_VAR(var), add tt_attr_long("value", text)
- */
+ *   TT_VAR_STORE(var, pc, item...)      if TT_WANTS_VAR(var), add tt_attr_long("value", text) */
 #define TT_EVENT(kind, component, ...) \
     TT_I_EVENT(0, kind, component, __VA_ARGS__, tt_i_item(TT_I_NOTHING))
 #define TT_DUMP(...) TT_EVENT(TT_KIND_TENSOR, TT_TENSOR, __VA_ARGS__)

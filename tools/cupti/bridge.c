@@ -187,8 +187,7 @@ static void start_ticking(void)
     atexit(finish);
 }
 
-/* The driver calls this from cuInit. Without CUPTI the program must still run, so it never fails.
- */
+/* Called from cuInit. It never fails, since the program must run even without CUPTI. */
 int InitializeInjection(void)
 {
     CUpti_SubscriberHandle subscriber;

@@ -1,9 +1,5 @@
-from pathlib import Path
-
 import pytest
-from harness import Target, build
-
-PROGRAMS = Path(__file__).parent / "programs"
+from harness import PROGRAMS, Target, build
 
 
 @pytest.fixture(scope="session")

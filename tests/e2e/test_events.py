@@ -5,14 +5,9 @@ import time
 from collections import Counter, defaultdict
 
 import pytest
-from harness import ROOT, Target, Tracer, build, trace
+from harness import NO_MULTI, NO_SYSCALL, PROGRAMS, ROOT, Target, Tracer, build, trace
 
-OLD_KERNEL = {"TENSORTRACE_NO_UPROBE_MULTI": "1", "TENSORTRACE_NO_UPROBE_SYSCALL": "1"}
 HEADING = "tensortrace,pid,tid,depth,runtime,operation,engine,component,name,tensors,attributes,"
-
-
-def columns(result, *names):
-    return [tuple(row[name] for name in names) for row in result.rows]
 
 
 def test_the_verbose_line(myrt):
@@ -57,13 +52,13 @@ def test_the_timestamp_is_the_wall_clock(myrt):
 
 
 def test_native_falls_back_to_the_verbose_line(myrt):
-    assert columns(trace(myrt, "example 1", "-f", "native"), "name") == [("fc1",)]
+    assert trace(myrt, "example 1", "-f", "native").columns("name") == [("fc1",)]
 
 
 def test_spans_carry_their_details(myrt):
     result = trace(myrt, "details", "-v", "2,profile_externals")
     tensors = "in:i8:2x3/1x2 in:u8:2x3 in:f64:scalar out:bf16:2x3@cuda:1"
-    assert columns(result, "operation", "engine", "component", "tensors", "attributes") == [
+    assert result.columns("operation", "engine", "component", "tensors", "attributes") == [
         ("create:cache_hit", "cpu", "convolution", "", "impl:jit:avx2"),
         ("exec:external", "cpu", "gemm_api", "", ""),
         ("exec", "cuda", "reorder", tensors, "alpha:0.25 mode:fast"),
@@ -104,7 +99,7 @@ def test_nesting(myrt, request_, times):
 
 
 @pytest.mark.parametrize("options", [(), ("--unfinished",)])
-@pytest.mark.parametrize("env", [{}, OLD_KERNEL])
+@pytest.mark.parametrize("env", [{}, NO_MULTI | NO_SYSCALL])
 def test_eight_threads_give_exactly_their_events(myrt, options, env):
     events = trace(myrt, "threads 2000", "-f", "json", "--buffer", "64M", *options, env=env).events
     by_thread = defaultdict(list)
@@ -126,10 +121,10 @@ def test_probes_in_signal_handlers(myrt):
 
 
 def test_an_exception_ends_a_span_as_failed(tmp_path):
-    with Target(build(ROOT / "tests/e2e/programs/throwing.cpp", tmp_path / "throwing")) as target:
+    with Target(build(PROGRAMS / "throwing.cpp", tmp_path / "throwing")) as target:
         result = trace(target, "steps 100")
     assert result.answer == ["50"]
-    assert columns(result, "name", "operation", "depth", "attributes") == 50 * [
+    assert result.columns("name", "operation", "depth", "attributes") == 50 * [
         ("layer", "exec:failed", "1", ""),
         ("step", "exec", "0", ""),
         ("layer", "exec", "1", "temporary:" + 40 * "t"),
@@ -138,7 +133,7 @@ def test_an_exception_ends_a_span_as_failed(tmp_path):
 
 
 def test_text_from_the_target_stays_text(myrt):
-    assert columns(trace(myrt, "hostile 300"), "name", "attributes") == [
+    assert trace(myrt, "hostile 300").columns("name", "attributes") == [
         (r'a,"b"\x0atensortrace,1,1\x1b[2J\xff\xe2\x80\xae' + "\u00e9", "number:0"),
         ("'=1+1", "number:0"),
         (255 * "n", "number:0 cut"),
@@ -162,7 +157,7 @@ def test_unfinished_spans_name_where_a_target_hangs(myrt, ending):
         if ending == "killed":
             myrt.process.kill()
         result = tracer.wait() if ending == "killed" else tracer.stop()
-    assert columns(result, "name", "operation", "depth") == [
+    assert result.columns("name", "operation", "depth") == [
         ("stuck", "exec:unfinished", "1"),
         ("model", "exec:unfinished", "0"),
     ]

@@ -1,28 +1,24 @@
 """libtensortrace, installed and found through pkg-config."""
 
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import ROOT, Target, build, trace
+from harness import PROGRAMS, Target, build, make_in, output, trace
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     stage = tmp_path_factory.mktemp("ffi")
-    settings = [f"BUILD={stage}/build", f"DESTDIR={stage}", "PREFIX=/opt/tt"]
-    subprocess.run(["make", "-s", "-C", ROOT, "install-libtensortrace", *settings], check=True)
+    make_in(stage / "build", "install-libtensortrace", f"DESTDIR={stage}", "PREFIX=/opt/tt")
     return stage / "opt/tt"
 
 
 @pytest.fixture(scope="module", params=["shared", "static"])
 def target(request, prefix):
     environment = {**os.environ, "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
-    query = ["pkg-config", "--cflags", "--libs", "tensortrace"]
-    flags = subprocess.check_output(query, env=environment, text=True).split()
+    flags = output("pkg-config", "--cflags", "--libs", "tensortrace", env=environment).split()
     flags += ["-static"] if request.param == "static" else [f"-Wl,-rpath,{prefix}/lib"]
-    source = Path(__file__).parent / "programs/foreign.c"
+    source = PROGRAMS / "foreign.c"
     with Target(build(source, prefix / request.param, f"-I{prefix}/include", *flags)) as running:
         yield running
 
@@ -57,6 +53,5 @@ def test_too_many_items_are_cut(target):
 
 
 def test_only_the_interface_is_exported(prefix):
-    command = ["nm", "-D", "--defined-only", "-j", prefix / "lib/libtensortrace.so"]
-    names = subprocess.check_output(command, text=True).split()
+    names = output("nm", "-Dj", "--defined-only", prefix / "lib/libtensortrace.so").split()
     assert [name for name in names if not name.startswith("tensortrace_")] == ["tt_v1_thread"]

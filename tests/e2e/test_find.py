@@ -1,16 +1,14 @@
 """--find in an instrumented program."""
 
-from pathlib import Path
-
 import pytest
-from harness import Target, Trace, build, run, trace
+from harness import PROGRAMS, Target, build, report, run, trace
 
 HEALTHY, FAILS_IN_LAYER_1, GIVEN_A_NAN = 100, 15, -1
 
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
-    source = Path(__file__).parent / "programs/nans.c"
+    source = PROGRAMS / "nans.c"
     with Target(build(source, tmp_path_factory.mktemp("find") / "nans", "-lm")) as running:
         yield running
 
@@ -118,21 +116,17 @@ def test_findings_go_through_a_capture(target, tmp_path):
     request, path = f"model {FAILS_IN_LAYER_1}", tmp_path / "run.tt"
     live = trace(target, request, "--find", "nan").lines
     trace(target, request, "--find", "nan", "-v", 1, "-o", path, command=["record"])
-
-    def report(*options):
-        return Trace.of(run("report", path, *options))
-
-    assert report("--find", "nan").lines == live
-    assert [row["operation"] for row in report().rows].count("finding") == 1
-    assert report().shown == 14
-    assert not report("--find", "inf").rows
-    assert not report("--find", "nan", "-n", "shift").rows
-    assert "findings: 1" in report("-s").lines
+    assert report(path, "--find", "nan").lines == live
+    assert [row["operation"] for row in report(path).rows].count("finding") == 1
+    assert report(path).shown == 14
+    assert not report(path, "--find", "inf").rows
+    assert not report(path, "--find", "nan", "-n", "shift").rows
+    assert "findings: 1" in report(path, "-s").lines
 
     trace(target, request, "--find", "nan", "-o", path, command=["record"])
-    assert report().lines == live
+    assert report(path).lines == live
     trace(target, request, "-o", path, command=["record"])
-    assert "give `record` the same --find" in report("--find", "nan").messages[0]
+    assert "give `record` the same --find" in report(path, "--find", "nan").messages[0]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,14 @@
 """A target may put any bytes in a packet."""
 
-from pathlib import Path
+import csv
 
 import pytest
-from harness import Target, build, trace
+from harness import PROGRAMS, Target, build, trace
 
 
 @pytest.fixture(scope="module")
 def forger(tmp_path_factory):
-    source = Path(__file__).parent / "programs/forged.c"
+    source = PROGRAMS / "forged.c"
     with Target(build(source, tmp_path_factory.mktemp("forged") / "forged")) as target:
         yield target
 
@@ -27,7 +27,7 @@ def test_json_stays_json(forger):
 
 def test_each_event_stays_one_row(forger):
     result = forge(forger, "verbose")
-    assert [len(row) for row in result.rows] == [12] * result.shown
+    assert [len(row) for row in csv.reader(result.lines[1:], strict=True)] == [12] * result.shown
 
 
 def test_native_lines_hold_no_control_characters(forger):

@@ -9,9 +9,9 @@ import tempfile
 import tty
 
 import pytest
-from harness import ROOT, TRACER, Target, Tracer, build, run
+from harness import PROGRAMS, ROOT, TRACER, Target, Tracer, build, run
 
-INSTRUMENTED = ROOT / "tests/e2e/programs/instrumented.c"
+INSTRUMENTED = PROGRAMS / "instrumented.c"
 
 
 def assert_refused(result, status, *phrases):

@@ -1,17 +1,14 @@
 """The header's events for pipelines, virtual machines and devices."""
 
 import re
-from pathlib import Path
 
 import pytest
-from harness import Target, Tracer, build, trace, wait_until
-
-SOURCE = Path(__file__).parent / "programs/moments.c"
+from harness import PROGRAMS, Target, Tracer, build, trace, wait_until
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return build(SOURCE, tmp_path_factory.mktemp("events") / "runtime")
+    return build(PROGRAMS / "moments.c", tmp_path_factory.mktemp("events") / "runtime")
 
 
 @pytest.fixture
@@ -25,18 +22,6 @@ def native(target, request, *options):
     text = "\n".join(trace(target, request, "-f", "native", *options).lines)
     text = re.sub(r"(?m)^\d+\.\d\d:", "T:", text)
     return re.sub(r"cpu: \d{1,3}\.\d{3} [nµm]?s", "cpu: T", text).splitlines()
-
-
-@pytest.mark.parametrize("disabled", [[], ["-DTT_DISABLE"]])
-@pytest.mark.parametrize(
-    ("compiler", "standard"),
-    [("gcc", "c99"), ("clang", "c99"), ("g++", "c++11"), ("clang++", "c++11")],
-)
-def test_every_macro_compiles_without_warnings(tmp_path, compiler, standard, disabled):
-    source = tmp_path / ("runtime.c" if standard == "c99" else "runtime.cpp")
-    source.symlink_to(SOURCE)
-    flags = [f"-std={standard}", "-pedantic", "-Wconversion", "-Wshadow", "-c", *disabled]
-    build(source, tmp_path / "runtime.o", *flags, compiler=compiler)
 
 
 def test_steps_nest_by_their_ids_across_threads(target):

@@ -4,7 +4,18 @@ import json
 from collections import defaultdict
 
 import pytest
-from harness import ROOT, Target, Trace, Tracer, build, run, trace, wait_until
+from harness import (
+    NO_MULTI,
+    PROGRAMS,
+    Target,
+    Tracer,
+    build,
+    end_of,
+    report,
+    run,
+    trace,
+    wait_until,
+)
 
 CHILDREN = 100
 RUNTIMES = {"spans": "paced", "batched": "paced", "calls": "torch", "mixed": "paced,torch"}
@@ -15,17 +26,13 @@ SHARE = "--max-overhead", "1%"
 @pytest.fixture(scope="module")
 def paced(tmp_path_factory):
     program = tmp_path_factory.mktemp("built") / "paced"
-    return build(ROOT / "tests/e2e/programs/paced.cpp", program, "-rdynamic")
+    return build(PROGRAMS / "paced.cpp", program, "-rdynamic")
 
 
 @pytest.fixture
 def job(paced):
     with Target(paced) as target:
         yield target
-
-
-def end_of(event):
-    return event["time_ns"] + event.get("duration_ns", 0) + event.get("probe_ns", 0)
 
 
 def weight_of(event):
@@ -70,7 +77,7 @@ def test_children_that_are_not_shown_count_too(job, way, hiding):
 
 def test_a_capture_keeps_both_times(job, tmp_path):
     trace(job, "mixed 0", "-o", tmp_path / "run.tt", command=["record"])
-    *children, parent = Trace.of(run("report", tmp_path / "run.tt", "-f", "json")).events
+    *children, parent = report(tmp_path / "run.tt", "-f", "json").events
     assert len({child["probe_ns"] for child in children if child["duration_ns"] > 1}) <= 1
     assert end_of(children[-1]) <= end_of(parent)
     assert parent["probe_ns"] > sum(child["probe_ns"] for child in children) > 0
@@ -114,7 +121,7 @@ def test_the_edges_of_windows_leave_no_mark_on_events(job, way):
 
 
 def test_windows_without_uprobe_multi(job):
-    rows = in_windows(job, "calls", "--depth", "2", env={"TENSORTRACE_NO_UPROBE_MULTI": "1"}).rows
+    rows = in_windows(job, "calls", "--depth", "2", env=NO_MULTI).rows
     assert {(row["operation"], row["name"], row["depth"]) for row in rows} == {
         ("exec", "aten::is_signed", "0"),
         ("exec", "aten::is_nonzero", "1"),
@@ -141,7 +148,7 @@ def test_no_finding_is_blamed_on_what_came_after_the_culprit(job):
 def test_a_capture_keeps_gaps_and_weights_for_every_output(job, tmp_path):
     capture = tmp_path / "run.tt"
     in_windows(job, "calls", "-o", capture, command=["record"])
-    events = Trace.of(run("report", capture, "-f", "json")).events
+    events = report(capture, "-f", "json").events
     gaps = [event for event in events if event["kind"] == "gap"]
     scale = gaps[-1]["attributes"]["scale"]
 

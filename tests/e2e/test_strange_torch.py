@@ -1,12 +1,12 @@
 """A PyTorch whose tensors cannot be decoded still gives names and times."""
 
 import pytest
-from harness import ROOT, Target, build, trace
+from harness import PROGRAMS, Target, build, trace
 
 
 @pytest.mark.parametrize("flags", [[], ["-DACCESSORS"]])
 def test_names_and_times_without_shapes(tmp_path, flags):
-    source = ROOT / "tests/e2e/programs/strange_torch.cpp"
+    source = PROGRAMS / "strange_torch.cpp"
     with Target(build(source, tmp_path / "torch", "-rdynamic", *flags)) as target:
         result = trace(target, "go")
     assert result.answer == ["caught"]

@@ -1,21 +1,15 @@
 """The header under many compilers and linkers, and the probes in other people's tools."""
 
-import json
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
+from control import bpftool, control_block, held
 from dialects import DIALECTS, EVERY_MACRO, check_strictly
-from harness import PATIENCE, ROOT, Target, Tracer, build, trace, wait_until
+from harness import PATIENCE, PROGRAMS, ROOT, Target, Tracer, build, output, trace, wait_until
 
-PROGRAMS = ROOT / "tests/e2e/programs"
 PROBES = {"records", "span", "message", "gates"}
-
-
-def output(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize(
@@ -53,9 +47,7 @@ def test_what_is_specific_to_an_architecture_sits_in_one_place():
     specific = re.compile(r"__x86_64__|__aarch64__|ZYDIS_|\bEM_X86|\bR_X86|->r(ax|[sd]i|[si]p)\b")
     sources = (path for top in ("bpf", "user") for path in (ROOT / top).rglob("*.[ch]"))
     found = {str(path.relative_to(ROOT)) for path in sources if specific.search(path.read_text())}
-    assert {path for path in found if not path.startswith("user/target/")} == {
-        "bpf/arch.bpf.h",
-    }
+    assert {path for path in found if not path.startswith("user/target/")} == {"bpf/arch.bpf.h"}
 
 
 def test_disabled_probes_leave_nothing_but_the_checks(tmp_path):
@@ -107,35 +99,18 @@ def test_the_bpftrace_script(myrt):
         assert "@calls[fc1]: 5" in bpftrace.communicate(timeout=PATIENCE)[0]
 
 
-def held_ids(pid, kind):
-    """The ids of the BPF programs, maps or links that a process has open."""
-    texts = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return {int(id_) for text in texts for id_ in re.findall(rf"^{kind}_id:\s+(\d+)", text, re.M)}
-
-
-def bpftool(*arguments):
-    return json.loads(output("bpftool", "-j", *map(str, arguments)))
-
-
 def test_bpftool_shows_the_running_tracer(myrt):
     with Tracer(myrt, "-c", "0x4020") as tracer:
         myrt.ask("example 7")
         wait_until(lambda: tracer.written().count(b"fc1") == 7)
-        held = {
-            kind: [bpftool(kind, "show", "id", id_) for id_ in held_ids(tracer.pid, kind)]
-            for kind in ("prog", "map", "link")
-        }
-        programs = {program["id"]: program["name"] for program in held["prog"]}
-        maps = {each["name"]: each["id"] for each in held["map"]}
-        attached = {programs[link["prog_id"]] for link in held["link"]}
+        programs = {program["id"]: program["name"] for program in held(tracer, "prog")}
+        maps = [each["name"] for each in held(tracer, "map")]
+        attached = {programs[link["prog_id"]] for link in held(tracer, "link")}
         assert attached == {"tt_probes", "tt_linker", "tt_catch"}  # the last on the tracer itself
         assert all(name.startswith("tt_") for name in [*programs.values(), *maps])
 
-        control = bpftool("map", "dump", "id", maps["tt_control"])[0]["formatted"]["value"]
-        assert (control["filter"]["components"], control["records"], control["lost"]) == (
-            0x4020,
-            7,
-            0,
-        )
+        control = control_block(tracer)
+        assert control["filter"]["components"] == 0x4020
+        assert (control["records"], control["lost"]) == (7, 0)
         tracer.stop()
     wait_until(lambda: not programs.keys() & {each["id"] for each in bpftool("prog", "show")})

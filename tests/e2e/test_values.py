@@ -2,10 +2,9 @@
 
 import math
 import struct
-from pathlib import Path
 
 import pytest
-from harness import Target, Trace, build, run, trace
+from harness import PROGRAMS, Target, build, report, run, trace
 
 BYTES = struct.pack("<QQ", 0x3FF0C0013F800080, 0xC00A7FFF80004180)
 F16, BF16, F8_E5M2, F8_E4M3 = 3, 4, 5, 6
@@ -13,7 +12,7 @@ F16, BF16, F8_E5M2, F8_E4M3 = 3, 4, 5, 6
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
-    source = Path(__file__).parent / "programs/tensors.c"
+    source = PROGRAMS / "tensors.c"
     with Target(build(source, tmp_path_factory.mktemp("values") / "tensors")) as running:
         yield running
 
@@ -112,8 +111,8 @@ def test_a_limit_keeps_the_ends_of_each_dimension(target, options, edge):
 
 def test_report_narrows_the_contents_of_a_capture(target, tmp_path):
     trace(target, "cube", "-o", tmp_path / "capture", command=["record"])
-    report = Trace.of(run("report", "-f", "json", "--values=27", tmp_path / "capture"))
-    assert report.events[1]["tensors"][0]["values"] == ends([70, 3, 50], [1, 3500, 70], 3)
+    played = report("-f", "json", "--values=27", tmp_path / "capture")
+    assert played.events[1]["tensors"][0]["values"] == ends([70, 3, 50], [1, 3500, 70], 3)
 
 
 def test_an_ellipsis_in_text(target):

@@ -1,14 +1,12 @@
 """The header, cross-compiled. Nothing here runs on arm64."""
 
 import re
-import subprocess
 
 import installs
 import pytest
 from dialects import DIALECTS, check_strictly
-from harness import ROOT, build
+from harness import PROGRAMS, build, output
 
-PROGRAMS = ROOT / "tests/e2e/programs"
 FOUR = "8@x0 8@x1 8@x2 8@x3"
 PROBES = {"records": f"{FOUR} 8@x4", "span": FOUR, "message": FOUR, "gates": ""}
 COMPILERS = ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu"]
@@ -24,8 +22,7 @@ def _cross_compilers():
 
 
 def tool(name, *arguments):
-    command = [f"aarch64-linux-gnu-{name}", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return output(f"aarch64-linux-gnu-{name}", *arguments)
 
 
 @pytest.mark.parametrize("kind", [[], ["-shared", "-fPIC"]])

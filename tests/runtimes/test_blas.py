@@ -2,9 +2,9 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
+import builds
 import installs
 import llama
 import pytest
@@ -216,11 +216,8 @@ def test_static_copy_nests_in_another_runtime_and_survives_bad_arguments(tmp_pat
 
 @pytest.fixture(scope="module")
 def dnnl(tmp_path_factory):
-    prefix = installs.conda("onednn", "onednn=3.13.*=omp*")
-    source, include = HERE / "dnnl.c", f"-isystem{prefix}/include"
-    support = f"-I{HERE.parents[1]}/support"
-    subprocess.run(["clang-tidy", "--quiet", source, "--", include, support], check=True)
-    flags = [include, f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-ldnnl"]
+    source, flags = HERE / "dnnl.c", builds.onednn_flags("3.13")
+    builds.tidy(source, *flags)
     program = build(source, tmp_path_factory.mktemp("dnnl") / "dnnl", *flags)
     with Target(program, env={"ONEDNN_VERBOSE": "1"}) as target:
         yield target

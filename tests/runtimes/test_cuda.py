@@ -9,10 +9,10 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import builds
 import cuda_sdk
-import installs
 import pytest
-from harness import ROOT, Target, Tracer, build, trace, wait_until
+from harness import ROOT, Target, Tracer, build, make_in, trace, wait_until
 
 HERE = Path(__file__).parent / "cuda"
 GIB = 1 << 30
@@ -26,9 +26,8 @@ SIZES = [
 def cuda(tmp_path_factory):
     sdk, folder = cuda_sdk.install(), tmp_path_factory.mktemp("cuda")
     headers, libraries = sdk.headers, sdk.libraries
-    settings = [f"BUILD={folder}", f"CUPTI_INCLUDES={' '.join(sdk.includes)}"]
-    settings += [f"CUPTI_LIBRARY={sdk.cupti}"]
-    subprocess.run(["make", "-s", "-C", ROOT, *settings, "cupti-bridge"], check=True)
+    settings = f"CUPTI_INCLUDES={' '.join(sdk.includes)}", f"CUPTI_LIBRARY={sdk.cupti}"
+    make_in(folder, *settings, "cupti-bridge")
     return SimpleNamespace(
         headers=headers,
         program=build(HERE / "program.c", folder / "program", *headers, *libraries),
@@ -148,6 +147,4 @@ def test_the_bridge_times_kernels_only_while_traced(imitated):
     "source", [ROOT / "tools/cupti/bridge.c", *sorted(HERE.glob("*.c"))], ids=lambda path: path.name
 )
 def test_sources_pass_the_linter(cuda, source):
-    installs.apt("clang-tidy")
-    flags = [*cuda.headers, f"-I{ROOT}/headers", f"-I{ROOT}/tests/support"]
-    subprocess.run(["clang-tidy", "--quiet", source, "--", *flags], check=True)
+    builds.tidy(source, *cuda.headers)

@@ -2,22 +2,20 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
+import builds
 import llama
 import pytest
-from harness import ROOT, Target, Tracer, build, trace
+from harness import Target, Tracer, build, trace
 
 SOURCE = Path(__file__).parent / "ggml/nans.c"
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    prefix = llama.environment()
-    flags = [f"-isystem{prefix}/include", f"-I{ROOT}/tests/support"]
-    subprocess.run(["clang-tidy", "--quiet", SOURCE, "--", *flags], check=True)
-    flags += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lggml-base"]
+    flags = builds.linking(llama.environment(), "-lggml-base")
+    builds.tidy(SOURCE, *flags)
     return build(SOURCE, tmp_path_factory.mktemp("ggml") / "nans", *flags)
 
 

@@ -7,10 +7,22 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import builds
 import installs
 import llama
 import pytest
-from harness import ROOT, Lines, Process, Target, Trace, Tracer, build, run, trace, wait_until
+from harness import (
+    Lines,
+    Process,
+    Target,
+    Trace,
+    Tracer,
+    build,
+    end_of,
+    run,
+    trace,
+    wait_until,
+)
 
 GRAPHS = Path(__file__).parent / "ggml/graphs.c"
 VIEWS = {"VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE"}
@@ -77,10 +89,6 @@ def served(server, prompt, tokens, *options):
     return result.events
 
 
-def end_of(event):
-    return event["time_ns"] + event.get("duration_ns", 0) + event.get("probe_ns", 0)
-
-
 def test_server_between_two_requests(server):
     events = served(server, "hi", 4)
     graphs = [event for event in events if event["name"] == "graph"]
@@ -142,10 +150,8 @@ def test_globs_match_node_names_too(server):
 
 @pytest.fixture(scope="module", params=[llama.environment, whisper], ids=["0.12.0", "0.9.5"])
 def program(request, tmp_path_factory):
-    prefix = request.param()
-    flags = [f"-isystem{prefix}/include", f"-I{ROOT}/tests/support"]
-    subprocess.run(["clang-tidy", "--quiet", GRAPHS, "--", *flags], check=True)
-    flags += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lggml-base"]
+    flags = builds.linking(request.param(), "-lggml-base")
+    builds.tidy(GRAPHS, *flags)
     return build(GRAPHS, tmp_path_factory.mktemp("ggml") / "graphs", *flags)
 
 

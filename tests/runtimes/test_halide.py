@@ -5,15 +5,15 @@ import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
 
+import builds
 import installs
 import pytest
 from control import records_read
-from harness import ROOT, Target, Trace, Tracer, build, run, trace, wait_until
+from harness import ROOT, Target, Trace, Tracer, build, make_in, run, trace, wait_until
 
 HERE = Path(__file__).parent / "halide"
 BRIDGE = ROOT / "tools/halide/bridge.c"
 STEPS = ("-v", "trace_loads,trace_stores")
-HEADERS_14 = "/usr/include/halide14"
 SERIAL = ["mixed 3", "types 40", "lanes 2"]
 BEGINNINGS, ENDS = (2, 4, 6, 8), (3, 5, 7, 9)
 
@@ -38,16 +38,15 @@ def packets(data):
 @pytest.fixture(scope="module")
 def shared_bridge(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bridge")
-    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={folder}", "halide-bridge"], check=True)
+    make_in(folder, "halide-bridge")
     return folder / "libtensortrace-halide.so"
 
 
 class Halide:
-    def __init__(self, python, headers, folder, shared_bridge):
-        self.headers, self.folder = headers, folder
-        self.script = [python, HERE / "pipelines.py"]
-        subprocess.run([*self.script, "compile", folder], check=True)
-        self.objects = sorted(folder.glob("*.o"))
+    def __init__(self, version, folder, shared_bridge):
+        self.version, self.folder = version, folder
+        self.script = [builds.halide_python(version), HERE / "pipelines.py"]
+        self.objects = builds.halide_objects(version, folder)
         self.stock = self.link("stock", *self.objects)
         # How to start a target for each way in, and the same pipelines as Halide alone runs them.
         self.ways = {
@@ -57,19 +56,12 @@ class Halide:
         }
 
     def link(self, name, *inputs):
-        flags = ["-isystem", self.headers, *inputs, "-ldl", "-lm"]
-        return build(HERE / "aot.c", self.folder / name, *flags)
+        return builds.halide_program(self.version, self.folder / name, *inputs)
 
 
 @pytest.fixture(scope="module", params=[14, 21])
 def halide(request, tmp_path_factory, shared_bridge):
-    if request.param == 14:
-        installs.apt("python3-halide", "libhalide14-0-dev")
-        python, headers = "/usr/bin/python3", HEADERS_14
-    else:
-        venv = installs.venv("halide-21", "halide==21.0.0")
-        python, headers = venv / "bin/python", next(venv.glob("lib/*/site-packages/halide/include"))
-    return Halide(python, headers, tmp_path_factory.mktemp("halide"), shared_bridge)
+    return Halide(request.param, tmp_path_factory.mktemp("halide"), shared_bridge)
 
 
 @pytest.fixture(params=["adapter", "aot_bridge", "python_bridge"])
@@ -306,7 +298,7 @@ def test_list_names_the_pipelines(halide):
 
 def test_the_bridge_preloads_into_a_jit_program(shared_bridge, tmp_path):
     installs.apt("libhalide14-0-dev")
-    flags = ["-O0", "-g0", "-std=c++17", "-isystem", HEADERS_14, "-lHalide14"]
+    flags = ["-O0", "-g0", "-std=c++17", "-isystem", builds.HALIDE_14_HEADERS, "-lHalide14"]
     program = build(HERE / "jit.cpp", tmp_path / "jit", *flags)
     own = subprocess.run([program], capture_output=True, text=True, check=True)
     result = run(*STEPS, "-f", "native", "--", "env", f"LD_PRELOAD={shared_bridge}", program)
@@ -316,7 +308,6 @@ def test_the_bridge_preloads_into_a_jit_program(shared_bridge, tmp_path):
 
 @pytest.mark.parametrize("source", ["aot.c", "jit.cpp"])
 def test_sources_pass_the_linter(source):
-    installs.apt("clang-tidy", "libhalide14-0-dev")
-    flags = [f"-isystem{HEADERS_14}", f"-I{ROOT}/tests/support"]
-    flags += ["-std=c++17"] if source.endswith(".cpp") else []
-    subprocess.run(["clang-tidy", "--quiet", HERE / source, "--", *flags], check=True)
+    installs.apt("libhalide14-0-dev")
+    standard = "-std=c++17" if source.endswith(".cpp") else "-std=gnu11"
+    builds.tidy(HERE / source, "-isystem", builds.HALIDE_14_HEADERS, standard)

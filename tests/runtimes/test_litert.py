@@ -2,11 +2,10 @@
 
 import json
 from pathlib import Path
-from subprocess import check_call
 
+import builds
 import pytest
-from harness import Target, build, run, trace
-from installs import venv
+from harness import Target, run, trace
 
 HERE = Path(__file__).parent / "litert"
 X = [[1, 2.5, 3], [4, 5, 6]]
@@ -18,38 +17,21 @@ only_interpreter = pytest.mark.parametrize("job", ["interpreter"], indirect=True
 
 
 @pytest.fixture(scope="module")
-def litert():
-    return venv("litert", "ai-edge-litert==2.4.1")
-
-
-@pytest.fixture(scope="module")
-def package(litert):
-    return next(litert.glob("lib/*/site-packages/ai_edge_litert"))
-
-
-@pytest.fixture(scope="module")
-def model(litert, tmp_path_factory):
-    path = tmp_path_factory.mktemp("litert") / "model.tflite"
-    check_call([litert / "bin/python", HERE / "model.py", path])
-    return path
+def model(tmp_path_factory):
+    return builds.litert_model(tmp_path_factory.mktemp("litert"))
 
 
 @pytest.fixture(scope="module", params=CALLS)
-def job(request, litert, model):
-    with Target(litert / "bin/python", HERE / "job.py", request.param, model) as target:
+def job(request, model):
+    with Target(builds.litert_python(), HERE / "job.py", request.param, model) as target:
         target.call = CALLS[request.param]
         yield target
 
 
 @pytest.fixture(scope="module")
-def c_program(package, model):
-    flags = [f"-L{package}", f"-Wl,-rpath,{package}", "-lLiteRt"]
-    with Target(build(HERE / "c_api.c", model.with_name("c_api"), *flags), model) as target:
+def c_program(model):
+    with Target(builds.litert_program(model.parent), model) as target:
         yield target
-
-
-def pick(rows, *columns):
-    return [tuple(row[column] for column in columns) for row in rows]
 
 
 def values(event, role):
@@ -121,8 +103,9 @@ def test_strings_are_named_and_not_printed(job):
 
 
 def test_an_invocation_is_one_event_with_its_name_and_buffers(job):
-    [row] = trace(job, f"classify {X}").rows
-    assert pick([row], "runtime", "operation", "engine", "component", "name", "tensors") == [
+    result = trace(job, f"classify {X}")
+    [row] = result.rows
+    assert result.columns("runtime", "operation", "engine", "component", "name", "tensors") == [
         ("litert", "exec", "cpu", "graph", "classify", CLASSIFY)
     ]
     assert row["attributes"].split()[0] == f"call:{job.call}"
@@ -132,7 +115,7 @@ def test_an_invocation_is_one_event_with_its_name_and_buffers(job):
 def test_a_failed_invocation_is_marked(job):
     result = trace(job, "look_up 7", "--values")
     assert result.answer == ["failed"]
-    assert pick(result.rows, "operation", "name", "tensors") == [
+    assert result.columns("operation", "name", "tensors") == [
         ("exec:failed", "look_up", "in:i32:scalar out:f32:scalar")
     ]
     assert result.rows[0]["attributes"].endswith(" in0:7")
@@ -165,7 +148,7 @@ def test_buffers_past_the_limit_are_cut(job):
 
 @pytest.mark.parametrize(("request_", "suffix"), [("run", ""), ("async", "Async")])
 def test_the_stripped_c_library(c_program, request_, suffix):
-    assert pick(trace(c_program, request_).rows, "name", "tensors", "attributes") == [
+    assert trace(c_program, request_).columns("name", "tensors", "attributes") == [
         ("classify", CLASSIFY, f"call:LiteRtRunCompiledModel{suffix} signature:0")
     ]
 
@@ -204,7 +187,7 @@ def test_wild_buffers_and_counts_are_marked(c_program):
 def test_an_unknown_signature_gives_the_status_that_the_program_got(c_program):
     result = trace(c_program, "run 9")
     status = json.loads(result.answer[0])[0]
-    assert pick(result.rows, "operation", "name", "attributes") == [
+    assert result.columns("operation", "name", "attributes") == [
         (
             "exec:failed",
             "LiteRtRunCompiledModel",
@@ -213,7 +196,8 @@ def test_an_unknown_signature_gives_the_status_that_the_program_got(c_program):
     ]
 
 
-def test_list_names_the_apis_in_each_library(package):
+def test_list_names_the_apis_in_each_library():
+    package = builds.litert_package()
     assert (
         "compiled models, interpreter\n"
         in run("list", package / "libpywrap_litert_common.so").stdout

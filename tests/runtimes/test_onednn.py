@@ -1,33 +1,19 @@
 """Stock oneDNN with verbose off, against what a second run prints under ONEDNN_VERBOSE."""
 
 import re
-from pathlib import Path
 
-import installs
+import builds
 import pytest
 import pytorch
-from harness import Target, Trace, build, run, trace
+from harness import Target, Trace, run, trace
 
-PROGRAMS = Path(__file__).parent / "programs"
 NATIVE = ("-v", "profile", "-f", "native", "-r", "onednn")
 
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("onednn")
-    installs.apt("libdnnl-dev")
-    prefixes = {
-        "2.6": None,
-        "3.11": installs.conda("onednn-3.11", "onednn=3.11.1=omp*"),
-        "3.13": installs.conda("onednn", "onednn=3.13.*=omp*"),
-    }
-
-    def flags(prefix):
-        own = [f"-isystem{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
-        return ["-O0", *(own if prefix else []), "-ldnnl"]
-
-    source = PROGRAMS / "onednn_primitives.cpp"
-    return {name: build(source, folder / name, *flags(prefix)) for name, prefix in prefixes.items()}
+    return {each: builds.onednn_primitives(each, folder / each) for each in ("2.6", "3.11", "3.13")}
 
 
 def timeless(lines):
@@ -121,7 +107,7 @@ def test_filter_selects_what_it_selects_in_onednn(programs, pattern):
 
 
 def test_each_component_bit_is_the_kind_of_that_number(programs):
-    header = (installs.CACHE / "onednn/include/oneapi/dnnl/dnnl_types.h").read_text()
+    header = (builds.onednn_prefix("3.13") / "include/oneapi/dnnl/dnnl_types.h").read_text()
     kinds = re.search(r"dnnl_undefined_primitive,(.*?)dnnl_primitive_kind_max", header, re.S)[1]
     names = ["primitive", *re.findall(r"^\s*dnnl_(\w+),", kinds, re.M)]
     assert len(names) == 22

@@ -1,12 +1,12 @@
 """Device events from an instrumented OpenCL program on PoCL, against OpenCL's own profiling."""
 
 import re
-import subprocess
 from pathlib import Path
 
+import builds
 import installs
 import pytest
-from harness import ROOT, Target, build, trace
+from harness import Target, build, trace
 
 SOURCE = Path(__file__).parent / "programs/opencl_saxpy.c"
 SCALES = {"n": 1, "µ": 1e3, "m": 1e6, "": 1e9}
@@ -59,6 +59,4 @@ def test_compiles_carry_their_source_and_log(target):
 
 
 def test_the_program_passes_clang_tidy(program):
-    installs.apt("clang-tidy")
-    includes = [f"-I{ROOT}/headers", f"-I{ROOT}/tests/support"]
-    subprocess.run(["clang-tidy", "--quiet", SOURCE, "--", *includes], check=True)
+    builds.tidy(SOURCE)

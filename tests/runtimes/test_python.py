@@ -5,12 +5,12 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-import installs
+import builds
+import cuda_sdk
 import pytest
 import pytorch
-from harness import ROOT, Target, run, trace
+from harness import Target, build, run, trace
 from python_package import PACKAGE, install
-from test_cuda import cuda  # noqa: F401 - a fixture
 
 JOB = Path(__file__).parent / "programs/python_job.py"
 
@@ -82,7 +82,7 @@ def test_a_dormant_dump_leaves_its_array_alone(job):
 
 
 def test_the_halide_bridge(installed):
-    python = installs.venv("halide-21", "halide==21.0.0") / "bin/python"
+    python = builds.halide_python(21)
     with Target(python, JOB, env=installed) as target:
         target.ask("pipeline")
         *steps, span = trace(target, "pipeline", "-v", "1,store", "-f", "json").events
@@ -98,13 +98,15 @@ def load_bridge(name, environment, then=""):
     return result.stderr.splitlines()[-1]
 
 
-def test_the_real_driver_loads_the_cupti_bridge(cuda, tmp_path):  # noqa: F811
-    include = next(flag for flag in cuda.headers if "cupti" in flag).removeprefix("-isystem")
+def test_the_real_driver_loads_the_cupti_bridge(tmp_path):
+    cuda = cuda_sdk.install()
+    source = builds.SOURCES / "cuda/program.c"
+    program = build(source, tmp_path / "program", *cuda.headers, *cuda.libraries)
     (tmp_path / "lib").mkdir()
     for name in ["libcupti.so", "libcupti.so.12"]:
-        (tmp_path / "lib" / name).symlink_to(Path(include).parent / "lib/libcupti.so.12")
+        (tmp_path / "lib" / name).symlink_to(cuda.cupti)
     environment = install(tmp_path, CUDA_HOME=tmp_path, CFLAGS=" ".join(cuda.headers))
-    result = load_bridge("cupti", environment, f"os.system('echo init | {cuda.program}')")
+    result = load_bridge("cupti", environment, f"os.system('echo init | {program}')")
     assert result.startswith("tensortrace: CUPTI cannot report launches: CUPTI_ERROR")  # no GPU
     taken = {**environment, "CUDA_INJECTION64_PATH": "/another/tool.so"}
     assert "names another; unset it" in load_bridge("cupti", taken)
@@ -124,7 +126,5 @@ def test_it_ships_its_types_and_has_the_tracers_version(installed):
 
 
 def test_its_c_passes_clang_tidy(installed):
-    installs.apt("clang-tidy")
-    includes = [f"-I{ROOT}/headers", f"-isystem{sysconfig.get_path('include')}"]
-    sources = PACKAGE.glob("tensortrace/*.c")
-    subprocess.run(["clang-tidy", "--quiet", *sources, "--", *includes], check=True)
+    for name in "_probes.c", "arrays.c":
+        builds.tidy(PACKAGE / "tensortrace" / name, f"-isystem{sysconfig.get_path('include')}")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import pytorch
-from harness import Trace, run, trace
+from harness import report, trace
 
 # key_averages() would drop an operation whose only child has its name, so this reads the tree as
 # the profiler recorded it.
@@ -59,4 +59,4 @@ def test_a_capture_of_a_transformer_takes_at_most_16_bytes_an_event(job, tmp_pat
         keys = "depth", "runtime", "name", "tensors", "attributes"
         return sorted([row[key] for key in keys] for row in trace.rows)
 
-    assert outline(Trace.of(run("report", capture))) == outline(trace(job, request))
+    assert outline(report(capture)) == outline(trace(job, request))

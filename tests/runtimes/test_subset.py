@@ -3,9 +3,8 @@
 import re
 
 import pytorch
-from harness import Tracer, trace
+from harness import NO_MULTI, Tracer, trace
 
-OLD_KERNEL = {"TENSORTRACE_NO_UPROBE_MULTI": "1"}
 NOTICE = r"only the main (\d+) of (\d+) (\w+) functions are traced; choose others with -c or -n$"
 HEAVY = {"aten::addmm", "aten::mm", "aten::layer_norm", "aten::embedding", "aten::add_", "sgemm"}
 
@@ -19,10 +18,10 @@ def test_pytorch_and_mkl_keep_their_main_functions():
     with pytorch.start("conda") as job:
         job.ask(step)
         whole = trace(job, step, "-f", "json", "-r", "torch,blas")
-        with Tracer(job, "-f", "json", "-r", "torch,blas", env=OLD_KERNEL) as tracer:
+        with Tracer(job, "-f", "json", "-r", "torch,blas", env=NO_MULTI) as tracer:
             job.ask(step)
             part = tracer.stop()
-        chosen = trace(job, step, "-f", "json", "-r", "torch", "-n", "aten::t", env=OLD_KERNEL)
+        chosen = trace(job, step, "-f", "json", "-r", "torch", "-n", "aten::t", env=NO_MULTI)
 
     notices = [match.groups() for line in part.messages if (match := re.search(NOTICE, line))]
     assert sorted(runtime for *_, runtime in notices) == ["blas", "torch"]

@@ -1,8 +1,8 @@
 """Compiles every macro of the header under the warnings that strict projects turn on."""
 
-from harness import ROOT, build
+from harness import PROGRAMS, build
 
-EVERY_MACRO = ROOT / "tests/e2e/programs/every_macro.c"
+EVERY_MACRO = PROGRAMS / "every_macro.c"
 DIALECTS = [
     "-std=c99 -Wstrict-prototypes -Wmissing-prototypes",
     "-std=c++11 -xc++",

@@ -13,27 +13,50 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/e2e/programs"
 TRACER = os.environ.get("TENSORTRACE", str(ROOT / "tensortrace"))
 PATIENCE = 180  # seconds; only a failing test waits this long
+
+# Environments in which the tracer takes the paths of older kernels.
+NO_MULTI = {"TENSORTRACE_NO_UPROBE_MULTI": "1"}
+NO_SYSCALL = {"TENSORTRACE_NO_UPROBE_SYSCALL": "1"}
 
 # Under sudo the tracer would act as the invoking user, who cannot enter root's temporary folders.
 for variable in "SUDO_UID", "SUDO_GID":
     os.environ.pop(variable, None)
 
 
-def build(source, output, *flags, compiler=None):
+def output(*command, **options):
+    """Of a command that must succeed."""
+    return subprocess.check_output([str(word) for word in command], text=True, **options)
+
+
+def make_in(folder, *arguments):
+    """Runs this tree's Makefile, with a build folder of the caller's."""
+    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={folder}", *arguments], check=True)
+
+
+def build(source, program, *flags, compiler=None):
     """Compiles a C or C++ program against the header, with warnings as errors."""
     compiler = compiler or ("g++" if str(source).endswith(".cpp") else "gcc")
     command = [compiler, "-O2", "-g", "-Wall", "-Wextra", "-Werror"]
     command += [f"-I{ROOT}/headers", f"-I{ROOT}/tests/support"]
-    subprocess.run([*command, "-o", output, source, "-pthread", *flags], check=True)
-    return output
+    subprocess.run([*command, "-o", program, source, "-pthread", *flags], check=True)
+    return program
 
 
 def run(*arguments, **options):
     """Runs tensortrace to its end."""
     options = {"capture_output": True, "text": True, "timeout": PATIENCE, **options}
     return subprocess.run([TRACER, *map(str, arguments)], check=False, **options)
+
+
+def report(*arguments, **options):
+    return Trace.of(run("report", *arguments, **options))
+
+
+def end_of(event):
+    return event["time_ns"] + event.get("duration_ns", 0) + event.get("probe_ns", 0)
 
 
 def wait_until(condition):
@@ -130,6 +153,9 @@ class Trace:
     def rows(self):
         """Verbose lines, by column name."""
         return list(csv.DictReader(self.lines, strict=True))
+
+    def columns(self, *names):
+        return [tuple(row[name] for name in names) for row in self.rows]
 
     @property
     def events(self):

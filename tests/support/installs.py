@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import ROOT
 
-CACHE = Path(os.environ.get("TENSORTRACE_CACHE", Path.home() / ".cache" / "tensortrace"))
+CACHE = Path(os.environ.get("TENSORTRACE_CACHE") or Path.home() / ".cache/tensortrace")
 
 
 def cached(name, recipe, install):
@@ -28,6 +28,19 @@ def cached(name, recipe, install):
 
 def apt(*packages):
     subprocess.run([ROOT / "tools/packages/install", *packages], check=True)
+
+
+def unpacked(package):
+    """The /usr of a Debian package whose installation would start a service."""
+
+    def install(folder):
+        folder.mkdir()
+        apt_get = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root"]
+        subprocess.run([*apt_get, "update"], check=True)
+        subprocess.run([*apt_get, "download", package], cwd=folder, check=True)
+        subprocess.run(["dpkg-deb", "--extract", *folder.glob("*.deb"), folder], check=True)
+
+    return cached(package, "Debian's", install) / "usr"
 
 
 def conda(name, *specs):

@@ -7,10 +7,7 @@
 
 #include <asm/ptrace.h>
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include <unit.h>
 
 #define BEGIN(name) ".type " name ", @function\n" name ": .cfi_startproc\n"
 #define END(name) ".cfi_endproc\n.size " name ", . - " name "\n"
@@ -93,7 +90,7 @@ static void check_exits(const char *name, enum result_need need, const struct ex
 
 #define LIST(...) ((const struct expected[]){__VA_ARGS__, {NULL, 0}})
 
-static void stack_protector_is_the_exit(G_GNUC_UNUSED void **state)
+TEST(stack_protector_is_the_exit)
 {
     g_auto(FunctionSites) sites = sites_of("guarded", RESULT_NEEDED);
 
@@ -103,13 +100,13 @@ static void stack_protector_is_the_exit(G_GNUC_UNUSED void **state)
                      offsetof(struct pt_regs, rbx));
 }
 
-static void late_result_needs_the_ret(G_GNUC_UNUSED void **state)
+TEST(late_result_needs_the_ret)
 {
     check_exits("computes", RESULT_UNUSED, LIST({"computes_branch", IF_EQUAL}));
     check_exits("computes", RESULT_NEEDED, LIST({"computes_ret", CONDITION_ALWAYS}));
 }
 
-static void only_freeing_may_follow_an_exit(G_GNUC_UNUSED void **state)
+TEST(only_freeing_may_follow_an_exit)
 {
     check_exits("frees", RESULT_UNUSED,
                 LIST({"frees_call", CONDITION_ALWAYS}, {"frees_branch", IF_EQUAL}));
@@ -118,7 +115,7 @@ static void only_freeing_may_follow_an_exit(G_GNUC_UNUSED void **state)
                 LIST({"reloads_move", CONDITION_ALWAYS}, {"reloads_branch", IF_EQUAL}));
 }
 
-static void cold_parts_are_followed(G_GNUC_UNUSED void **state)
+TEST(cold_parts_are_followed)
 {
     check_exits("split", RESULT_UNUSED,
                 LIST({"split_branch", IF_NOT_EQUAL}, {"split_return", CONDITION_ALWAYS}));
@@ -126,12 +123,12 @@ static void cold_parts_are_followed(G_GNUC_UNUSED void **state)
     check_exits("drops_arguments", RESULT_UNUSED, LIST({"drops_arguments_jump", CONDITION_ALWAYS}));
 }
 
-static void jump_table_needs_the_ret(G_GNUC_UNUSED void **state)
+TEST(jump_table_needs_the_ret)
 {
     check_exits("switches", RESULT_UNUSED, LIST({"switches_ret", CONDITION_ALWAYS}));
 }
 
-static void tail_calls_are_listed(G_GNUC_UNUSED void **state)
+TEST(tail_calls_are_listed)
 {
     g_auto(FunctionSites) direct = sites_of("delegates", RESULT_UNUSED);
     g_auto(FunctionSites) indirect = sites_of("trampoline", RESULT_UNUSED);
@@ -144,7 +141,7 @@ static void tail_calls_are_listed(G_GNUC_UNUSED void **state)
     assert_int_equal(g_array_index(indirect.tail_exits, struct exit_site, 0).callee, 0);
 }
 
-static void bad_code_is_refused(G_GNUC_UNUSED void **state)
+TEST(bad_code_is_refused)
 {
     g_auto(FunctionSites) garbled = {0}, inside = {0};
 
@@ -152,7 +149,7 @@ static void bad_code_is_refused(G_GNUC_UNUSED void **state)
     assert_false(function_sites_find(file, address_of("guarded_check"), 0, RESULT_UNUSED, &inside));
 }
 
-static void names_are_found_by_either_end(G_GNUC_UNUSED void **state)
+TEST(names_are_found_by_either_end)
 {
     const char *prefixes[] = {"drops_arguments_co", "drops_arguments_cow", "reloads_", NULL};
     g_autoptr(Symbols) starts = symbols_find(file, SYMBOLS_ALL, prefixes);
@@ -166,21 +163,6 @@ static void names_are_found_by_either_end(G_GNUC_UNUSED void **state)
     assert_int_equal(exported->all->len, 0);
 }
 
-static void demangling_is_bounded(G_GNUC_UNUSED void **state)
-{
-    g_autofree char *plain = symbol_demangle("_ZN2at3addERKNS_6TensorEl");
-    g_autoptr(GString) doubling = g_string_new("_Z1f1a1bIS_S_E");
-
-    assert_string_equal(plain, "at::add(at::Tensor const&, long)");
-    assert_null(symbol_demangle("main"));
-    for (const char *part = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *part; part++) {
-        g_autofree char *text = symbol_demangle(doubling->str);
-        assert_true(*part > '9' || text);
-        g_string_append_printf(doubling, "S0_IS%c_S%c_E", *part, *part);
-    }
-    assert_null(symbol_demangle(doubling->str));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,7 +174,6 @@ int main(void)
         cmocka_unit_test(tail_calls_are_listed),
         cmocka_unit_test(bad_code_is_refused),
         cmocka_unit_test(names_are_found_by_either_end),
-        cmocka_unit_test(demangling_is_bounded),
     };
     g_autoptr(ElfFile) own = elf_file_open(open("/proc/self/exe", O_RDONLY), "self", NULL);
 

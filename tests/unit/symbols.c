@@ -45,10 +45,26 @@ TEST(every_ending_finds_the_names_that_have_it)
     }
 }
 
+TEST(demangling_is_bounded)
+{
+    g_autofree char *plain = symbol_demangle("_ZN2at3addERKNS_6TensorEl");
+    g_autoptr(GString) doubling = g_string_new("_Z1f1a1bIS_S_E");
+
+    assert_string_equal(plain, "at::add(at::Tensor const&, long)");
+    assert_null(symbol_demangle("main"));
+    for (const char *part = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *part; part++) {
+        g_autofree char *text = symbol_demangle(doubling->str);
+        assert_true(*part > '9' || text);
+        g_string_append_printf(doubling, "S0_IS%c_S%c_E", *part, *part);
+    }
+    assert_null(symbol_demangle(doubling->str));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_prefix_finds_the_names_that_have_it),
-                                       cmocka_unit_test(every_ending_finds_the_names_that_have_it)};
+                                       cmocka_unit_test(every_ending_finds_the_names_that_have_it),
+                                       cmocka_unit_test(demangling_is_bounded)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

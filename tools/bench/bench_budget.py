@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pytorch
 from figures import interleave, ratios, show
-from harness import ROOT, Target, Tracer, build
+from harness import PROGRAMS, Target, Tracer, build
 
 PACED = {
     "The header's spans": ("spans", "paced"),
@@ -91,7 +91,7 @@ def measure_torch() -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        source = ROOT / "tests/e2e/programs/paced.cpp"
+        source = PROGRAMS / "paced.cpp"
         measure_paced(build(source, Path(folder) / "paced", "-rdynamic", "-fstack-protector-all"))
     measure_torch()
 

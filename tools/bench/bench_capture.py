@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from figures import interleave, ratios, show
-from harness import ROOT, TRACER, Target, Trace, Tracer, build, run
+from harness import ROOT, TRACER, Target, Trace, Tracer, build, make_in, run
 from installs import apt
 
 LONG, SHORT, ROUNDS = 10_000_000, 1_000_000, 3
@@ -32,7 +32,7 @@ def compress_json(capture: Path) -> Path:
 def measure_size(folder: Path) -> None:
     capture, sizes, peers = folder / "transformer.tt", [], []
     program = folder / "transformer"
-    subprocess.check_call(["make", "-s", "-C", ROOT, f"BUILD={folder}", program])
+    make_in(folder, program)
     for _ in range(ROUNDS):
         events = Trace.of(run("record", "-o", capture, "--", program, 50)).shown
         sizes.append(capture.stat().st_size / events)

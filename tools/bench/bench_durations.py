@@ -10,7 +10,7 @@ from typing import Any
 
 import pytorch
 from figures import differences, interleave, ratios, show
-from harness import ROOT, Target, build, trace
+from harness import PROGRAMS, Target, build, trace
 
 ROUNDS, CHILDREN, MS = 7, 100, 30
 WAYS = {
@@ -80,7 +80,7 @@ def compare_on_torch(job: Any, label: str, name: str, function: str, arguments: 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        source = ROOT / "tests/e2e/programs/paced.cpp"
+        source = PROGRAMS / "paced.cpp"
         program = build(source, Path(folder) / "paced", "-rdynamic", "-fstack-protector-all")
         with Target(program) as job:
             for label, (way, *options) in WAYS.items():

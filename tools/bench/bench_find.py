@@ -33,7 +33,7 @@ def main() -> None:
                     peer=partial(seconds, job, "x.isnan().any()"),
                 )
             scan = differences(samples["scanned"], samples["plain"])
-            show(f"scan of {label} / isnan().any()", ratios(scan, samples["peer"]), "times")
+            show(f"scan of {label} / isnan().any()", ratios(scan, samples["peer"]), "x")
 
 
 if __name__ == "__main__":

@@ -1,29 +1,23 @@
 """What a Halide trace event costs the pipeline by each way in, against HL_TRACE_FILE."""
 
-import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import installs
+import builds
 from figures import interleave, ratios, show
-from harness import ROOT, Target, Tracer, build, trace
+from harness import ROOT, Target, Tracer, trace
 from tracers import stop_whole, wait_until_idle
 
-SOURCES = ROOT / "tests/runtimes/halide"
+BRIDGE = ROOT / "tools/halide/bridge.c"
 BUFFER = "--buffer", "256M"
 STEPS = "-v", "load,store"  # with the realizations that they imply: all that HL_TRACE_FILE holds
 KINDS = {"bridge": STEPS, "adapter": STEPS, "all": ("-v", "all")}
 ROUNDS = 21
 ROWS = {"file": 1000, "empty": 1000, "dormant": 1000, "bridge": 1000, "all": 1000, "adapter": 25}
 WORKLOADS = {"types": "one realization", "mixed": "two realizations a row"}
-
-
-def link(folder: Path, name: str, *sources: Path) -> Path:
-    flags = ["-isystem/usr/include/halide14", *sources, *folder.glob("*.o"), "-ldl", "-lm"]
-    return Path(build(SOURCES / "aot.c", folder / name, *flags))
 
 
 def ns_per_event(target: Target, request: str, events: int, reader: int) -> float:
@@ -80,14 +74,11 @@ def compare(stock: Path, bridged: Path, pipeline: str) -> dict[str, list[float]]
 
 
 def main() -> None:
-    installs.apt("python3-halide", "libhalide14-0-dev")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run(["/usr/bin/python3", SOURCES / "pipelines.py", "compile", name], check=True)
-        stock, bridged = (
-            link(folder, "stock"),
-            link(folder, "bridged", ROOT / "tools/halide/bridge.c"),
-        )
+        objects = builds.halide_objects(14, folder)
+        stock = builds.halide_program(14, folder / "stock", *objects)
+        bridged = builds.halide_program(14, folder / "bridged", BRIDGE, *objects)
         for pipeline, workload in WORKLOADS.items():
             cost = compare(stock, bridged, pipeline)
             print(f"Halide 14, {workload}, recorded, none lost")

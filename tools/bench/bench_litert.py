@@ -1,24 +1,18 @@
 """What tracing adds to each run of a LiteRT model, which here takes almost no time itself."""
 
-import subprocess
 import tempfile
 from pathlib import Path
 
+import builds
 from figures import differences, interleave, ratios, show
-from harness import ROOT, Target, build, trace
-from installs import venv
+from harness import Target, trace
 
-SOURCES = ROOT / "tests/runtimes/litert"
 RUNS, ROUNDS = 5000, 9
 REQUEST = f"time {RUNS}"
 
 
 def start(folder: Path) -> Target:
-    litert = venv("litert", "ai-edge-litert==2.4.1")
-    package = next(litert.glob("lib/*/site-packages/ai_edge_litert"))
-    subprocess.check_call([litert / "bin/python", SOURCES / "model.py", folder / "model.tflite"])
-    flags = [f"-L{package}", f"-Wl,-rpath,{package}", "-lLiteRt"]
-    return Target(build(SOURCES / "c_api.c", folder / "c_api", *flags), folder / "model.tflite")
+    return Target(builds.litert_program(folder), builds.litert_model(folder))
 
 
 def main() -> None:

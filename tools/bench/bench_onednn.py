@@ -4,13 +4,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import installs
+import builds
 from figures import added_ratios, differences, interleave, show
 from harness import ROOT, Target, Tracer, build
 from tracers import stop_whole, wait_until_idle
 
 ROUNDS, TURNS = 41, 1000
-VERSIONS = {"3.13": ("onednn", "onednn=3.13.*=omp*"), "3.11": ("onednn-3.11", "onednn=3.11.1=omp*")}
 
 
 def nanoseconds(target: Any, turns: int = TURNS) -> float:
@@ -49,9 +48,8 @@ def measure(program: Path) -> dict[str, list[float]]:
 
 
 def main() -> None:
-    for version, environment in VERSIONS.items():
-        prefix = installs.conda(*environment)
-        flags = f"-isystem{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-ldnnl"
+    for version in "3.13", "3.11":
+        flags = builds.onednn_flags(version)
         with tempfile.TemporaryDirectory() as folder:
             ns = measure(
                 build(ROOT / "tools/bench/onednn_costs.cpp", Path(folder) / "relu", *flags)

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from figures import differences, interleave, ratios, show
-from harness import ROOT, Target, Tracer, build, run
+from harness import NO_SYSCALL, ROOT, Target, Tracer, build, run
 from peers import Bpftrace, Lttng
 from tracers import stop_whole, wait_until_idle
 
 EMPTY_UPROBE = ROOT / "build/tools/bench/empty_uprobe"
 ROUNDS, DORMANT_TURNS, TRACED_TURNS = 41, 5_000_000, 10_000
 EVENTS = ROUNDS * TRACED_TURNS
-NO_SYSCALL = {"TENSORTRACE_NO_UPROBE_SYSCALL": "1"}
 
 
 def nanoseconds(target: Any, loop: str, turns: int = TRACED_TURNS, reader: int = 0) -> float:

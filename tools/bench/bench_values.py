@@ -43,7 +43,7 @@ def compare(label: str, target: Target, ours: str, peer: str, reader: int = 0) -
     samples = interleave(
         5, ours=partial(seconds, target, ours, reader), peer=partial(seconds, target, peer, reader)
     )
-    show(label, ratios(samples["ours"], samples["peer"]), "times")
+    show(label, ratios(samples["ours"], samples["peer"]), "x")
 
 
 def main() -> None:

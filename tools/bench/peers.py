@@ -52,21 +52,13 @@ class Bpftrace:
         return self.output.read_text().count(",0,app,4000,fc1,in:2:64x256 out:2:64x256,")
 
 
-def unpack_lttng_tools(folder: Path) -> None:
-    """Installing the package would start a daemon for the whole machine."""
-    folder.mkdir()
-    download = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", "lttng-tools"]
-    subprocess.check_call(download, cwd=folder)
-    subprocess.check_call(["dpkg-deb", "-x", next(folder.glob("*.deb")), folder])
-
-
 class Lttng:
     """Root's daemon has its sockets at fixed paths and opens a port, so this one, its client and
     its target get a /run, a /dev/shm and a network of their own."""
 
     def __init__(self, folder: Path):
         installs.apt("liblttng-ust-dev", "liblttng-ctl0", "libpopt0", "libkmod2", "babeltrace2")
-        self.tools = installs.cached("lttng-tools", "Debian's", unpack_lttng_tools) / "usr"
+        self.tools = installs.unpacked("lttng-tools")
         self.output, self.pid_file = folder / "lttng-trace", folder / "lttng.pid"
         self.home = f"LTTNG_HOME={folder}"
         flags = f"-I{SOURCES}", "-llttng-ust", "-ldl"

@@ -13,13 +13,9 @@ from pathlib import Path
 import captures
 import pytest
 from captures import LOST, MS, PREAMBLE, by, count_events, frame, op, record, summary, write
-from harness import ROOT, TRACER, Trace, Tracer, run, wait_until
+from harness import TRACER, Trace, Tracer, make_in, report, run, wait_until
 
 SAMPLE = Path(__file__).with_name("format-1.tt")
-
-
-def report(*arguments, **options):
-    return Trace.of(run("report", *arguments, **options))
 
 
 def with_plain_ids(events):
@@ -71,7 +67,8 @@ def test_a_narrow_capture_nests_as_it_was_selected(job, tmp_path, options):
         return sorted((event["time_ns"], event["name"], event["depth"]) for event in trace.events)
 
     assert places(played) == places(live) and played.shown == 45
-    assert with_plain_ids(played.events)
+    ids = {event["id"] for event in played.events}
+    assert all(event["parent_id"] in ids for event in played.events if event["depth"])
 
 
 def test_the_sample_of_format_1_reads_as_it_always_has():
@@ -111,7 +108,7 @@ def test_an_event_larger_than_a_frame(job, tmp_path):
 
 def test_a_transformer_takes_at_most_16_bytes_an_event(tmp_path):
     program = tmp_path / "transformer"
-    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={tmp_path}", program], check=True)
+    make_in(tmp_path, program)
     result = Trace.of(run("record", "-o", tmp_path / "a.tt", "--", program, 30))
     assert result.shown >= 30 * 14
     assert (tmp_path / "a.tt").stat().st_size <= 16 * result.shown

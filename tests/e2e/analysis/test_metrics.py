@@ -15,15 +15,7 @@ from harness import TRACER, Lines, Process, Tracer, run, wait_until
 
 @pytest.fixture(scope="module")
 def programs():
-    """Debian's package is unpacked and not installed, which would start a service."""
-
-    def unpack(folder):
-        folder.mkdir()
-        subprocess.run(["apt-get", "-qq", "update"], check=True)
-        subprocess.run(["apt-get", "-qq", "download", "prometheus"], cwd=folder, check=True)
-        subprocess.run(["dpkg", "--extract", *folder.glob("*.deb"), folder], check=True)
-
-    return installs.cached("prometheus", "Debian's", unpack) / "usr/bin"
+    return installs.unpacked("prometheus") / "bin"
 
 
 class Server(Process):

@@ -7,7 +7,7 @@ from pathlib import Path
 import installs
 import pytest
 from captures import LOST, MS, op, record, write
-from harness import Trace, run, trace
+from harness import report, run, trace
 
 PROBLEMS = "select name, value from stats where severity != 'info' and value > 0"
 ON_THREADS = "from slice s join thread_track t on t.id = track_id join thread using (utid)"
@@ -43,7 +43,7 @@ def test_slices_nest_on_their_threads(job, tmp_path, query):
         "select distinct extract_arg(arg_set_id, 'debug.tensors') from slice where name = 'fc'",
     )
     keys = "time_ns", "duration_ns", "tid", "name", "depth"
-    events = Trace.of(run("report", capture, "-f", "json")).events
+    events = report(capture, "-f", "json").events
     assert sorted(slices) == sorted([event[key] for key in keys] for event in events)
     assert len(slices) == 132
     assert shapes == [["in:f32:1x3 in:f32:3x2/1x3"], ["in:f32:2x3 in:f32:3x2/1x3"]]

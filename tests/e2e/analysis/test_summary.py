@@ -5,12 +5,12 @@ from collections import Counter
 
 import pytest
 from captures import LOST, MS, UNFINISHED, US, by, op, record, summary, tensor, with_status, write
-from harness import Trace, run, trace
+from harness import report, run, trace
 
 
 def test_figures_follow_from_the_events(job, tmp_path):
     capture = record(job, "threads 20", tmp_path / "run.tt")
-    events = Trace.of(run("report", capture, "-f", "json")).events
+    events = report(capture, "-f", "json").events
     inside = Counter()
     for event in events:
         inside[event.get("parent_id")] += event["duration_ns"]

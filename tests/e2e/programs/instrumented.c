@@ -237,10 +237,9 @@ static void quit(long status)
     exit((int)status);
 }
 
-#define REQUEST(name) \
-    { \
-#name, name \
-    }
+/* clang-format off */
+#define REQUEST(name) {#name, name}
+/* clang-format on */
 
 int main(void)
 {

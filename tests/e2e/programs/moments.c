@@ -1,4 +1,4 @@
-/* A pipeline, a VM and a device, as far as their events go. It is valid as C99 and as C++11. */
+/* A pipeline, a VM and a device, as far as their events go. */
 #define TT_RUNTIME "accelerate"
 #include <tensortrace.h>
 

@@ -188,11 +188,6 @@ def seconds(function, count):
     return (time.perf_counter() - start) / count
 
 
-def profiled_seconds(function, count):
-    with profiler(record_shapes=True):
-        return seconds(function, count)
-
-
 print("ready", flush=True)
 for line in sys.stdin:
     print(json.dumps(eval(line), default=lambda _: None), "done", sep="\n", flush=True)

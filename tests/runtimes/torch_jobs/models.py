@@ -1,4 +1,4 @@
-"""ResNet-18 and distilgpt2 with random weights. Each gives a model, its input and its loss."""
+"""ResNet-18 and distilgpt2 with random weights. Each gives a model and a step's loss."""
 
 import torch
 from torch import nn

@@ -1,5 +1,6 @@
 """Targets in containers and other awkward places, and tracers that die."""
 
+import os
 import random
 import shutil
 import signal
@@ -9,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import PATIENCE, TRACER, Target, Trace, Tracer, build, trace, wait_until
+from harness import PATIENCE, TRACER, Lines, Target, Trace, Tracer, build, trace, wait_until
 
 
 def only_child(pid):
@@ -100,3 +101,19 @@ def test_tracers_killed_at_random_leave_no_trace(myrt):
     wait_until(lambda: myrt.ask("gates") == ["0"])
     wait_until(lambda: "\nState:\tS" in Path(f"/proc/{myrt.pid}/status").read_text())
     assert trace(myrt, "example 3").shown == 3
+
+
+def test_a_command_survives_its_tracer_being_killed_at_random(instrumented, plug_in):
+    """The command keeps stopping for the tracer, at each fork, exec and library."""
+    script = 'echo begun; for _ in 1 2 3 4 5 6; do printf "plug_in 1\\nchild 9\\n" | "$0"; done'
+    command = [TRACER, "-o", os.devnull, "--", "sh", "-c", script, instrumented]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    chance = random.Random(1)
+    for _ in range(20):
+        tracer = subprocess.Popen(command, env=os.environ | plug_in, **options)
+        lines = Lines(tracer.stdout)
+        lines.until("begun")
+        time.sleep(chance.uniform(0, 0.1))
+        tracer.kill()
+        assert lines.until(None) == 6 * ["ready", "done", "done"]
+        tracer.wait()

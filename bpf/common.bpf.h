@@ -49,6 +49,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     uint64_t start_time;
+    uint64_t self_exec_id;
 };
 struct bpf_ringbuf {
     unsigned long consumer_pos, producer_pos;
@@ -154,6 +155,8 @@ static __always_inline bool hit_init_untimed(struct hit *hit, struct pt_regs *re
     hit->stack = thread_stack(hit->site.trap != TRAP_SELF_TIMED || hit->control->windowed
                                   ? BPF_LOCAL_STORAGE_GET_F_CREATE
                                   : 0);
+    if (hit->stack)
+        stack_follow_image(hit->stack, bpf_get_current_task_btf()->self_exec_id);
     if (hit->stack && hit->control->windowed)
         stack_follow_window(hit->stack, hit->control->since_ns);
     if (hit->stack)

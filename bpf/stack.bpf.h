@@ -23,6 +23,7 @@ struct tt_frame {
 
 struct tt_stack {
     struct tt_meter meter;
+    uint64_t exec_id;
     uint32_t depth;
     uint32_t overflow; /* calls open beyond the last frame */
     struct tt_frame frames[TT_MAX_DEPTH];
@@ -38,6 +39,15 @@ struct {
 static __always_inline struct tt_stack *thread_stack(uint64_t flags)
 {
     return bpf_task_storage_get(&tt_stacks, bpf_get_current_task_btf(), NULL, flags);
+}
+
+/* A thread's storage outlives exec, and with it any frame whose exit was never seen. */
+static __always_inline void stack_follow_image(struct tt_stack *stack, uint64_t exec_id)
+{
+    if (stack->exec_id == exec_id)
+        return;
+    stack->depth = stack->overflow = 0;
+    stack->exec_id = exec_id;
 }
 
 /* Between windows the exits had no probes, so the frames of an earlier one mean nothing. */

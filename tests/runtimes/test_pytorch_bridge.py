@@ -268,6 +268,17 @@ def test_a_command_misses_nothing_across_the_handover_or_a_later_exec(environmen
     assert (last["name"], last["tensors"][0]["shape"]) == ("aten::ones", [7, 11])
 
 
+def test_an_operation_that_was_cut_hides_nothing_after_an_exec(environment, tmp_path):
+    output = tmp_path / "trace.csv"
+    with start_unbridged(environment, "setarch", "-R", TRACER, "-o", output, "--") as job:
+        ask(job, "(late := __import__('late')).load_inside_operation(has_breakpoint)")
+        # The new program's calls then lie below the one whose exit was never seen.
+        ask(job, "late.os.environ.update(PADDING='x' * 100000)")
+        job.send("late.become('import torch; torch.ones(7, 11)')")
+        assert job.finish() == 0
+    assert "aten::ones,out:f32:7x11" in output.read_text()
+
+
 def test_a_late_bridge_takes_over_from_the_adapter(environment):
     with start_unbridged(environment) as job, Tracer(job, "-f", "json", "-r", "torch") as tracer:
         ask(job, "(work := varied_work()) and 0")

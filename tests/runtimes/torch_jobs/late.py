@@ -20,6 +20,19 @@ def work_across_load(has_breakpoint):
         time.sleep(0.001 if size > 200 else 0)
 
 
+def load_inside_operation(has_breakpoint):
+    def load():
+        tensortrace.load_bridge("torch")
+        while has_breakpoint("mm"):
+            time.sleep(0.01)
+        time.sleep(0.2)  # for the rest of the probes
+
+    library = torch.library.Library("example", "FRAGMENT")
+    library.define("load() -> ()")
+    library.impl("load", load, "CompositeExplicitAutograd")
+    torch.ops.example.load()
+
+
 def become(script):
     os.execv(sys.executable, [sys.executable, "-c", script])
 

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 
 import pytest
+from control import is_resting
 from harness import (
     NO_MULTI,
     PROGRAMS,
@@ -87,6 +88,7 @@ def in_windows(job, way, *options, **settings):
     """Keeps the job busy until it has seen its probes go, come back and go again."""
 
     def probed():
+        wait_until(lambda: is_resting(tracer))  # a slow tracer would lose events
         job.ask(f"{way} 3")
         return job.ask("probed") == ["1"]
 

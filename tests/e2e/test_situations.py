@@ -3,14 +3,26 @@
 import os
 import random
 import shutil
-import signal
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import PATIENCE, TRACER, Lines, Target, Trace, Tracer, build, trace, wait_until
+from control import held_ids, loaded_ids
+from harness import (
+    PATIENCE,
+    PROGRAMS,
+    TRACER,
+    Lines,
+    Target,
+    Trace,
+    Tracer,
+    build,
+    trace,
+    wait_until,
+)
 
 
 def only_child(pid):
@@ -67,7 +79,7 @@ def test_a_file_deleted_or_replaced_after_it_was_mapped(instrumented, tmp_path, 
 @pytest.mark.parametrize("static", [False, True])
 def test_a_target_that_calls_exec(instrumented, tmp_path, static):
     if static:
-        source = Path(__file__).parent / "programs/instrumented.c"
+        source = PROGRAMS / "instrumented.c"
         instrumented = build(source, tmp_path / "static", "-static", "-Wl,--no-warnings")
     script = 'echo ready; read line; exec "$0"'
     with Target("sh", "-c", script, instrumented) as target, Tracer(target, "--wait") as tracer:
@@ -86,20 +98,36 @@ def test_a_child_forked_with_the_probes_in_place_outlives_them(myrt):
         assert [row["name"] for row in tracer.wait().rows] == 3 * ["worker"]
 
 
-def test_tracers_killed_at_random_leave_no_trace(myrt):
-    """The target emits all the while, and a tracer dies anywhere from its start to its tracing."""
-    chance = random.Random(1)
-    for _ in range(200):
-        myrt.send("example 5000")
-        command = [TRACER, "-p", str(myrt.pid)]
-        with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as each:
-            time.sleep(chance.uniform(0, 0.1))
-            each.send_signal(signal.SIGKILL)
-        myrt.lines.until("done")
+def test_tracers_killed_at_random_leave_no_trace(myrt, tmp_path):
+    """The targets work all the while, and a tracer dies anywhere from its start to its tracing."""
+    chance, ids = random.Random(1), {"prog": set(), "map": set(), "link": set()}
+
+    def kill(tracer):
+        for kind, seen in ids.items():
+            seen |= held_ids(tracer, kind)
+        tracer.kill()
+
+    with Target(build(PROGRAMS / "leaves.c", tmp_path / "leaves")) as leaves, ExitStack() as dying:
+        start = time.monotonic()
+        with Tracer(myrt, leaves.pid) as first:
+            lifetime = min(1.3 * (time.monotonic() - start), 0.3)
+            kill(first.process)
+        command = [TRACER, "-p", f"{myrt.pid},{leaves.pid}", "-o", os.devnull]
+        for _ in range(200):
+            # Waiting for each to end would take the kernel a tenth of a second for every link.
+            tracer = dying.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            dying.callback(tracer.kill)
+            deadline = time.monotonic() + chance.uniform(0, lifetime)
+            while time.monotonic() < deadline:
+                assert leaves.ask("adapter 20") == leaves.ask("compiled 20") == ["0"]
+            myrt.send("example 2000")
+            leaves.send("adapter 500")
+            kill(tracer)
+            assert myrt.lines.until("done") + leaves.lines.until("done") == ["done", "0", "done"]
     wait_until(lambda: myrt.ask("gates") == ["0"])
     wait_until(lambda: "\nState:\tS" in Path(f"/proc/{myrt.pid}/status").read_text())
+    assert all(ids.values())
+    wait_until(lambda: not any(seen & loaded_ids(kind) for kind, seen in ids.items()))
     assert trace(myrt, "example 3").shown == 3
 
 

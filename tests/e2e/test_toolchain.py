@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from control import bpftool, control_block, held
+from control import control_block, held, loaded_ids
 from dialects import DIALECTS, EVERY_MACRO, check_strictly
 from harness import PATIENCE, PROGRAMS, ROOT, Target, Tracer, build, output, trace, wait_until
 
@@ -113,4 +113,4 @@ def test_bpftool_shows_the_running_tracer(myrt):
         assert control["filter"]["components"] == 0x4020
         assert (control["records"], control["lost"]) == (7, 0)
         tracer.stop()
-    wait_until(lambda: not programs.keys() & {each["id"] for each in bpftool("prog", "show")})
+    wait_until(lambda: not programs.keys() & loaded_ids("prog"))

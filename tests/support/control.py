@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from harness import output
@@ -11,11 +12,28 @@ def bpftool(*arguments):
     return json.loads(output("bpftool", "-j", *arguments))
 
 
+def held_ids(tracer, kind):
+    """Of the BPF objects that it has open; the kind is "prog", "map" or "link"."""
+    ids = set()
+    for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            ids.update(map(int, re.findall(rf"^{kind}_id:\s+(\d+)", path.read_text(), re.M)))
+    return ids
+
+
 def held(tracer, kind):
-    """The BPF objects that it has open; the kind is "prog", "map" or "link"."""
-    texts = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
-    ids = set(re.findall(rf"^{kind}_id:\s+(\d+)", texts, re.M))
-    return [bpftool(kind, "show", "id", id_) for id_ in ids]
+    return [bpftool(kind, "show", "id", id_) for id_ in held_ids(tracer, kind)]
+
+
+def loaded_ids(kind):
+    """Of all on this machine."""
+    return {each["id"] for each in bpftool(kind, "show")}
+
+
+def is_resting(tracer):
+    """Its ring is then nearly empty, or the reader would have been woken."""
+    states = (path.read_text() for path in Path(f"/proc/{tracer.pid}/task").glob("*/stat"))
+    return all(state.rpartition(") ")[2][0] != "R" for state in states)
 
 
 def control_block(tracer):

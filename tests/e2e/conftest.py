@@ -20,6 +20,12 @@ def plug_in(tmp_path_factory):
 
 
 @pytest.fixture
+def job(family):
+    with Target(family) as target:
+        yield target
+
+
+@pytest.fixture
 def myrt(instrumented, plug_in):
     with Target(instrumented, env=plug_in) as target:
         yield target

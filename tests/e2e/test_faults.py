@@ -7,15 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Lines, Target, Trace, Tracer, build, run, trace, wait_until
-
-PROGRAMS = Path(__file__).parent / "programs"
-
-
-@pytest.fixture
-def job(family):
-    with Target(family) as target:
-        yield target
+from harness import PROGRAMS, Lines, Target, Trace, Tracer, build, run, trace, wait_until
 
 
 def test_a_frozen_reader_of_the_output_costs_events_and_never_the_target(job):

@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pytest
-from harness import ROOT, Target, Tracer, build, run, trace
+from harness import PROGRAMS, Target, Tracer, build, run, trace
 
 HEADER = {"shoff": (40, "Q"), "phnum": (56, "H"), "shnum": (60, "H"), "shstrndx": (62, "H")}
 SECTION = {"name": (0, "I"), "address": (16, "Q"), "offset": (24, "Q"), "size": (32, "Q")}
@@ -106,7 +106,7 @@ def test_notes_that_point_elsewhere_are_refused(elf):
     ],
 )
 def test_an_adapter_and_probes_in_one_file(tmp_path, flags):
-    program = build(ROOT / "tests/e2e/programs/leaves.c", tmp_path / "job", *flags.split())
+    program = build(PROGRAMS / "leaves.c", tmp_path / "job", *flags.split())
     with Target(program) as target, Tracer(target) as tracer:
         assert target.ask("adapter 1") == target.ask("compiled 1") == ["0"]
         rows = tracer.stop().rows

@@ -10,16 +10,21 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import PATIENCE, TRACER, Lines, Target, Trace, Tracer, build, run, wait_until
+from harness import (
+    NO_MULTI,
+    PATIENCE,
+    PROGRAMS,
+    TRACER,
+    Lines,
+    Target,
+    Trace,
+    Tracer,
+    build,
+    run,
+    wait_until,
+)
 
-PROGRAMS = Path(__file__).parent / "programs"
 DORMANT = ["0", "0"]
-
-
-@pytest.fixture
-def job(family):
-    with Target(family) as target:
-        yield target
 
 
 def pid_of(target):
@@ -75,7 +80,7 @@ def test_clearing_a_child_costs_no_other_process_an_event(job):
 
 
 def test_without_uprobe_multi_a_child_loses_a_probe_at_its_first_trap(job):
-    with Tracer(job, env={"TENSORTRACE_NO_UPROBE_MULTI": "1"}) as tracer:
+    with Tracer(job, env=NO_MULTI) as tracer:
         job.ask("hand_over")
         job.ask("work 1")
         assert job.ask("gates")[1] == "0"

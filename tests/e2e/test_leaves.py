@@ -3,18 +3,16 @@
 import ctypes
 import errno
 from collections import Counter
-from pathlib import Path
 
 import pytest
-from harness import Target, build, trace
+from harness import NO_MULTI, NO_SYSCALL, PROGRAMS, Target, build, trace
 
 BREAKPOINT, SYSTEM_CALL = "cc66", "9048"  # int3 on the short nop; lea in place of the long one
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    source = Path(__file__).parent / "programs/leaves.c"
-    return build(source, tmp_path_factory.mktemp("leaves") / "leaves")
+    return build(PROGRAMS / "leaves.c", tmp_path_factory.mktemp("leaves") / "leaves")
 
 
 @pytest.fixture
@@ -29,7 +27,7 @@ def kernel_makes_system_calls():
 
 @pytest.mark.parametrize("trap", [True, False])
 def test_the_headers_probe(leaves, trap):
-    env = {"TENSORTRACE_NO_UPROBE_SYSCALL": "1"} if trap else {}
+    env = NO_SYSCALL if trap else {}
     way = SYSTEM_CALL if not trap and kernel_makes_system_calls() else BREAKPOINT
     result = trace(leaves, "header 1000", env=env)
     assert (result.answer, result.shown) == (["0", way], 1000)
@@ -37,7 +35,7 @@ def test_the_headers_probe(leaves, trap):
     assert (result.answer, result.shown) == (["0"], 1000)
 
 
-@pytest.mark.parametrize("env", [{}, {"TENSORTRACE_NO_UPROBE_MULTI": "1"}])
+@pytest.mark.parametrize("env", [{}, NO_MULTI])
 def test_an_adapters_probes(leaves, env):
     result = trace(leaves, "adapter 1000", "-r", "blas", env=env)
     assert result.answer == ["0"]

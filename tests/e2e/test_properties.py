@@ -3,11 +3,10 @@
 import contextlib
 import random
 import signal
-from pathlib import Path
 
 import pytest
-from captures import record
-from harness import Target, Trace, Tracer, build, run, trace
+from captures import record, renumbered
+from harness import PROGRAMS, Target, Tracer, build, report, trace
 
 EVERYTHING = "-v", "all", "--values"
 WORDS = """1 2 all warn check dispatch info profile_create profile_exec profile_externals call
@@ -17,7 +16,7 @@ COMPONENTS = "primitive matmul convolution reorder graph attention other 0x80000
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
-    source = Path(__file__).parent / "programs/arbitrary.c"
+    source = PROGRAMS / "arbitrary.c"
     with Target(build(source, tmp_path_factory.mktemp("any") / "arbitrary")) as running:
         yield running
 
@@ -25,19 +24,6 @@ def target(tmp_path_factory):
 @pytest.fixture(scope="module")
 def whole(target, tmp_path_factory):
     return record(target, "emit 1", tmp_path_factory.mktemp("any") / "whole.tt", *EVERYTHING)
-
-
-def report(*arguments):
-    return Trace.of(run("report", *arguments))
-
-
-def renumbered(events):
-    """Each tracer numbers events in its own way."""
-    numbers = {}
-    for event in events:
-        for key in sorted(event.keys() & {"id", "parent_id"}):
-            event[key] = numbers.setdefault(event[key], len(numbers))
-    return events
 
 
 def timeless(events):

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import installs
 import pytest
-from harness import PATIENCE, TRACER, Target, Trace
+from harness import NO_MULTI, PATIENCE, TRACER, Target, Trace
 
 USER, OTHER_USER = 65534, 65533
 OWN_JOBS = {"bpf", "perfmon"}
 ANY_JOB = OWN_JOBS | {"sys_ptrace", "dac_read_search", "checkpoint_restore"}
-NO_MULTI = {"TENSORTRACE_NO_UPROBE_MULTI": "1"}
 
 
 @pytest.fixture

@@ -1,10 +1,9 @@
 """Real jobs, one for each decoder, whose files, records and captures are the seeds."""
 
-import subprocess
 from collections import namedtuple
 
+import builds
 import cuda_sdk
-import installs
 import llama
 import pytorch
 from harness import ROOT, Target, build
@@ -13,10 +12,6 @@ E2E, RUNTIMES = ROOT / "tests/e2e", ROOT / "tests/runtimes"
 SMALL = "-g0", "-Wl,-z,noseparate-code"
 
 Job = namedtuple("Job", "target runtime requests")
-
-
-def with_prefix(prefix, library):
-    return f"-isystem{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", library
 
 
 def with_probes(source, *requests):
@@ -32,31 +27,21 @@ def bridged(folder):
     return Job(Target(program), None, ["emit 1"])
 
 
-def onednn(folder, *flags):
-    program = build(RUNTIMES / "programs/onednn_primitives.cpp", folder / "job", "-O0", *flags)
-    return Job(Target(program), "onednn", ["common", "rare", "fail"])
+def onednn(version):
+    def start(folder):
+        program = builds.onednn_primitives(version, folder / "job")
+        return Job(Target(program), "onednn", ["common", "rare", "fail"])
 
-
-def onednn_2(folder):
-    installs.apt("libdnnl-dev")
-    return onednn(folder, "-ldnnl")
-
-
-def onednn_3(folder):
-    return onednn(folder, *with_prefix(installs.conda("onednn", "onednn=3.13.*=omp*"), "-ldnnl"))
+    return start
 
 
 def halide(folder):
-    installs.apt("python3-halide", "libhalide14-0-dev")
-    script = RUNTIMES / "halide/pipelines.py"
-    subprocess.run(["/usr/bin/python3", script, "compile", folder], check=True)
-    flags = "-isystem/usr/include/halide14", *sorted(folder.glob("*.o")), "-ldl", "-lm"
-    program = build(RUNTIMES / "halide/aot.c", folder / "job", *flags)
+    program = builds.halide_program(14, folder / "job", *builds.halide_objects(14, folder))
     return Job(Target(program), "halide", ["mixed 3", "types 2", "lanes 2"])
 
 
 def ggml(folder):
-    flags = with_prefix(llama.environment(), "-lggml-base")
+    flags = builds.linking(llama.environment(), "-lggml-base")
     target = Target(build(RUNTIMES / "ggml/graphs.c", folder / "job", *flags))
     target.ask("load")
     return Job(target, "ggml", ["layer 1", "heavy 1"])
@@ -68,12 +53,8 @@ def blas(folder):
 
 
 def litert(folder):
-    python = installs.venv("litert", "ai-edge-litert==2.4.1") / "bin/python"
-    subprocess.run([python, RUNTIMES / "litert/model.py", folder / "model"], check=True)
-    (package,) = python.parents[1].glob("lib/*/site-packages/ai_edge_litert")
-    flags = f"-L{package}", f"-Wl,-rpath,{package}", "-lLiteRt"
-    program = build(RUNTIMES / "litert/c_api.c", folder / "job", *flags)
-    return Job(Target(program, folder / "model"), "litert", ["run", "device", "wild 3"])
+    target = Target(builds.litert_program(folder), builds.litert_model(folder))
+    return Job(target, "litert", ["run", "device", "wild 3"])
 
 
 def cuda(folder):
@@ -97,8 +78,7 @@ JOBS = {
     ),
     "values": with_probes("programs/tensors.c", "plain", "types", "layouts", "device", "wild"),
     "findings": with_probes("programs/nans.c", "model", "in_place"),
-    **{
-        job.__name__: job
-        for job in (bridged, onednn_2, onednn_3, halide, ggml, blas, litert, cuda, torch)
-    },
+    "onednn_2": onednn("2.6"),
+    "onednn_3": onednn("3.13"),
+    **{job.__name__: job for job in (bridged, halide, ggml, blas, litert, cuda, torch)},
 }

@@ -7,31 +7,30 @@ import tarfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import builds
 import installs
 import pytest
-from harness import ROOT, TRACER, Trace, build
-from qemu import boot, kernel_image, output, pack
+from harness import PROGRAMS, ROOT, TRACER, Trace, build, output
+from qemu import boot, kernel_image, pack
 
 SERIES = ["6.1", "6.12"]
 
 
 @pytest.fixture(scope="module")
 def initramfs(tmp_path_factory):
-    installs.apt("busybox-static", "libdnnl-dev")
+    installs.apt("busybox-static")
     root = tmp_path_factory.mktemp("guest") / "root"
     for folder in "bin", "proc", "sys", "dev", "out":
         (root / folder).mkdir(parents=True)
-    programs = ROOT / "tests/e2e/programs"
-    build(programs / "instrumented.c", root / "bin/instrumented")
-    build(programs / "plug_in.c", root / "bin/plug_in.so", "-shared", "-fPIC")
-    build(programs / "family.c", root / "bin/family")
+    build(PROGRAMS / "instrumented.c", root / "bin/instrumented")
+    build(PROGRAMS / "plug_in.c", root / "bin/plug_in.so", "-shared", "-fPIC")
+    build(PROGRAMS / "family.c", root / "bin/family")
     shutil.copy(shutil.which("setpriv"), root / "bin/util-setpriv")  # busybox has a lesser one
-    build(programs / "tensors.c", root / "bin/tensors")
-    build(programs / "nans.c", root / "bin/nans", "-lm")
-    primitives = ROOT / "tests/runtimes/programs/onednn_primitives.cpp"
-    build(primitives, root / "bin/onednn_primitives", "-O0", "-ldnnl")
+    build(PROGRAMS / "tensors.c", root / "bin/tensors")
+    build(PROGRAMS / "nans.c", root / "bin/nans", "-lm")
+    builds.onednn_primitives("2.6", root / "bin/onednn_primitives")
     build(ROOT / "tests/runtimes/blas/static.c", root / "bin/blas_in_span", "-lopenblas")
-    build(programs / "strange_torch.cpp", root / "bin/strange_torch", "-rdynamic")
+    build(PROGRAMS / "strange_torch.cpp", root / "bin/strange_torch", "-rdynamic")
     output("strip", "-g", "-o", root / "bin/tensortrace", TRACER)
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(ROOT / "tests/kernels/init", root)

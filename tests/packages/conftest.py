@@ -5,8 +5,8 @@ from pathlib import Path
 
 import installs
 import pytest
-from harness import ROOT
-from trees import BUILDER, make, output
+from harness import ROOT, output
+from trees import BUILDER, make
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,8 @@ import shutil
 
 import installs
 import pytorch
-from trees import entering, files_under, make, output
+from harness import output
+from trees import entering, files_under, make
 
 COMPILERS = re.compile(r"(.*-)?(cc1?|gcc|[cg]\+\+|clang|llc|as|ld|make|bpftool)(-[\d.]+)?")
 JOB = "import torch; torch.mm(torch.ones(2, 3), torch.ones(3, 4))"

@@ -8,8 +8,8 @@ from pathlib import Path
 import cuda_sdk
 import installs
 import pytest
-from harness import ROOT, Target, trace
-from trees import BUILDER, files_under, make, output
+from harness import ROOT, Target, output, trace
+from trees import BUILDER, files_under, make
 
 CONSUMER = Path(__file__).parent / "consumer"
 

@@ -5,8 +5,8 @@ import sys
 
 import installs
 import pytest
-from harness import run
-from trees import entering, files_under, output
+from harness import output, run
+from trees import entering, files_under
 
 JOB = """
 import array, tensortrace

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 import qemu
-from harness import ROOT, build
-from trees import entering, output
+from harness import PROGRAMS, build, output
+from trees import entering
 
 JOB = """[Service]
 User=nobody
@@ -31,7 +31,7 @@ def test_systemd_finds_no_fault(debian):
 
 
 def test_the_metrics_follow_their_service(debian):
-    build(ROOT / "tests/e2e/programs/instrumented.c", debian / "opt/job")
+    build(PROGRAMS / "instrumented.c", debian / "opt/job")
     shutil.copy(Path(__file__).with_name("scenario"), debian / "opt")
     (debian / "etc/systemd/system/job.service").write_text(JOB)
     (debian / "etc/systemd/system/scenario.service").write_text(SCENARIO)

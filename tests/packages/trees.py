@@ -1,13 +1,10 @@
 """Running make as a user would, and programs inside another root."""
 
 import os
-import subprocess
+
+from harness import output
 
 BUILDER = "nobody"
-
-
-def output(*command, **options):
-    return subprocess.check_output([str(word) for word in command], text=True, **options)
 
 
 def make(tree, *arguments, user=None, inside=()):

@@ -126,6 +126,15 @@ def record(target, request, path, *options):
     return path
 
 
+def renumbered(events):
+    """Each tracer numbers events in its own way."""
+    numbers = {}
+    for event in events:
+        for key in sorted(event.keys() & {"id", "parent_id"}):
+            event[key] = numbers.setdefault(event[key], len(numbers))
+    return events
+
+
 def summary(*arguments):
     result = run("report", "-s", "-f", "json", *arguments)
     assert result.returncode == 0, result.stderr

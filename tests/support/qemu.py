@@ -4,14 +4,11 @@ import re
 import subprocess
 
 import installs
+from harness import output
 
 # With multi-threaded emulation, the 6.12 guest often panics. AVX would be slow to emulate.
 MACHINE = "-accel tcg,thread=single -cpu Nehalem -smp 2 -m 1G -nic none -display none -no-reboot"
 BOOT_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
-
-
-def output(*command, **options):
-    return subprocess.run(command, capture_output=True, check=True, **options).stdout
 
 
 def kernel_image(series):
@@ -19,12 +16,11 @@ def kernel_image(series):
         folder.mkdir()
         output("apt-get", "-qq", "update")
         pattern = rf"^linux-image-{re.escape(series)}\.[0-9].*[0-9]-cloud-amd64-unsigned$"
-        listing = output("apt-cache", "search", "--names-only", pattern, text=True)
+        listing = output("apt-cache", "search", "--names-only", pattern)
         names = [line.split()[0] for line in listing.splitlines()]
         newest = max(names, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
         output("apt-get", "download", newest, cwd=folder)
-        archive = output("dpkg-deb", "--fsys-tarfile", *folder.glob("*.deb"))
-        output("tar", "-x", "./boot", input=archive, cwd=folder)
+        output("sh", "-c", "dpkg-deb --fsys-tarfile *.deb | tar -x ./boot", cwd=folder)
 
     (image,) = installs.cached(f"linux-{series}", series, install).glob("boot/vmlinuz-*")
     return image

@@ -9,9 +9,8 @@ from typing import Any
 
 import pytorch
 from figures import show
-from harness import ROOT, Target, Tracer, build, wait_until
+from harness import PROGRAMS, Target, Tracer, build, wait_until
 
-PROGRAMS = ROOT / "tests/e2e/programs"
 ROUNDS, TORCH_ROUNDS, WORKERS = 11, 3, 4
 NOTICED_SECONDS, TRACED_SECONDS = 0.1, 1
 

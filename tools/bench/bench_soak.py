@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from figures import show
-from harness import ROOT, Target, Tracer, build
+from harness import PROGRAMS, Target, Tracer, build
 from tracers import peak_mib, stop_whole, wait_until_idle
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", "600"))
@@ -59,7 +59,7 @@ def soak(job: Any, tracers: dict[str, Any]) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        program = build(ROOT / "tests/e2e/programs/family.c", Path(folder) / "family")
+        program = build(PROGRAMS / "family.c", Path(folder) / "family")
         job = stack.enter_context(Target(program))
         tracers = {
             name: stack.enter_context(

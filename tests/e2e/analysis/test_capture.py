@@ -12,19 +12,22 @@ from pathlib import Path
 
 import captures
 import pytest
-from captures import LOST, MS, PREAMBLE, by, count_events, frame, op, record, summary, write
+from captures import (
+    LOST,
+    MS,
+    PREAMBLE,
+    by,
+    count_events,
+    frame,
+    op,
+    record,
+    renumbered,
+    summary,
+    write,
+)
 from harness import TRACER, Trace, Tracer, make_in, report, run, wait_until
 
 SAMPLE = Path(__file__).with_name("format-1.tt")
-
-
-def with_plain_ids(events):
-    """Each tracer numbers events in its own way."""
-    numbers = {event["id"]: index for index, event in enumerate(events)}
-    return [
-        {**event, **{key: numbers[event[key]] for key in ("id", "parent_id") if key in event}}
-        for event in events
-    ]
 
 
 OPTIONS = [
@@ -51,7 +54,7 @@ def test_report_prints_what_a_live_run_does(job, tmp_path, options):
     played = [report(capture, *options, *output) for output in outputs]
 
     assert played[0].shown > 0
-    assert with_plain_ids(played[0].events) == with_plain_ids(live[0].events)
+    assert renumbered(played[0].events) == renumbered(live[0].events)
     assert [each.output for each in played[1:]] == [each.output for each in live[1:]]
     assert [each.messages[-1] for each in played] == [each.messages[-1] for each in live]
 

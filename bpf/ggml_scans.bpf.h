@@ -1,8 +1,7 @@
 /* Scans what a ggml node is about to overwrite, though several threads compute it.
  *
  * The reporting thread cannot hold the others back. But each passes the node's hook before it
- * writes, so each scans there, and whichever finishes first has seen memory that none had touched.
- */
+ * writes, so each scans there, and whichever finishes first has seen untouched memory. */
 #pragma once
 
 #include "ggml_values.bpf.h"

@@ -51,8 +51,7 @@ struct tensortrace_span {
     uint64_t opaque[8];
 };
 
-/* Is any tracer attached? Would such an event be traced? Would the value stored to this variable?
- */
+/* Is any tracer attached? Would such an event be traced? Would this variable's value? */
 int tensortrace_listening(void);
 int tensortrace_wants(int kind, uint64_t components);
 int tensortrace_wants_var(int64_t var);

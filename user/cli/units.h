@@ -7,8 +7,8 @@
 
 bool parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count, GError **error);
 
-/* 250us, 1.5ms, 10s, 2m, 1h. A bare number is in units of `bare_ns`; if that is 0, only 0 is one.
- */
+/* 250us, 1.5ms, 10s, 2m, 1h. A bare number is in units of `bare_ns`. If that is 0, every time but
+ * zero needs its unit. */
 bool parse_time(const char *text, uint64_t bare_ns, uint64_t *ns, GError **error);
 
 /* 10%, 2.5, or 0, as a fraction. */

@@ -1,5 +1,4 @@
-/* The words of -v: ONEDNN_VERBOSE's grammar, with more kinds, and with errors for what it ignores.
- */
+/* The words of -v: ONEDNN_VERBOSE's grammar, with more kinds, and errors for what it ignores. */
 #pragma once
 
 #include "base/error.h"

@@ -16,8 +16,7 @@
 struct finder *finder_new(struct delivery *delivery);
 void finder_free(struct finder *finder);
 
-/* Takes each event as it ends, with its enclosing spans. Delivers any finding, under the next id.
- */
+/* Takes each event as it ends, with its enclosing spans. A finding gets the next id. */
 void finder_examine(struct finder *finder, struct event *event, uint64_t *last_id);
 
 /* Operations are about to pass unseen. */

@@ -68,8 +68,7 @@ static bool attach(const struct plan *plan, const struct bpf_object *object, GAr
 
 static bool probe_self(struct programs *programs, GArray *links, GError **error)
 {
-    /* With no span open, this program does as little as an adapter's for a call that is not shown.
-     */
+    /* With no span open, this program does as little as an adapter's for a hidden call. */
     const struct bpf_object *object = programs_load(programs, runtime_by_name("catch"), error);
     g_autoptr(ElfFile) file =
         object ? elf_file_open(open(OWN_FILE, O_RDONLY | O_CLOEXEC), OWN_FILE, error) : NULL;

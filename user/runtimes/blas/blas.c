@@ -81,14 +81,10 @@ static bool plan_entry_point(struct source *source, uint16_t index, GError **err
                source->file->path, entry->routine.name);
     /* These routines make tail calls only to report an error or to free memory. */
     g_array_append_vals(sites.exits, sites.tail_exits->data, sites.tail_exits->len);
-    return !sites.exits->len ||
-           (plan_add_exits(&source->plan, &sites, index, error) &&
-            plan_add(&source->plan, SITES_ALWAYS, sites.entry, 0,
-                     (union cookie){.function = index, .role = SITE_ENTRY}, error));
+    return !sites.exits->len || plan_add_sites(&source->plan, &sites, index, error);
 }
 
-/* Complex numbers matter least, then the twins with 64-bit integers, then products with a vector.
- */
+/* Complex numbers matter least, then the twins with 64-bit integers, then gemv. */
 static unsigned rank(const struct source *source, uint16_t index)
 {
     const struct routine *routine = &entry_point_at(source, index)->routine;

@@ -25,8 +25,7 @@
 asm(".hidden tt_v1_thread");
 
 /* How often the thread has looked at the gates and acted, from 1; 0 once there is no such thread. A
- * tracer reads it to know when the callback is in place, and when the last events have been sent.
- */
+ * tracer reads it to know when the callback is in place, and when the last events are sent. */
 extern "C" {
 [[gnu::visibility("default")]] std::atomic<uint64_t> tensortrace_torch_looks = 1;
 }

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, Lines, Target, Trace, Tracer, build, run, trace, wait_until
+from harness import PROGRAMS, Lines, Target, Trace, Tracer, build, frozen, run, trace, wait_until
 
 
 def test_a_frozen_reader_of_the_output_costs_events_and_never_the_target(job):
@@ -35,9 +35,8 @@ def test_a_disk_that_fills_ends_the_trace_and_spares_the_target(job, tmp_path, c
             wait_until(lambda: kept() == 10)
             with pytest.raises(OSError, match="No space"):
                 path.with_name("filler").write_bytes(bytes(65536))
-            tracer.process.send_signal(signal.SIGSTOP)
-            job.ask("work 5000")
-            tracer.process.send_signal(signal.SIGCONT)
+            with frozen(tracer.pid):
+                job.ask("work 5000")
             result = tracer.wait()
         assert kept() >= result.shown >= 10
     assert (result.status, "No space left on device" in result.messages[-2]) == (1, True)
@@ -49,9 +48,8 @@ def test_a_disk_that_fills_ends_the_trace_and_spares_the_target(job, tmp_path, c
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV])
 def test_a_target_killed_in_mid_span_after_a_loss(myrt, number):
     with Tracer(myrt, "--unfinished", "--buffer", "16K") as tracer:
-        tracer.process.send_signal(signal.SIGSTOP)
-        myrt.ask("example 2000")
-        tracer.process.send_signal(signal.SIGCONT)
+        with frozen(tracer.pid):
+            myrt.ask("example 2000")
         wait_until(lambda: b",lost," in tracer.written())
         myrt.ask("hang")
         myrt.process.send_signal(number)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,6 +21,7 @@ from harness import (
     Trace,
     Tracer,
     build,
+    frozen,
     run,
     wait_until,
 )
@@ -132,11 +134,9 @@ def test_a_reused_pid_is_not_traced(family, options, noticed):
             messages.until("tensortrace: tracing")
             tracer = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
             job.ask("work 1")
-            if not noticed:
-                os.kill(tracer, signal.SIGSTOP)
-            job.ask("quit")
-            job.ask("hand_over 500")
-            os.kill(tracer, signal.SIGCONT)
+            with nullcontext() if noticed else frozen(tracer):
+                job.ask("quit")
+                job.ask("hand_over 500")
             outer.send_signal(signal.SIGCONT)  # nsenter stops when its child does
 
             other.ask("hand_over 600")  # once this is dealt with, so is the stranger

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, TRACER, Lines, Target, Trace, Tracer, run, trace, wait_until
+from harness import PATIENCE, TRACER, Lines, Target, Trace, Tracer, frozen, run, trace, wait_until
 
 NOBODY = {"SUDO_UID": "65534", "SUDO_GID": "65534"}
 
@@ -97,9 +97,8 @@ def test_another_process_of_the_same_program_stays_dormant(myrt, instrumented):
 @pytest.mark.parametrize("options", [(), ("--unfinished",)])
 def test_shown_and_lost_add_up(myrt, request_, emitted, options):
     with Tracer(myrt, "--buffer", "16K", "-f", "json", *options) as tracer:
-        tracer.process.send_signal(signal.SIGSTOP)
-        myrt.ask(request_)
-        tracer.process.send_signal(signal.SIGCONT)
+        with frozen(tracer.pid):
+            myrt.ask(request_)
         wait_until(lambda: b'"lost"' in tracer.written())
         myrt.ask("example 1")
         result = tracer.stop()

@@ -2,11 +2,10 @@
 
 import contextlib
 import random
-import signal
 
 import pytest
 from captures import record, renumbered
-from harness import PROGRAMS, Target, Tracer, build, report, trace
+from harness import PROGRAMS, Target, Tracer, build, frozen, report, trace
 
 EVERYTHING = "-v", "all", "--values"
 WORDS = """1 2 all warn check dispatch info profile_create profile_exec profile_externals call
@@ -66,15 +65,22 @@ def test_a_live_selection_is_that_of_user_space_alone(target, whole, seed):
     assert timeless(live.events) == timeless(report(whole, *options).events), options
 
 
+def test_spans_that_begin_on_one_tick_are_told_apart(target, whole):
+    """The other tracer puts unselected spans in the batches; --min-time holds back their ends."""
+    options = "--min-time", "100ns", "-f", "json"
+    with Tracer(target, "-v", "all"):
+        live = trace(target, "emit 1", *options)
+    assert timeless(live.events) == timeless(report(whole, *options).events)
+
+
 @pytest.mark.parametrize("seed", range(30, 38))
 def test_the_kernel_counts_as_lost_what_user_space_would_have_shown(target, whole, seed):
     """Another tracer opens every gate, so that the choice is BPF's alone."""
     options = kernels_selection(random.Random(seed))
     with Tracer(target, "-v", "all"), Tracer(target, "--buffer", "16K", *options) as tracer:
-        tracer.process.send_signal(signal.SIGSTOP)
-        for _ in range(3):
-            target.ask("emit 1")
-        tracer.process.send_signal(signal.SIGCONT)
+        with frozen(tracer.pid):
+            for _ in range(3):
+                target.ask("emit 1")
         result = tracer.stop()
     assert result.lost > 0
     assert result.shown + result.lost == 3 * report(whole, *options).shown, options

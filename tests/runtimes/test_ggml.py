@@ -1,7 +1,6 @@
 """The ggml adapter, against llama.cpp's own list of nodes and against graphs with known nodes."""
 
 import re
-import signal
 import struct
 import subprocess
 from collections import Counter
@@ -19,6 +18,7 @@ from harness import (
     Tracer,
     build,
     end_of,
+    frozen,
     run,
     trace,
     wait_until,
@@ -250,9 +250,8 @@ def test_aborted_graph_is_failed(target):
 
 def test_losses_are_counted(target):
     with Tracer(target, "--buffer", "64K") as tracer:
-        tracer.process.send_signal(signal.SIGSTOP)
-        target.ask("repeat 500")
-        tracer.process.send_signal(signal.SIGCONT)
+        with frozen(tracer.pid):
+            target.ask("repeat 500")
         result = tracer.stop()
     assert result.lost > 0
     assert result.shown + result.lost == 500 * len(LAYER)

@@ -12,7 +12,7 @@ import installs
 import pytest
 import pytorch
 from control import records_read
-from harness import TRACER, Target, Tracer, trace, wait_until
+from harness import TRACER, Target, Tracer, freeze, trace, wait_until
 from python_package import install
 from test_pytorch import ask, assert_agree, assert_cases_hold
 
@@ -207,7 +207,7 @@ def test_a_fork_neither_loses_nor_repeats_a_batch(job):
 
 
 def test_a_stopped_job_is_handed_over_once_it_runs(job):
-    os.kill(job.pid, signal.SIGSTOP)
+    freeze(job.pid)
     with Tracer(job, "-r", "torch") as tracer:
         os.kill(job.pid, signal.SIGCONT)
         await_handover(job)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from harness import output
+from harness import output, thread_states
 
 
 def bpftool(*arguments):
@@ -32,8 +32,7 @@ def loaded_ids(kind):
 
 def is_resting(tracer):
     """Its ring is then nearly empty, or the reader would have been woken."""
-    states = (path.read_text() for path in Path(f"/proc/{tracer.pid}/task").glob("*/stat"))
-    return all(state.rpartition(") ")[2][0] != "R" for state in states)
+    return "R" not in thread_states(tracer.pid)
 
 
 def control_block(tracer):

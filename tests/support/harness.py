@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -64,6 +65,27 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
+
+
+def thread_states(pid):
+    states = set()
+    for path in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            states.add(path.read_text().rpartition(") ")[2][0])
+    return states
+
+
+def freeze(pid):
+    """The signal alone is not enough: the threads run on until one of them has taken it."""
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: thread_states(pid) == {"T"})
+
+
+@contextmanager
+def frozen(pid):
+    freeze(pid)
+    yield
+    os.kill(pid, signal.SIGCONT)
 
 
 class Lines:

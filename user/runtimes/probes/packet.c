@@ -3,10 +3,13 @@
 #include "probes.h"
 #include "runtimes/probes/wire.h"
 
-/* An announced span is sent before its final start time is known, so only the serial names it. */
+/* Serials wrap around, and two spans may start on one tick of the clock. An announced span is sent
+ * before its final start time is known, so only the serial names it. */
 static uint64_t token_of(const struct tt_wire_record *head)
 {
-    return head->flags & TT_WIRE_ANNOUNCED ? head->serial : head->start_ns;
+    const uint64_t start_ns = head->flags & TT_WIRE_ANNOUNCED ? 0 : head->start_ns;
+
+    return start_ns << 8 * sizeof head->serial | head->serial;
 }
 
 static void receive_alone(const struct wire_record *record, const struct place *place,

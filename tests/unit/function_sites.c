@@ -21,7 +21,12 @@ FUNCTION("computes", "push %rbx; call callee; test %eax, %eax; computes_branch: 
                      "pop %rbx; computes_ret: ret; 1: ud2");
 /* An operator delete, since a sanitized program defines free() itself. */
 FUNCTION("frees", "push %rbx; call callee; test %rdi, %rdi; frees_branch: je 1f;"
-                  ".weak _ZdlPvm; frees_call: call _ZdlPvm@PLT; 1: pop %rbx; ret");
+                  "cmp %rsi, %rdi; je 1f; .weak _ZdlPvm; call _ZdlPvm@PLT; 1: pop %rbx; ret");
+FUNCTION("may_free", "push %rbx; test %rsi, %rsi; may_free_early: jne 1f; call callee;"
+                     "test %rdi, %rdi; may_free_branch: je 1f; may_free_call: call _ZdlPvm@PLT;"
+                     "1: pop %rbx; ret");
+FUNCTION("loops", "push %rbx; 1: call callee; test %rdi, %rdi; jne 1b;"
+                  "loops_call: call _ZdlPvm@PLT; pop %rbx; ret");
 FUNCTION("works_last", "push %rbx; test %rdi, %rdi; je 1f; call callee; 1: pop %rbx;"
                        "works_last_ret: ret");
 FUNCTION("reloads", "push %rbx; test %rdi, %rdi; reloads_branch: je 1f; call callee;"
@@ -108,8 +113,11 @@ TEST(late_result_needs_the_ret)
 
 TEST(only_freeing_may_follow_an_exit)
 {
-    check_exits("frees", RESULT_UNUSED,
-                LIST({"frees_call", CONDITION_ALWAYS}, {"frees_branch", IF_EQUAL}));
+    check_exits("frees", RESULT_UNUSED, LIST({"frees_branch", CONDITION_ALWAYS}));
+    check_exits("may_free", RESULT_UNUSED,
+                LIST({"may_free_call", CONDITION_ALWAYS}, {"may_free_early", IF_NOT_EQUAL},
+                     {"may_free_branch", IF_EQUAL}));
+    check_exits("loops", RESULT_UNUSED, LIST({"loops_call", CONDITION_ALWAYS}));
     check_exits("works_last", RESULT_UNUSED, LIST({"works_last_ret", CONDITION_ALWAYS}));
     check_exits("reloads", RESULT_NEEDED,
                 LIST({"reloads_move", CONDITION_ALWAYS}, {"reloads_branch", IF_EQUAL}));

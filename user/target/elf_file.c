@@ -218,29 +218,41 @@ struct frame_description {
 #define ENCODING_UDATA4 0x03
 #define ENCODING_DATAREL_SDATA4 0x3b
 
+/* Reading this many entries costs no more than reading one. */
+#define ENTRIES_AT_ONCE 512
+
+/* The last entry whose function starts at or before `offset`; zeros if there is none. */
+static struct frame_index_entry find_frame(const struct elf_file *file, uint64_t table,
+                                           uint32_t count, int64_t offset)
+{
+    struct frame_index_entry entries[ENTRIES_AT_ONCE], none = {0};
+
+    while (count > ENTRIES_AT_ONCE) {
+        const uint32_t half = count / 2;
+        if (!elf_read(file, table + half * sizeof *entries, entries, sizeof *entries))
+            return none;
+        table += entries->function <= offset ? half * sizeof *entries : 0;
+        count = entries->function <= offset ? count - half : half;
+    }
+    if (!elf_read(file, table, entries, count * sizeof *entries))
+        return none;
+    while (count && entries[count - 1].function > offset)
+        count--;
+    return count ? entries[count - 1] : none;
+}
+
 bool elf_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
                          uint64_t *size)
 {
     const GElf_Phdr *segment = elf_segment_of_type(file, PT_GNU_EH_FRAME);
-    struct frame_index_entry entry, found = {0};
     struct frame_description description;
     struct frame_index index;
 
     if (!segment || !elf_read(file, segment->p_vaddr, &index, sizeof index) ||
         index.count_encoding != ENCODING_UDATA4 || index.table_encoding != ENCODING_DATAREL_SDATA4)
         return false;
-    for (uint64_t low = 0, high = index.count; low < high;) {
-        const uint64_t middle = (low + high) / 2;
-        if (!elf_read(file, segment->p_vaddr + sizeof index + middle * sizeof entry, &entry,
-                      sizeof entry))
-            return false;
-        if (segment->p_vaddr + entry.function <= address) {
-            found = entry;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
+    const struct frame_index_entry found = find_frame(
+        file, segment->p_vaddr + sizeof index, index.count, (int64_t)(address - segment->p_vaddr));
     const uint64_t described_at = segment->p_vaddr + found.description;
     if (!found.description || !elf_read(file, described_at, &description, sizeof description))
         return false;

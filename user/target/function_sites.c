@@ -142,17 +142,47 @@ static bool calls_free(const struct function_code *code, const struct code_step 
     return name && (g_str_equal(name, "free") || g_str_has_prefix(name, "_ZdlPv"));
 }
 
+static bool is_bypassed(const struct function_code *code, uint64_t branch, uint64_t end)
+{
+    for (unsigned i = 0; i < code->jumps->len; i++) {
+        const struct code_step *jump = step_in(code->jumps, i);
+        if (jump->target > branch && jump->target <= end &&
+            (jump->address < branch || jump->address > end))
+            return true;
+    }
+    return false;
+}
+
+/* For an ending that follows a call of free(): the last branch that every path to the `ret` takes,
+ * if all that it leaves open is whether to make that call. */
+static const struct code_step *find_last_choice(const struct ending *ending)
+{
+    const struct code_step *lowest = step_in(ending->code->steps, 0);
+    const uint64_t end = ending->ret->address;
+
+    for (const struct code_step *step = ending->first - 2;
+         step > lowest && ending->ret - step <= MAX_STRAIGHT_STEPS; step--) {
+        if (step->flow == STEP_STRAIGHT)
+            continue;
+        if (step->flow != STEP_BRANCH || !is_emulated_jump(step) || step->target <= step->address ||
+            step->target > end)
+            break;
+        if (!is_bypassed(ending->code, step->address, end))
+            return step;
+    }
+    return NULL;
+}
+
 /* A path that comes from a call has no last jump. Destructors often leave a rare one, to free a
  * buffer. Such a call can stand for the exit. After any other, the path needs an instruction of its
  * own, which is slow, but spares the other paths. */
-static bool add_way_from_call(const struct ending *ending, struct function_sites *sites)
+static bool add_way_from_call(const struct ending *ending, bool frees, struct function_sites *sites)
 {
-    const struct code_step *call = ending->first - 1;
     const uint64_t start = ending->first->address;
     struct instruction next;
 
-    if (ending->need == RESULT_UNUSED && calls_free(ending->code, call))
-        return add_way_in(ending, call->address, CONDITION_ALWAYS, start, sites);
+    if (frees)
+        return add_way_in(ending, ending->first[-1].address, CONDITION_ALWAYS, start, sites);
     function_code_decode(ending->code, ending->first, &next);
     return next.is.mnemonic == ZYDIS_MNEMONIC_MOV &&
            !(next.is.attributes & ZYDIS_ATTRIB_HAS_SEGMENT) &&
@@ -171,7 +201,13 @@ static bool add_ways_in(const struct ending *ending, struct function_sites *site
     /* A jump table may lead anywhere but past the stack protector's check. */
     if (known >= MAX_EXITS || (code->has_jump_table && !checks_stack_guard(code, before)))
         return false;
-    if (before->flow == STEP_CALL && !add_way_from_call(ending, sites))
+
+    const bool frees =
+        before->flow == STEP_CALL && ending->need == RESULT_UNUSED && calls_free(code, before);
+    const struct code_step *choice = frees ? find_last_choice(ending) : NULL;
+    if (choice) /* one site for three, in nearly all of PyTorch's operations */
+        return add_way_in(ending, choice->address, CONDITION_ALWAYS, start, sites);
+    if (before->flow == STEP_CALL && !add_way_from_call(ending, frees, sites))
         return false;
     if (before->flow == STEP_BRANCH &&
         !(is_emulated_jump(before) &&

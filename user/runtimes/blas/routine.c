@@ -2,9 +2,20 @@
 
 #include <string.h>
 
-const char *const routine_prefixes[] = {"cblas_", "scipy_", "dnnl_sgemm", "dnnl_gemm_",
-                                        "sgem",   "dgem",   "cgem",       "zgem",
-                                        "hgemm",  "sbgem",  "gemm_",      NULL};
+/* "scipy_" alone would match all of LAPACK too. */
+#define AND_SCIPY(prefix) prefix, "scipy_" prefix
+
+const char *const routine_prefixes[] = {AND_SCIPY("cblas_"),
+                                        AND_SCIPY("sgem"),
+                                        AND_SCIPY("dgem"),
+                                        AND_SCIPY("cgem"),
+                                        AND_SCIPY("zgem"),
+                                        AND_SCIPY("hgemm"),
+                                        AND_SCIPY("sbgem"),
+                                        AND_SCIPY("gemm_"),
+                                        "dnnl_sgemm",
+                                        "dnnl_gemm_",
+                                        NULL};
 
 #define NAME_PATTERN \
     "^(?:scipy_)?(?<name>(?<interface>cblas_|dnnl_)?(?<letter>sb|[sdczh])?(?<base>gem[mv])(?:3m)?" \

@@ -11,7 +11,7 @@ from figures import differences, interleave, ratios, show
 from harness import Tracer
 from tracers import stop_whole
 
-ROUNDS, TOKENS = 11, 12
+ROUNDS, TOKENS = 31, 12
 THREADS = min(len(os.sched_getaffinity(0)), 8)
 LAYERS = 28
 

@@ -102,6 +102,7 @@ def main() -> None:
     show("  the tracer's memory", column(samples, "all", "memory"), "MiB", 48)
     show_workload(samples, "tiny", "200 tiny operations")
     show_workload(samples, "token", "one token of distilgpt2")
+    show_workload(samples, "narrow", "one token of the same graph at width 48")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from statistics import median
 import models
 import tensortrace
 import torch
+import transformers
 
 Step = Callable[[], object]
 
@@ -26,9 +27,9 @@ def tiny_operations() -> Step:
     return lambda: [torch.mm(torch.add(x, x).relu_(), x.t()) for _ in range(50)]
 
 
-def one_token() -> Step:
+def one_token(**sizes: int) -> Step:
     """distilgpt2's next token, after twelve whose keys and values are cached."""
-    network, _ = models.distilgpt2(1)
+    network = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=6, **sizes))
     network.eval()
     prompt = torch.arange(12).view(1, 12)
     cache, token = network(prompt).cache, prompt[:, :1]
@@ -59,6 +60,8 @@ def main() -> None:
         "resnet18": (resnet18(), 5),
         "tiny": (tiny_operations(), 15),
         "token": (one_token(), 7),
+        # The same operations with little work in them, where the time added stands out from noise.
+        "narrow": (one_token(n_embd=48, vocab_size=256, bos_token_id=0, eos_token_id=0), 25),
     }
     print("ready", flush=True)
     for line in sys.stdin:

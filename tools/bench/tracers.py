@@ -13,12 +13,6 @@ def cpu_ticks(pid: int) -> int:
     return int(fields[11]) + int(fields[12])
 
 
-def cpu_seconds(pid: int) -> float:
-    """Finer than ticks, but only of the threads that are alive."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
-
-
 def wait_until_idle(pid: int) -> None:
     """So that a tracer's backlog is not charged to whatever is measured next."""
     before = None

@@ -16,7 +16,7 @@ from harness import TRACER, Target, Tracer
 from python_package import install
 from tracers import peak_mib, stop_whole
 
-ROUNDS, STARTS = 13, 5
+ROUNDS, STARTS = 13, 15
 JOB = Path(__file__).with_name("torch_job.py")
 TORCH = "-r", "torch"
 NO_BRIDGE = {"TENSORTRACE_NO_TORCH_BRIDGE": "1"}

@@ -283,6 +283,14 @@ static void poll_handovers(struct attacher *attacher)
     }
 }
 
+static int by_size(const void *first, const void *second)
+{
+    const struct mapping *one = first, *other = second;
+    const uint64_t a = one->end - one->start, b = other->end - other->start;
+
+    return (a > b) - (a < b);
+}
+
 static bool scan(struct attacher *attacher, struct traced *process, uint64_t since_ns,
                  GError **error)
 {
@@ -294,6 +302,8 @@ static bool scan(struct attacher *attacher, struct traced *process, uint64_t sin
     if (bridging_is_stale(&process->bridging, mappings))
         start_afresh(attacher, process);
     const unsigned first_new = process->attachments->len;
+    /* The programs of the small files then load while the large ones are read. */
+    g_array_sort(mappings, by_size);
     for (unsigned i = 0; i < mappings->len; i++)
         examine(attacher, process, &g_array_index(mappings, struct mapping, i));
     keep_ready(attacher, process, first_new);

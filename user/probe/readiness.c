@@ -54,7 +54,7 @@ void readiness_plan(struct readiness *readiness, struct source *source)
     if (stage_of(readiness, source) != UNSEEN)
         return;
     if (runtime->role != ROLE_ADAPTER || source_is_selected(source, readiness->selection)) {
-        if (runtime->prepare)
+        if (runtime->prepare || runtime->role == ROLE_PROBES) /* others often plan no sites */
             programs_preload(readiness->programs, runtime);
         runtime->plan(source, readiness->selection, &error);
     }

@@ -44,14 +44,13 @@ static __always_inline uint64_t ring_fill(void)
     return *(const volatile unsigned long *)&ring->producer_pos - read;
 }
 
-/* A wake-up costs more than the trap, so only the record that crosses the level sends one. */
+/* A wake-up costs more than the trap, so only a record that crosses a level sends one. There are
+ * several, since two threads that write at once may pass one unawares. */
 static __always_inline uint64_t wake_flag(const struct hit *hit, uint64_t filled, uint32_t size)
 {
-    const uint64_t wake_at = hit->control->wake_bytes;
+    const uint64_t changed_bits = filled ^ (filled + size + BPF_RINGBUF_HDR_SZ + 8);
 
-    return filled < wake_at && filled + size + BPF_RINGBUF_HDR_SZ + 8 >= wake_at
-               ? BPF_RB_FORCE_WAKEUP
-               : BPF_RB_NO_WAKEUP;
+    return changed_bits >= hit->control->wake_bytes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
 static __always_inline bool charge_record(const struct hit *hit, struct envelope *envelope)

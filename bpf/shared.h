@@ -77,7 +77,7 @@ enum trap {
 struct tt_control {
     struct tt_filter filter;
     uint64_t since_ns;                /* when tracing began, or began again */
-    uint64_t wake_bytes;              /* the fill level that wakes the reader */
+    uint64_t wake_bytes;              /* a power of two, whose multiples wake the reader */
     uint64_t crowded_bytes;           /* past this level, the ring takes only the ends of spans */
     uint32_t pid_namespace;           /* inode of the tracer's; 0 for the initial one */
     uint32_t emulated_ns, stepped_ns; /* what such a trap costs, with a program that does little */

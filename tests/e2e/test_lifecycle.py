@@ -1,6 +1,7 @@
 """How a trace starts and ends, and which processes and libraries it covers."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -79,6 +80,29 @@ def test_a_line_arrives_while_the_trace_runs(myrt):
     with Tracer(myrt) as tracer:
         myrt.ask("example 1")
         wait_until(lambda: b"fc1" in tracer.written())
+
+
+def reader_sleeps(tracer):
+    threads = (path.read_text() for path in Path(f"/proc/{tracer.pid}/task").glob("*/status"))
+    found = (re.match(r"Name:\treader$.*^voluntary\S+\t(\d+)", t, re.M | re.S) for t in threads)
+    return sum(int(match[1]) for match in found if match)
+
+
+def test_the_reader_wakes_seldom_unless_someone_waits_for_its_events(myrt, tmp_path):
+    with (
+        Tracer(myrt, stdout=subprocess.PIPE) as pipe,
+        Tracer(myrt, "--count", "9") as counting,
+        Tracer(myrt) as file,
+        Tracer(myrt, "-s", stdout=subprocess.PIPE) as summary,
+        Tracer(myrt, "-o", tmp_path / "capture", command=["record"]) as capture,
+    ):
+        before = {each: reader_sleeps(each) for each in (pipe, counting, file, summary, capture)}
+
+        def since(tracer):
+            return reader_sleeps(tracer) - before[tracer]
+
+        wait_until(lambda: min(since(pipe), since(counting)) >= 50)
+        assert all(0 < since(each) < 25 for each in (file, summary, capture))
 
 
 def test_a_killed_tracer_leaves_the_target_dormant(myrt):

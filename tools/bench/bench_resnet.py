@@ -14,8 +14,8 @@ from figures import interleave, ratios, show
 from harness import Tracer
 from tracers import stop_whole
 
-SWAPS, TURNS = 6, 12
-STEPS_BY_BATCH = {1: 5, 2: 3, 8: 1}
+SWAPS, TURNS = 6, 6
+STEPS_BY_BATCH = {1: 16, 2: 8, 8: 2}
 
 
 def milliseconds(job: Any, batch: int) -> float:

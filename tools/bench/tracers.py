@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-QUIET_SECONDS = 0.06  # a little longer than a tracer leaves its ring unread
+QUIET_SECONDS = 0.12  # a little longer than a tracer leaves its ring unread
 
 
 def cpu_ticks(pid: int) -> int:

@@ -41,6 +41,7 @@ struct sink *summary_new(struct stream *stream, enum grouping grouping, bool jso
     *summary = (struct summary){stream_sink(stream, add_event), .json = json, .kinds = kinds};
     summary->base.sink.end = end;
     summary->base.sink.free = summary_free;
+    summary->base.sink.unhurried = true;
     profile_init(&summary->profile, grouping, MAX_ROWS);
     return &summary->base.sink;
 }

@@ -7,8 +7,8 @@
 
 #include <zstd.h>
 
-/* A second, less the longest wait for flush(). */
-#define FRAME_AGE_NS (950 * NS_PER_MS)
+/* A second, less the longest waits in the ring and for flush(). */
+#define FRAME_AGE_NS (700 * NS_PER_MS)
 
 /* The ring is not read meanwhile, and higher levels gain little on columns of times. */
 #define COMPRESSION_LEVEL 1
@@ -121,12 +121,13 @@ struct sink *recorder_new(struct stream *stream, const struct selection *selecti
 {
     struct recorder *recorder = g_new(struct recorder, 1);
 
-    *recorder = (struct recorder){
-        .base = {{begin, note_runtime, add_event, flush, end, .free = recorder_free}, stream},
-        .builder = frame_builder_new(selection),
-        .zstd = ZSTD_createCCtx(),
-        .frame = g_string_new(NULL),
-        .kinds = selection->filter.kinds};
+    *recorder = (struct recorder){.base = {{begin, note_runtime, add_event, flush, end,
+                                            .free = recorder_free, .unhurried = true},
+                                           stream},
+                                  .builder = frame_builder_new(selection),
+                                  .zstd = ZSTD_createCCtx(),
+                                  .frame = g_string_new(NULL),
+                                  .kinds = selection->filter.kinds};
     ZSTD_CCtx_setParameter(recorder->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(recorder->zstd, ZSTD_c_checksumFlag, true);
     return &recorder->base.sink;

@@ -1,7 +1,7 @@
 /* Where selected events go: an output format or an analysis.
  *
  * The calls are begin(), any number of event() and flush(), end(), then free(); never two at once.
- * flush() comes at least every 50 ms of a live trace. */
+ * flush() comes at least every 50 ms of a live trace, or every 150 ms if `unhurried`. */
 #pragma once
 
 #include "base/error.h"
@@ -29,6 +29,7 @@ struct sink {
     bool (*end)(struct sink *sink, GError **error);
     void (*free)(struct sink *sink);
     uint64_t *unwritten; /* optional: counts the events shown since the last whole write */
+    bool unhurried;      /* nobody waits for each event */
 };
 
 /* A begin() for sinks that have nothing to do then. */

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FLUSH_BYTES (64 << 10)
@@ -102,6 +103,13 @@ bool stream_wants_colour(const struct stream *stream)
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
+static bool is_file(const struct stream *stream)
+{
+    struct stat status;
+
+    return fstat(stream->fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static enum flow flush_sink(struct sink *sink)
 {
     return stream_flush(((struct stream_sink *)sink)->stream);
@@ -125,6 +133,7 @@ struct stream_sink stream_sink(struct stream *stream,
                                          .event = event,
                                          .flush = flush_sink,
                                          .end = end_sink,
-                                         .free = stream_sink_free},
+                                         .free = stream_sink_free,
+                                         .unhurried = is_file(stream)},
                                 .stream = stream};
 }

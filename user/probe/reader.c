@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define TICK_MS 20
+#define LONG_TICK_MS 100
 
 /* A program that passed its test of `enabled`, or reserved a record, is done within this time. */
 #define SETTLE_MS 5
@@ -210,6 +211,17 @@ static bool drain(struct reader *reader)
     return true;
 }
 
+/* Each wake-up takes a core from a job that uses them all. Windows and --count act on what has been
+ * read, so they need it soon. */
+static int sleep_ms(const struct reader *reader)
+{
+    const struct delivery *delivery = reader->delivery;
+
+    return delivery->sink->unhurried && !delivery->limit && !delivery->selection->windowed
+               ? LONG_TICK_MS
+               : TICK_MS;
+}
+
 void reader_run(struct reader *reader)
 {
     struct sink *sink = reader->delivery->sink;
@@ -229,7 +241,7 @@ void reader_run(struct reader *reader)
         if (last && drained)
             break;
         if (drained)
-            epoll_wait(reader->wakeups, &wakeup, 1, TICK_MS);
+            epoll_wait(reader->wakeups, &wakeup, 1, sleep_ms(reader));
     }
     apply_news_before(reader, UINT64_MAX);
     end_process(reader, 0, reader->finished_ns);

@@ -121,13 +121,17 @@ struct sink *recorder_new(struct stream *stream, const struct selection *selecti
 {
     struct recorder *recorder = g_new(struct recorder, 1);
 
-    *recorder = (struct recorder){.base = {{begin, note_runtime, add_event, flush, end,
-                                            .free = recorder_free, .unhurried = true},
-                                           stream},
+    *recorder = (struct recorder){.base = stream_sink(stream, add_event),
                                   .builder = frame_builder_new(selection),
                                   .zstd = ZSTD_createCCtx(),
                                   .frame = g_string_new(NULL),
                                   .kinds = selection->filter.kinds};
+    recorder->base.sink.begin = begin;
+    recorder->base.sink.found = note_runtime;
+    recorder->base.sink.flush = flush;
+    recorder->base.sink.end = end;
+    recorder->base.sink.free = recorder_free;
+    recorder->base.sink.unhurried = true;
     ZSTD_CCtx_setParameter(recorder->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(recorder->zstd, ZSTD_c_checksumFlag, true);
     return &recorder->base.sink;

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/units.h"
+#include "output/stream.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -99,10 +100,7 @@ static void refuse_to_overwrite(const char *const *paths, const char *output)
 /* Not if lines go to the terminal, or to a pager that may have it. */
 static bool may_show_progress(const struct output_choice *output)
 {
-    struct stat status;
-
-    return output->mode != OUTPUT_EVENTS || output->path ||
-           (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode));
+    return output->mode != OUTPUT_EVENTS || output->path || is_regular_file(STDOUT_FILENO);
 }
 
 static int report(struct arguments *arguments)

@@ -103,11 +103,11 @@ bool stream_wants_colour(const struct stream *stream)
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
-static bool is_file(const struct stream *stream)
+bool is_regular_file(int fd)
 {
     struct stat status;
 
-    return fstat(stream->fd, &status) == 0 && S_ISREG(status.st_mode);
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static enum flow flush_sink(struct sink *sink)
@@ -134,6 +134,6 @@ struct stream_sink stream_sink(struct stream *stream,
                                          .flush = flush_sink,
                                          .end = end_sink,
                                          .free = stream_sink_free,
-                                         .unhurried = is_file(stream)},
+                                         .unhurried = is_regular_file(stream->fd)},
                                 .stream = stream};
 }

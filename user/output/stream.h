@@ -23,6 +23,7 @@ void stream_free(struct stream *stream);
 
 bool stream_is_terminal(const struct stream *stream);
 bool stream_wants_colour(const struct stream *stream);
+bool is_regular_file(int fd);
 
 /* The start of a sink that owns a stream. */
 struct stream_sink {

@@ -210,18 +210,32 @@ static __always_inline const struct tt_torch_operation *operation_at(const struc
     return bpf_map_lookup_elem(&tt_torch_ops, &key);
 }
 
-/* How many of this library's calls the thread is inside. Free of branches, for the verifier. */
-static __noinline uint32_t open_calls(uint16_t source)
+/* How many calls of this library, to functions from `first` up, lie in the frames below `level`.
+ * Free of branches, for the verifier. */
+static __noinline uint32_t calls_below(uint32_t level, uint16_t source, uint32_t first)
 {
     const struct tt_stack *stack = thread_stack(0);
     uint32_t count = 0;
 
-    for (uint32_t i = 0; stack && i < TT_MAX_DEPTH && i < stack->depth; i++) {
+    for (uint32_t i = 0; stack && i < TT_MAX_DEPTH && i < level; i++) {
         uint32_t difference = stack->frames[i].source ^ source;
+        uint32_t shortfall = first - 1 - stack->frames[i].function;
         barrier_var(difference);
-        count += (difference - 1) >> 31;
+        barrier_var(shortfall);
+        count += ((difference - 1) & shortfall) >> 31;
     }
     return count;
+}
+
+/* Depth counts selected calls. An unboxed one has a probe only if it is selected. */
+static __always_inline void limit_depth(struct tt_frame *frame, const struct tt_torch_file *file)
+{
+    const uint32_t first = file->boxed_is_level ? TORCH_BOXED : TORCH_OPERATIONS;
+    const uint32_t depth = frame->level ? calls_below(frame->level, frame->source, first) : 0;
+
+    frame->opaque = depth + (frame->function >= first) >= file->levels;
+    if (depth >= file->levels)
+        frame->state = FRAME_SILENT;
 }
 
 static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
@@ -233,12 +247,8 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
     struct tt_frame *frame =
         span_push(hit, regs, TT_KIND_EXEC, operation ? operation->components : ~filter->excluded);
 
-    if (frame && file->levels) {
-        const uint32_t level = frame->level ? open_calls(hit->site.source) : 1;
-        frame->opaque = level >= file->levels;
-        if (level > file->levels)
-            frame->state = FRAME_SILENT;
-    }
+    if (frame && file->levels)
+        limit_depth(frame, file);
     if (!frame || frame->state == FRAME_SILENT)
         return;
     struct tt_torch_draft *draft = draft_begin(file);

@@ -28,6 +28,7 @@ struct tt_torch_file {
     struct torch_layout layout;
     uint32_t levels;        /* calls nested deeper are not selected; 0 for no limit */
     uint32_t argument_size; /* of a c10::Argument, once BPF has found it */
+    bool boxed_is_level;    /* no boxed call can be left out by its name or its components */
 };
 
 /* What the one or two words of an operand hold. */

@@ -5,7 +5,8 @@ from collections import defaultdict
 
 import pytest
 import pytorch
-from harness import Tracer, trace
+from control import records_read
+from harness import Tracer, trace, wait_until
 
 WITH_BOXED_CALLS = ["pypi", "conda"]
 
@@ -191,15 +192,27 @@ def test_selection(job):
 
 
 @pytest.mark.parametrize("build", ["pypi"])
-def test_a_depth_limit_holds_where_an_operation_calls_itself(job):
+@pytest.mark.parametrize("selection", ["-call", "-naten::*", "-call,-view", "-n*sin"])
+def test_a_depth_limit_holds_around_boxed_and_recursive_calls(job, selection):
     def brief(*options):
-        events = trace(job, "recursive()", "-r", "torch", "-f", "json", *options).events
+        request = "recursive(), custom_operation()"
+        events = trace(job, request, "-r", "torch", "-f", "json", selection, *options).events
         return [(e["depth"], e["name"], e["status"], e["tensors"]) for e in events]
 
     everything = brief()
     assert {depth for depth, name, *_ in everything if name == "aten::sin"} >= {0, 1}
     for levels in 1, 2:
         assert brief("--depth", levels) == [each for each in everything if each[0] < levels]
+
+
+@pytest.mark.parametrize("build", ["pypi"])
+@pytest.mark.parametrize("selection", ["-call", "-cmatmul", "-naten::*"])
+def test_calls_that_are_too_deep_send_no_records(job, selection):
+    ask(job, "(x := torch.ones(2, 2))")
+    with Tracer(job, "-r", "torch", selection) as tracer:
+        ask(job, "[functional.linear(x, x) for _ in range(100)]")
+        wait_until(lambda: tracer.written().count(b"aten::linear") == 100)
+        assert records_read(tracer) == 2 * 100
 
 
 @pytest.mark.parametrize("build", ["pypi"])

@@ -41,6 +41,14 @@ bool selection_has_name(const struct selection *selection, const char *name)
     return selection->globs->len == 0;
 }
 
+bool selection_is_narrowed(const struct selection *selection)
+{
+    const struct tt_filter *filter = &selection->filter;
+
+    return selection->globs->len || filter->excluded ||
+           (filter->components & filter->matched) != ALL_COMPONENTS;
+}
+
 /* A graph's node goes by its own name as well as by its operation's. */
 static bool is_named(const struct selection *selection, const struct event *event)
 {

@@ -38,6 +38,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 bool selection_has_runtime(const struct selection *selection, const char *runtime);
 bool selection_has_name(const struct selection *selection, const char *name);
 
+/* Whether it may leave an event out for its name or its components. */
+bool selection_is_narrowed(const struct selection *selection);
+
 /* Whether the event is shown. If so, sets its depth and parent among the selected events, and
  * takes out the values that were not asked for. */
 bool selection_admit(const struct selection *selection, struct event *event);

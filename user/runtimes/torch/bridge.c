@@ -35,8 +35,7 @@ bool torch_bridge_replaces(const struct source *adapter, const struct selection 
     return adapter->runtime == runtime_by_name("torch") &&
            !g_getenv("TENSORTRACE_NO_TORCH_BRIDGE") &&
            !(filter->kinds & KIND_BIT(TT_KIND_MEMORY)) &&
-           adapter->kinds == KIND_BIT(TT_KIND_EXEC) && filter->components == ALL_COMPONENTS &&
-           filter->matched == ALL_COMPONENTS && !filter->excluded && !selection->globs->len &&
+           adapter->kinds == KIND_BIT(TT_KIND_EXEC) && !selection_is_narrowed(selection) &&
            !selection->unfinished && !selection->windowed &&
            !filter_wants_elements(filter, TT_KIND_EXEC);
 }

@@ -140,28 +140,24 @@ static bool plan_boxed_call(struct plan *plan, const struct symbol *closure)
     return sites.exits->len && plan_add_sites(plan, &sites, TORCH_BOXED, NULL);
 }
 
-/* True if the selection leaves none out. */
-static bool plan_operations(struct source *source, const struct selection *selection)
+static void plan_operations(struct source *source, const struct selection *selection)
 {
     const struct library *library = source->state;
     struct shortfall unprobed = {0}, undecoded = {0};
-    bool all = true;
 
     for (unsigned i = 0; i < library->operations->all->len; i++) {
         const struct operation *operation = operation_at(library->operations, i);
-        if (g_strv_contains(unobserved, operation->name))
-            continue;
-        if (!is_selected(selection, TT_KIND_EXEC, operation->signature.operands.components,
+        if (g_strv_contains(unobserved, operation->name) ||
+            !is_selected(selection, TT_KIND_EXEC, operation->signature.operands.components,
                          operation->name))
-            all = false;
-        else if (!plan_operation(&source->plan, operation->function, TORCH_OPERATIONS + i))
+            continue;
+        if (!plan_operation(&source->plan, operation->function, TORCH_OPERATIONS + i))
             note(&unprobed, operation);
         else if (!operation->decoded && library->file.layout.size)
             note(&undecoded, operation);
     }
     report(source, &unprobed, "not traced: not every way out of their code was found");
     report(source, &undecoded, "shown without tensors: no schema fits their parameters");
-    return all;
 }
 
 static bool plan(struct source *source, const struct selection *selection, GError **error)
@@ -169,11 +165,10 @@ static bool plan(struct source *source, const struct selection *selection, GErro
     struct library *library = source->state;
 
     if (library->operations && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC)) {
-        /* Depth counts selected calls, and BPF cannot tell whether a boxed one is. */
-        if (plan_operations(source, selection))
-            library->file.levels = selection->levels
-                                       ? selection->levels
-                                       : !g_strcmp0(selection->shallow_runtime, "torch");
+        plan_operations(source, selection);
+        library->file.boxed_is_level = !selection_is_narrowed(selection);
+        library->file.levels =
+            selection->levels ? selection->levels : !g_strcmp0(selection->shallow_runtime, "torch");
         if (library->boxed_call && !plan_boxed_call(&source->plan, library->boxed_call))
             notice("%s: boxed calls are not traced: not every way out of their code was found",
                    source->file->path);

@@ -23,6 +23,7 @@ from harness import (
     build,
     frozen,
     run,
+    thread_states,
     wait_until,
 )
 
@@ -137,7 +138,9 @@ def test_a_reused_pid_is_not_traced(family, options, noticed):
             with nullcontext() if noticed else frozen(tracer):
                 job.ask("quit")
                 job.ask("hand_over 500")
-            outer.send_signal(signal.SIGCONT)  # nsenter stops when its child does
+                # nsenter stops when its child does, and may be late to.
+                wait_until(lambda: noticed or thread_states(outer.pid) == {"T"})
+            outer.send_signal(signal.SIGCONT)
 
             other.ask("hand_over 600")  # once this is dealt with, so is the stranger
             if options:

@@ -64,8 +64,10 @@ def observe(job, request, env=None):
 
 
 def timeless(events):
+    """Thread by thread, since attention's workers run operations of their own."""
     varying = ("time_ns", "duration_ns", "probe_ns", "id", "parent_id")
-    return [{key: event[key] for key in event if key not in varying} for event in events]
+    by_thread = sorted(events, key=lambda event: event["tid"])
+    return [{key: event[key] for key in event if key not in varying} for event in by_thread]
 
 
 @pytest.mark.parametrize("work", ["step('resnet18', 'train')", "scripted()"])

@@ -28,7 +28,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
         bounded; \
     })
 
-/* The few kernel fields we need; libbpf finds their real offsets. */
+/* The few kernel fields we need. libbpf finds their real offsets among the structs that
+ * user/probe/kernel_types.c names. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct ns_common {
     unsigned int inum;

@@ -1,6 +1,7 @@
 #include "probe/programs.h"
 
 #include "probe/features.h"
+#include "probe/kernel_types.h"
 #include "probe/links.h"
 #include "target/process.h"
 
@@ -8,12 +9,14 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 struct programs {
     GHashTable *objects; /* by runtime */
     GHashTable *maps;    /* the first of each name */
     struct tt_control *control;
     uint32_t ring_bytes;
+    int kernel_types; /* or -1, and libbpf reads the kernel's own */
     GThreadPool *loader;
     GMutex lock; /* of the two tables */
 };
@@ -61,7 +64,9 @@ struct bpf_object *programs_load(struct programs *programs, const struct runtime
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
     struct bpf_object *object = g_hash_table_lookup(programs->objects, runtime);
     g_autofree char *name = g_strconcat("tt_", runtime->name, NULL);
-    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name);
+    g_autofree char *types = g_strdup_printf("/proc/self/fd/%d", programs->kernel_types);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name,
+                .btf_custom_path = programs->kernel_types < 0 ? NULL : types);
     size_t size;
 
     if (object)
@@ -120,6 +125,7 @@ struct programs *programs_new(const struct tt_filter *filter, uint32_t ring_byte
         .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),
         .ring_bytes = ring_bytes,
+        .kernel_types = kernel_types_extract(),
         .loader = g_thread_pool_new(load_in_background, programs, 1, false, NULL)};
     /* The linker's program is the smallest that has the rings and the control block. */
     if (features_require(error) && programs_load(programs, runtime_by_name("linker"), error) &&
@@ -134,6 +140,8 @@ void programs_free(struct programs *programs)
     g_thread_pool_free(programs->loader, true, true);
     if (programs->control)
         munmap(programs->control, sizeof *programs->control);
+    if (programs->kernel_types >= 0)
+        close(programs->kernel_types);
     g_hash_table_unref(programs->maps);
     g_hash_table_unref(programs->objects);
     g_free(programs);

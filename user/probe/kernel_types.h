@@ -1,0 +1,6 @@
+/* For each program, libbpf would read and search all of the kernel's types again, which takes
+ * longer than verifying most of them. So the few that they use are copied out once. */
+#pragma once
+
+/* The descriptor of a BTF file for btf_custom_path, or -1. */
+int kernel_types_extract(void);

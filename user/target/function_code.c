@@ -11,29 +11,9 @@
      REGISTER_BIT(ZYDIS_REGISTER_R12) | REGISTER_BIT(ZYDIS_REGISTER_R13) | \
      REGISTER_BIT(ZYDIS_REGISTER_R14) | REGISTER_BIT(ZYDIS_REGISTER_R15))
 
-static enum code_flow flow_of(const ZydisDecodedInstruction *is)
-{
-    switch (is->meta.category) {
-    case ZYDIS_CATEGORY_CALL:
-        return STEP_CALL;
-    case ZYDIS_CATEGORY_COND_BR:
-        return STEP_BRANCH;
-    case ZYDIS_CATEGORY_UNCOND_BR:
-        return is->raw.imm[0].is_relative ? STEP_JUMP : STEP_INDIRECT;
-    case ZYDIS_CATEGORY_RET:
-        return STEP_RETURN;
-    default:
-        return is->mnemonic == ZYDIS_MNEMONIC_UD2 || is->mnemonic == ZYDIS_MNEMONIC_INT3
-                   ? STEP_TRAP
-                   : STEP_STRAIGHT;
-    }
-}
-
 static bool add_part(struct function_code *code, uint64_t start, uint64_t size)
 {
-    struct instruction instruction;
-    const ZydisDecodedInstruction *is = &instruction.is;
-    ZydisDecoder decoder;
+    const unsigned known = code->steps->len;
 
     if (code->part_count == MAX_PARTS || !size || size > MAX_FUNCTION_BYTES ||
         !elf_offset_of(code->file, start, PF_X))
@@ -42,18 +22,10 @@ static bool add_part(struct function_code *code, uint64_t start, uint64_t size)
     code->parts[code->part_count++] = (typeof(code->parts[0])){start, size, bytes};
     if (!elf_read(code->file, start, bytes, size))
         return false;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    for (uint64_t at = 0; at < size; at += is->length) {
-        if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at,
-                                                      &instruction.is)))
-            return false;
-        struct code_step step = {start + at, .flow = flow_of(is),
-                                 .condition = (int8_t)instruction_condition(&instruction)};
-        if (is->raw.imm[0].is_relative)
-            step.target = step.address + is->length + is->raw.imm[0].value.u;
-        g_array_append_val(code->steps, step);
-    }
-    return true;
+    g_array_set_size(code->steps, known + size);
+    const size_t count = code_steps_decode(bytes, size, start, step_in(code->steps, known));
+    g_array_set_size(code->steps, known + count);
+    return count;
 }
 
 static int part_holding(const struct function_code *code, uint64_t address)

@@ -1,30 +1,10 @@
-/* The control flow of one function, with the parts of it that the compiler moved away as cold.
- *
- * Attaching to PyTorch reads a million instructions, so a step holds only what can be had without
- * decoding operands. */
+/* The control flow of one function, with the parts of it that the compiler moved away as cold. */
 #pragma once
 
+#include "target/code_step.h"
 #include "target/instruction.h"
 
 #define MAX_PARTS 4
-
-enum code_flow {
-    STEP_STRAIGHT,
-    STEP_CALL,
-    STEP_BRANCH,
-    STEP_JUMP,
-    STEP_INDIRECT,
-    STEP_RETURN,
-    STEP_TRAP,
-};
-
-struct code_step {
-    uint64_t address;
-    uint64_t target; /* of a direct jump, branch or call */
-    uint8_t flow;
-    int8_t condition; /* as instruction_condition() gives it */
-    bool frameless;   /* it can be reached before anything was put on the stack */
-};
 
 struct function_code {
     const struct elf_file *file;

@@ -41,6 +41,13 @@ bool selection_has_name(const struct selection *selection, const char *name)
     return selection->globs->len == 0;
 }
 
+bool selection_wants(const struct selection *selection, uint32_t kind, uint64_t components,
+                     const char *name)
+{
+    return filter_admits(&selection->filter, kind, components) &&
+           selection_has_name(selection, name);
+}
+
 bool selection_is_narrowed(const struct selection *selection)
 {
     const struct tt_filter *filter = &selection->filter;

@@ -38,6 +38,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 bool selection_has_runtime(const struct selection *selection, const char *runtime);
 bool selection_has_name(const struct selection *selection, const char *name);
 
+/* Whether such an event needs a probe. */
+bool selection_wants(const struct selection *selection, uint32_t kind, uint64_t components,
+                     const char *name);
+
 /* Whether it may leave an event out for its name or its components. */
 bool selection_is_narrowed(const struct selection *selection);
 

@@ -2,7 +2,7 @@
  * through its exported at::_ops::NAME::call on the way to the dispatcher, which is where
  * torch.profiler records it. Boxed calls alone take another way. */
 #include "runtimes/torch/library.h"
-#include "runtimes/torch/rank.h"
+#include "runtimes/torch/sites.h"
 
 #include "torch.skel.h"
 
@@ -14,10 +14,6 @@
 #define FREE "_ZN3c108free_cpuEPv"
 #define BOXED_CALL_ENDING "14OperatorHandleEEUlS5_E_E9_M_invokeERKSt9_Any_dataS5_"
 #define WITH_CXX11_STRINGS "_ZN3c1010Dispatcher15registerLibraryENSt7__cxx11"
-
-/* Getters that torch.profiler leaves out too. */
-static const char *const unobserved[] = {"aten::size",     "aten::is_leaf",    "aten::output_nr",
-                                         "aten::_version", "aten::is_complex", NULL};
 
 /* The closure that TorchScript and torch.ops hold for each operation of the dispatcher. BPF reads
  * its name as a std::string of C++11. */
@@ -80,105 +76,21 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     return source->kinds;
 }
 
-static bool is_selected(const struct selection *selection, uint32_t kind, uint64_t components,
-                        const char *name)
-{
-    return filter_admits(&selection->filter, kind, components) &&
-           selection_has_name(selection, name);
-}
-
-/* The operations that fall short in one way, for one line about them all. */
-struct shortfall {
-    unsigned count;
-    const char *example;
-};
-
-static void note(struct shortfall *shortfall, const struct operation *operation)
-{
-    shortfall->count++;
-    shortfall->example = operation->name;
-}
-
-static void report(const struct source *source, const struct shortfall *shortfall, const char *what)
-{
-    if (shortfall->count)
-        notice("%s: %u of its operations, such as %s, are %s", source->file->path, shortfall->count,
-               shortfall->example, what);
-}
-
-/* An operation's kernel is called through a pointer, so a direct tail call is a destructor's. */
-static bool plan_operation(struct plan *plan, const struct symbol *symbol, uint16_t function)
-{
-    g_auto(FunctionSites) sites = {0};
-
-    if (!function_sites_find(plan->file, symbol->address, symbol->size, RESULT_UNUSED, &sites))
-        return false;
-    for (unsigned i = 0; i < sites.tail_exits->len; i++)
-        if (!g_array_index(sites.tail_exits, struct exit_site, i).callee)
-            return false;
-    g_array_append_vals(sites.exits, sites.tail_exits->data, sites.tail_exits->len);
-    return sites.exits->len && plan_add_sites(plan, &sites, function, NULL);
-}
-
-/* The closure may end by jumping to a copy of Dispatcher::callBoxed that is its own. */
-static bool plan_boxed_call(struct plan *plan, const struct symbol *closure)
-{
-    g_auto(FunctionSites) sites = {0}, copy = {0};
-
-    if (!function_sites_find(plan->file, closure->address, closure->size, RESULT_UNUSED, &sites))
-        return false;
-    if (sites.tail_calls) {
-        const struct exit_site *jumps = (const void *)sites.tail_exits->data;
-        for (unsigned i = 1; i < sites.tail_exits->len; i++)
-            if (jumps[i].callee != jumps[0].callee)
-                return false;
-        if (!function_sites_find(plan->file, jumps[0].callee, 0, RESULT_UNUSED, &copy) ||
-            copy.tail_calls)
-            return false;
-        g_array_append_vals(sites.exits, copy.exits->data, copy.exits->len);
-    }
-    return sites.exits->len && plan_add_sites(plan, &sites, TORCH_BOXED, NULL);
-}
-
-static void plan_operations(struct source *source, const struct selection *selection)
-{
-    const struct library *library = source->state;
-    struct shortfall unprobed = {0}, undecoded = {0};
-
-    for (unsigned i = 0; i < library->operations->all->len; i++) {
-        const struct operation *operation = operation_at(library->operations, i);
-        if (g_strv_contains(unobserved, operation->name) ||
-            !is_selected(selection, TT_KIND_EXEC, operation->signature.operands.components,
-                         operation->name))
-            continue;
-        if (!plan_operation(&source->plan, operation->function, TORCH_OPERATIONS + i))
-            note(&unprobed, operation);
-        else if (!operation->decoded && library->file.layout.size)
-            note(&undecoded, operation);
-    }
-    report(source, &unprobed, "not traced: not every way out of their code was found");
-    report(source, &undecoded, "shown without tensors: no schema fits their parameters");
-}
-
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
     struct library *library = source->state;
 
     if (library->operations && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC)) {
-        plan_operations(source, selection);
+        torch_plan_operations(source, selection);
         library->file.boxed_is_level = !selection_is_narrowed(selection);
         library->file.levels =
             selection->levels ? selection->levels : !g_strcmp0(selection->shallow_runtime, "torch");
-        if (library->boxed_call && !plan_boxed_call(&source->plan, library->boxed_call))
-            notice("%s: boxed calls are not traced: not every way out of their code was found",
-                   source->file->path);
-        subset_plan(source, torch_rank);
     }
     if (!(source->kinds & KIND_BIT(TT_KIND_MEMORY)))
         return true;
-    return (!is_selected(selection, TT_KIND_MEMORY, TT_MEMORY, "alloc") ||
+    return (!selection_wants(selection, TT_KIND_MEMORY, TT_MEMORY, "alloc") ||
             plan_add_span(&source->plan, library->alloc, TORCH_ALLOC, RESULT_NEEDED, error)) &&
-           (!is_selected(selection, TT_KIND_MEMORY, TT_MEMORY, "free") ||
+           (!selection_wants(selection, TT_KIND_MEMORY, TT_MEMORY, "free") ||
             plan_add_point(&source->plan, SITES_ALWAYS, library->free, TORCH_FREE, error));
 }
 

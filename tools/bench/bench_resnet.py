@@ -11,7 +11,7 @@ from typing import Any
 
 import pytorch
 from figures import interleave, ratios, show
-from harness import Tracer
+from harness import Tracer, trace
 from tracers import stop_whole
 
 SWAPS, TURNS = 6, 6
@@ -35,7 +35,7 @@ def take_turns(traced: Any, untraced: Any, batch: int, *options: str) -> dict[st
     return samples
 
 
-def compare(first: Any, second: Any, batch: int, *options: str) -> None:
+def compare(first: Any, second: Any, batch: int, label: str, *options: str) -> None:
     times: list[float] = []
     slowdowns: list[float] = []
     for _ in range(SWAPS):
@@ -44,14 +44,24 @@ def compare(first: Any, second: Any, batch: int, *options: str) -> None:
         slowdowns += [sqrt(a * b) for a, b in zip(one, other)]
         times += halves[0]["untraced"] + halves[1]["untraced"]
     show(f"PyTorch, ResNet-18, a batch of {batch}, untraced", times, "ms")
-    show(f"  {' '.join(options) or 'every adapter'} / untraced, none lost", slowdowns, "x", 1.03)
+    show(f"  {label} / untraced, none lost", slowdowns, "x", 1.03)
+
+
+def only_what_prints(job: Any) -> list[str]:
+    """Options that give a step's default lines, with no probe on hidden calls or for errors."""
+    step = "step('resnet18', 'infer', 1)()"
+    lines = trace(job, step).columns("name", "tensors")
+    options = ["-vprofile_exec", *{f"-n{name}" for name, _ in lines}]
+    assert trace(job, step, *options).columns("name", "tensors") == lines
+    return options
 
 
 def main() -> None:
     with pytorch.start("pypi") as first, pytorch.start("pypi") as second:
         for batch in STEPS_BY_BATCH:
-            compare(first, second, batch)
-        compare(first, second, 1, "-r", "torch")
+            compare(first, second, batch, "every adapter")
+        compare(first, second, 1, "-r torch", "-r", "torch")
+        compare(first, second, 1, "only the calls that print", *only_what_prints(first))
 
 
 if __name__ == "__main__":

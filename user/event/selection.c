@@ -56,6 +56,12 @@ bool selection_is_narrowed(const struct selection *selection)
            (filter->components & filter->matched) != ALL_COMPONENTS;
 }
 
+uint32_t selection_levels(const struct selection *selection, const char *runtime)
+{
+    return selection->levels ? selection->levels
+                             : g_strcmp0(selection->shallow_runtime, runtime) == 0;
+}
+
 /* A graph's node goes by its own name as well as by its operation's. */
 static bool is_named(const struct selection *selection, const struct event *event)
 {

@@ -45,6 +45,9 @@ bool selection_wants(const struct selection *selection, uint32_t kind, uint64_t 
 /* Whether it may leave an event out for its name or its components. */
 bool selection_is_narrowed(const struct selection *selection);
 
+/* How many levels of a runtime's operations are shown; 0 for all. */
+uint32_t selection_levels(const struct selection *selection, const char *runtime);
+
 /* Whether the event is shown. If so, sets its depth and parent among the selected events, and
  * takes out the values that were not asked for. */
 bool selection_admit(const struct selection *selection, struct event *event);

@@ -42,8 +42,7 @@ bool torch_bridge_replaces(const struct source *adapter, const struct selection 
 
 bool torch_shows_inner(const struct selection *selection)
 {
-    return selection->levels ? selection->levels > 1
-                             : g_strcmp0(selection->shallow_runtime, "torch") != 0;
+    return selection_levels(selection, "torch") != 1;
 }
 
 /* What to add to an address of the file. */

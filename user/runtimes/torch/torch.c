@@ -83,8 +83,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
     if (library->operations && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC)) {
         torch_plan_operations(source, selection);
         library->file.boxed_is_level = !selection_is_narrowed(selection);
-        library->file.levels =
-            selection->levels ? selection->levels : !g_strcmp0(selection->shallow_runtime, "torch");
+        library->file.levels = selection_levels(selection, "torch");
     }
     if (!(source->kinds & KIND_BIT(TT_KIND_MEMORY)))
         return true;

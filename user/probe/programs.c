@@ -118,9 +118,11 @@ static bool map_control(struct programs *programs, const struct tt_filter *filte
 
 struct programs *programs_new(const struct tt_filter *filter, uint32_t ring_bytes, GError **error)
 {
-    struct programs *programs = g_new(struct programs, 1);
-
     libbpf_set_print(print_for_debugging);
+    if (!features_require(error))
+        return NULL;
+
+    struct programs *programs = g_new(struct programs, 1);
     *programs = (struct programs){
         .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),
@@ -128,7 +130,7 @@ struct programs *programs_new(const struct tt_filter *filter, uint32_t ring_byte
         .kernel_types = kernel_types_extract(),
         .loader = g_thread_pool_new(load_in_background, programs, 1, false, NULL)};
     /* The linker's program is the smallest that has the rings and the control block. */
-    if (features_require(error) && programs_load(programs, runtime_by_name("linker"), error) &&
+    if (programs_load(programs, runtime_by_name("linker"), error) &&
         map_control(programs, filter, error))
         return programs;
     programs_free(programs);

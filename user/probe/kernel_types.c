@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 /* Those that bpf/ declares with preserve_access_index, unless another of them embeds it. */
-static const char *const used[] = {"task_struct", "signal_struct",   "pid", "pid_namespace",
-                                   "bpf_ringbuf", "bpf_ringbuf_map", NULL};
+static const char *const used[] = {
+    "task_struct",     "signal_struct", "pid",     "pid_namespace",  "bpf_ringbuf",
+    "bpf_ringbuf_map", "mm_struct",     "nsproxy", "time_namespace", NULL};
 
 struct extract {
     const struct btf *kernel;

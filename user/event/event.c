@@ -38,10 +38,32 @@ void event_reset(struct event *event)
                             .memory = event->memory};
 }
 
+static void own(struct event *event, const char **text)
+{
+    *text = event_keep(event, *text, strlen(*text));
+}
+
+void event_own_strings(struct event *event)
+{
+    own(event, &event->runtime);
+    own(event, &event->name);
+    own(event, &event->engine);
+    for (unsigned i = 0; i < event->tensor_count; i++) {
+        own(event, &event->tensors[i].dtype);
+        own(event, &event->tensors[i].device);
+    }
+    for (unsigned i = 0; i < event->attribute_count; i++) {
+        own(event, &event->attributes[i].key);
+        if (event->attributes[i].type == ATTRIBUTE_TEXT)
+            own(event, &event->attributes[i].text);
+    }
+}
+
 struct event *event_outline(const struct event *event)
 {
     struct event *outline = event_new();
     const struct event_memory memory = outline->memory;
+    const char *node = event_text(event, "node");
 
     *outline = *event;
     outline->memory = memory;
@@ -49,9 +71,9 @@ struct event *event_outline(const struct event *event)
     outline->attributes = NULL;
     outline->tensor_count = outline->attribute_count = 0;
     outline->enclosing = NULL;
-    outline->runtime = event_keep(outline, event->runtime, strlen(event->runtime));
-    outline->name = event_keep(outline, event->name, strlen(event->name));
-    outline->engine = event_keep(outline, event->engine, strlen(event->engine));
+    if (node)
+        event_add_text(outline, "node", node);
+    event_own_strings(outline);
     return outline;
 }
 

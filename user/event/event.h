@@ -1,7 +1,9 @@
 /* The one event that every way in yields and every output takes.
  *
- * Events are reused: event_reset() keeps their memory. A string in one is either constant for the
- * whole run or copied in by event_keep(). It may hold any bytes, so outputs escape it.
+ * Events are reused: event_reset() keeps their memory. A string in one may belong to a library that
+ * is about to be forgotten, so it is valid only during the call that is given the event. Whoever
+ * needs it for longer copies it, and never takes its address for its identity. It may hold any
+ * bytes, so outputs escape it.
  *
  * What is particular to a kind of event is in its attributes, under the same keys for every
  * runtime:
@@ -129,7 +131,11 @@ struct event *event_new(void);
 void event_free(struct event *event);
 void event_reset(struct event *event);
 
-/* A new event with what those inside a span need of it: no tensors, attributes or enclosing. */
+/* Copies all of the event's strings into it, so that they last until it is reset. */
+void event_own_strings(struct event *event);
+
+/* A new event with what those inside a span need of it: no tensors or enclosing, and of the
+ * attributes only `node`, which a selection looks at. It owns its strings. */
 struct event *event_outline(const struct event *event);
 
 /* A copy, with a NUL after it, that lasts until the event is reset. It is aligned for any type. */

@@ -91,7 +91,7 @@ static void add_half(struct launches *launches, const struct device_time *time,
     g_hash_table_add(launches->halves, half);
 }
 
-/* The spans around a launch end before its time comes, so it keeps their outlines. */
+/* Before a launch's time comes, the spans around it may end and its library may be unloaded. */
 static struct event *take_over(struct event *event)
 {
     struct event *launch = event_new();
@@ -99,6 +99,7 @@ static struct event *take_over(struct event *event)
 
     *launch = *event;
     *event = empty;
+    event_own_strings(launch);
     for (struct event *inner = launch; inner->enclosing; inner = inner->enclosing) {
         struct event *outer = inner->enclosing->enclosing;
         inner->enclosing = event_outline(inner->enclosing);

@@ -1,6 +1,7 @@
 /* Where selected events go: an output format or an analysis.
  *
  * The calls are begin(), any number of event() and flush(), end(), then free(); never two at once.
+ * What a call is given, strings included, is valid only until it returns.
  * flush() comes at least every 50 ms of a live trace, or every 150 ms if `unhurried`. */
 #pragma once
 
@@ -22,7 +23,8 @@ enum flow {
 
 struct sink {
     void (*begin)(struct sink *sink, const struct trace_origin *origin);
-    /* Optional: a runtime was found, such as "onednn", "3.13.4", in a file. */
+    /* Optional: a runtime was found, such as "onednn", "3.13.4", in a file. It may be found there
+     * again. */
     void (*found)(struct sink *sink, const char *runtime, const char *version, const char *path);
     void (*event)(struct sink *sink, const struct event *event);
     enum flow (*flush)(struct sink *sink);

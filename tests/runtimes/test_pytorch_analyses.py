@@ -6,20 +6,21 @@ import pytest
 import pytorch
 from harness import report, trace
 
-# key_averages() would drop an operation whose only child has its name, so this reads the tree as
-# the profiler recorded it.
+# key_averages() merges an operation with its namesake only if that is its only child, so this reads
+# the tree as the profiler recorded it.
 PROFILE = """
 def totals(function, steps):
     table = {}
     with profiler() as session:
         for _ in range(steps):
             function()
-    events = list(session.kineto_results.experimental_event_tree())
-    for event in events:
-        events.extend(event.children)
+    events = [(event, ()) for event in session.kineto_results.experimental_event_tree()]
+    for event, around in events:
+        events.extend((child, (*around, event.name)) for child in event.children)
         calls, time = table.get(event.name, (0, 0))
         inside = sum(child.duration_time_ns for child in event.children)
-        table[event.name] = calls + 1, time + event.duration_time_ns - inside
+        calls += event.name not in around
+        table[event.name] = calls, time + event.duration_time_ns - inside
     return table
 """
 
@@ -46,6 +47,28 @@ def test_the_summary_of_resnet_agrees_with_the_profiler(job):
     costliest = sorted(profiled, key=lambda name: profiled[name][1])[-5:]
     for name in {*costliest, *list(ours)[:5]}:
         assert ours[name] == pytest.approx(profiled[name][1], rel=0.1, abs=0.01 * whole), name
+
+
+NAMESAKES = """
+class Through(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        return function(*arguments, **(options or {}))
+
+def namesakes(x=torch.ones(2, 8, 8)):
+    for _ in range(10):
+        x.sum()
+        with torch.autocast("cpu", torch.bfloat16):
+            torch.bmm(x, x)
+        with Through():
+            torch.mm(x[0], x[1])
+"""
+
+
+def test_ten_calls_are_ten_though_each_calls_its_namesake(job):
+    job.ask(f"exec({NAMESAKES!r}, globals())")
+    table = json.loads(trace(job, "namesakes()", "-s", "-f", "json", "-r", "torch").output)
+    calls = {row["name"]: row["calls"] for row in table["rows"]}
+    assert [calls[f"aten::{name}"] for name in ("sum", "bmm", "mm")] == [10] * 3
 
 
 def test_a_capture_of_a_transformer_takes_at_most_16_bytes_an_event(job, tmp_path):

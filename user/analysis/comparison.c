@@ -80,7 +80,7 @@ static double median_call_ratio(const struct comparison *comparison)
 
     for (unsigned i = 0; i < comparison->changes->len; i++) {
         const struct change *change = change_at(comparison, i);
-        if (change->old && change->new)
+        if (change->old && change->new && change->old->calls)
             g_array_append_vals(
                 ratios, &(double){(double)change->new->calls / (double)change->old->calls}, 1);
     }

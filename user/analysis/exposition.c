@@ -86,7 +86,7 @@ static void append_counter(GString *out, enum counter counter, const struct row 
 {
     const double values[COUNTER_COUNT] = {[CALLS] = (double)row->calls,
                                           [FAILURES] = (double)row->failed,
-                                          [SELF_TIME] = seconds(row->self_ns),
+                                          [SELF_TIME] = seconds(row->published_self_ns),
                                           [DEVICE_TIME] = seconds(row->device_ns),
                                           [FLOPS] = row->flops,
                                           [BYTES] = row->bytes};
@@ -130,8 +130,10 @@ static void append_memory(GString *out, const GPtrArray *pools)
     }
 }
 
-void profile_append_metrics(GString *out, const struct profile *profile)
+void profile_append_metrics(GString *out, struct profile *profile)
 {
+    /* Prometheus would take a counter that falls for a restart. */
+    tally_publish(profile->tally);
     append_operations(out, profile->tally);
     append_memory(out, profile->pools.all);
     append_family(out, "events_total", "counter", "Selected events that arrived.");

@@ -6,4 +6,4 @@
 /* Each operation is about 35 series. */
 #define MAX_METRIC_ROWS 500
 
-void profile_append_metrics(GString *out, const struct profile *profile);
+void profile_append_metrics(GString *out, struct profile *profile);

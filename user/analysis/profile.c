@@ -21,6 +21,27 @@ void profile_clear(struct profile *profile)
     self_times_free(profile->self_times);
 }
 
+static bool is_compilation(const struct event *event)
+{
+    return event->kind == TT_KIND_COMPILE || event->kind == TT_KIND_CREATE;
+}
+
+/* A launch that waited for its device time may come after its parent has been counted. */
+static void take_from_parent(struct profile *profile, const struct event *event)
+{
+    const uint64_t ns = event_stands_for(event) * event->duration_ns;
+
+    if (!tally_deduct(profile->tally, event->parent_id, ns)) {
+        self_times_add_child(profile->self_times, event->parent_id, event->duration_ns);
+        return;
+    }
+    if (profile->details)
+        tally_deduct(profile->details, event->parent_id, ns);
+    for (const struct event *span = event->enclosing; span; span = span->enclosing)
+        if (span->id == event->parent_id && is_compilation(span))
+            profile->compile_ns -= MIN(profile->compile_ns, event->duration_ns);
+}
+
 static const struct row *add_operation(struct profile *profile, const struct event *event)
 {
     const uint64_t self_ns = event->timed ? self_times_take(profile->self_times, event) : 0;
@@ -30,8 +51,10 @@ static const struct row *add_operation(struct profile *profile, const struct eve
     profile->unfinished += event->status == STATUS_UNFINISHED;
     if (profile->details)
         tally_add(profile->details, event, self_ns, row);
-    if (event->kind == TT_KIND_COMPILE || event->kind == TT_KIND_CREATE)
+    if (is_compilation(event))
         profile->compile_ns += self_ns;
+    if (event->timed && event->parent_id)
+        take_from_parent(profile, event);
     return row;
 }
 
@@ -69,6 +92,9 @@ const struct row *profile_add(struct profile *profile, const struct event *event
 
 void profile_finish(struct profile *profile)
 {
+    tally_finish(profile->tally);
+    if (profile->details)
+        tally_finish(profile->details);
     if (!profile->scale_count)
         return;
     const double scale = profile->scale_sum / profile->scale_count;

@@ -28,7 +28,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Profile, profile_clear)
 /* Returns the event's row; NULL for what is no operation, such as a message or an allocation. */
 const struct row *profile_add(struct profile *profile, const struct event *event);
 
-/* After the last event: scales the rows for a last gap, which no sample has stood for. */
+/* After the last event: counts the calls that still wait, and scales the rows for a last gap, which
+ * no sample has stood for. */
 void profile_finish(struct profile *profile);
 
 uint64_t profile_compilations(const struct profile *profile);

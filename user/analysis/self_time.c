@@ -35,7 +35,7 @@ static uint64_t take_children(struct self_times *times, uint64_t id)
     return GPOINTER_TO_SIZE(ns);
 }
 
-static void add_child(struct self_times *times, uint64_t parent_id, uint64_t ns)
+void self_times_add_child(struct self_times *times, uint64_t parent_id, uint64_t ns)
 {
     ns += take_children(times, parent_id);
     if (g_hash_table_size(times->young) == GENERATION) {
@@ -50,7 +50,5 @@ uint64_t self_times_take(struct self_times *times, const struct event *event)
 {
     const uint64_t children_ns = take_children(times, event->id) + event_amount(event, LEAD_IN_KEY);
 
-    if (event->parent_id)
-        add_child(times, event->parent_id, event->duration_ns);
     return event->duration_ns - MIN(children_ns, event->duration_ns);
 }

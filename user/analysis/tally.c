@@ -13,8 +13,29 @@
 /* Rows beyond the cap that keep a runtime and a component, though not a name. */
 #define SPARE_ROWS 64
 
+/* More than this many waiting calls are taken for parts of the calls around them, unexamined. */
+#define MAX_WAITING_CALLS 65536
+
+/* A launch can be taken out of its parent's self time for this many events after the parent. */
+#define RECENT_OPERATIONS (1 << 18)
+
 const char *const grouping_names[] = {"name",   "shape",   "component", "runtime",
                                       "thread", "process", NULL};
+
+/* What one call adds to its row, apart from self time and device time. */
+struct call {
+    struct row *row;
+    uint64_t weight, duration_ns, total_ns;
+    bool failed, finished;
+    double flops, bytes, timed_flops;
+    uint64_t flops_ns;
+};
+
+/* Its place among the recent ones is the rest of its id. */
+struct ended_operation {
+    uint32_t id_above;
+    uint32_t row; /* from 1 */
+};
 
 struct tally {
     enum grouping grouping;
@@ -24,6 +45,9 @@ struct tally {
     GPtrArray *rows; /* in order of appearance */
     GStringChunk *texts;
     GString *shapes;
+    GHashTable *waiting; /* arrays of calls, by the id of the open span that has their name */
+    unsigned waiting_count;
+    struct ended_operation *recent;
 };
 
 static guint hash_key(const void *pointer)
@@ -57,12 +81,15 @@ struct tally *tally_new(enum grouping grouping, unsigned max_rows)
 {
     struct tally *tally = g_new(struct tally, 1);
 
-    *tally = (struct tally){.grouping = grouping,
-                            .max_rows = max_rows,
-                            .by_key = g_hash_table_new(hash_key, keys_equal),
-                            .rows = g_ptr_array_new_with_free_func(row_free),
-                            .texts = g_string_chunk_new(4096),
-                            .shapes = g_string_new(NULL)};
+    *tally = (struct tally){
+        .grouping = grouping,
+        .max_rows = max_rows,
+        .by_key = g_hash_table_new(hash_key, keys_equal),
+        .rows = g_ptr_array_new_with_free_func(row_free),
+        .texts = g_string_chunk_new(4096),
+        .shapes = g_string_new(NULL),
+        .waiting = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .recent = g_new0(struct ended_operation, RECENT_OPERATIONS)};
     return tally;
 }
 
@@ -72,6 +99,8 @@ void tally_free(struct tally *tally)
     g_ptr_array_unref(tally->rows);
     g_string_chunk_free(tally->texts);
     g_string_free(tally->shapes, true);
+    g_hash_table_unref(tally->waiting);
+    g_free(tally->recent);
     g_free(tally);
 }
 
@@ -130,6 +159,7 @@ static struct row *row_for(struct tally *tally, struct row_key key, unsigned lim
     row->key = key;
     g_hash_table_insert(tally->by_key, &row->key, row);
     g_ptr_array_add(tally->rows, row);
+    row->number = tally->rows->len;
     return row;
 }
 
@@ -156,43 +186,154 @@ static bool is_covered(enum grouping grouping, const struct event *event, const 
     return false;
 }
 
-static void add_work(struct row *row, const struct event *event, uint64_t weight)
+static void describe_work(struct call *call, const struct event *event)
 {
-    const double flops = (double)weight * (double)event_amount(event, "flops");
     const uint64_t device_ns = event_amount(event, "device_ns");
 
-    row->device_ns += weight * device_ns;
-    row->bytes += (double)weight * (double)event_amount(event, "bytes");
-    row->flops += flops;
+    call->bytes = (double)call->weight * (double)event_amount(event, "bytes");
+    call->flops = (double)call->weight * (double)event_amount(event, "flops");
     /* A launch's own time says nothing of how long its work took. */
-    if (flops && (device_ns || (event->timed && !event_attribute(event, "grid")))) {
-        row->timed_flops += flops;
-        row->flops_ns += weight * (device_ns ? device_ns : event->duration_ns);
+    if (call->flops && (device_ns || (event->timed && !event_attribute(event, "grid")))) {
+        call->timed_flops = call->flops;
+        call->flops_ns = call->weight * (device_ns ? device_ns : event->duration_ns);
+    }
+}
+
+static void count_call(const struct call *call)
+{
+    struct row *row = call->row;
+
+    row->calls += call->weight;
+    row->failed += call->failed ? call->weight : 0;
+    row->total_ns += call->total_ns;
+    if (call->finished)
+        histogram_add(&row->durations, call->duration_ns, call->weight);
+    row->flops += call->flops;
+    row->bytes += call->bytes;
+    row->timed_flops += call->timed_flops;
+    row->flops_ns += call->flops_ns;
+}
+
+/* The id of the nearest selected span around this one that has its name, or 0. */
+static uint64_t namesake_around(const struct event *event)
+{
+    for (const struct event *span = event->enclosing; span && event->timed && event->depth;
+         span = span->enclosing)
+        if (span->match == MATCH_YES && span->kind == event->kind &&
+            strcmp(span->name, event->name) == 0 && strcmp(span->runtime, event->runtime) == 0)
+            return span->id;
+    return 0;
+}
+
+/* A call inside a namesake waits for it, since a span's shapes, and so its row, come at its end. */
+static void count_or_wait(struct tally *tally, const struct call *call, uint64_t namesake)
+{
+    if (!namesake) {
+        count_call(call);
+        return;
+    }
+    if (tally->waiting_count >= MAX_WAITING_CALLS) {
+        g_hash_table_remove_all(tally->waiting);
+        tally->waiting_count = 0;
+    }
+    GArray *calls = g_hash_table_lookup(tally->waiting, GSIZE_TO_POINTER(namesake));
+    if (!calls) {
+        calls = g_array_new(false, false, sizeof *call);
+        g_hash_table_insert(tally->waiting, GSIZE_TO_POINTER(namesake), calls);
+    }
+    g_array_append_vals(calls, call, 1);
+    tally->waiting_count++;
+}
+
+/* The waiting calls that share the outer call's row are parts of it. They add only the work that it
+ * does not state itself. */
+static void absorb_inner_calls(struct tally *tally, struct call *outer, uint64_t id,
+                               uint64_t namesake)
+{
+    const bool states_flops = outer->flops, states_bytes = outer->bytes;
+    g_autoptr(GArray) calls = NULL;
+
+    if (!tally->waiting_count ||
+        !g_hash_table_steal_extended(tally->waiting, GSIZE_TO_POINTER(id), NULL, (void **)&calls))
+        return;
+    tally->waiting_count -= calls->len;
+    for (unsigned i = 0; i < calls->len; i++) {
+        const struct call *inner = &g_array_index(calls, struct call, i);
+        if (inner->row != outer->row) {
+            count_or_wait(tally, inner, namesake);
+            continue;
+        }
+        outer->bytes += states_bytes ? 0 : inner->bytes;
+        if (!states_flops) {
+            outer->flops += inner->flops;
+            outer->timed_flops += inner->timed_flops;
+            outer->flops_ns += inner->flops_ns;
+        }
     }
 }
 
 const struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
                             const struct row *owner)
 {
-    const uint64_t weight = event_stands_for(event);
+    const uint64_t weight = event_stands_for(event), namesake = namesake_around(event);
     struct row_key key = key_of(tally, event);
 
     key.owner = owner;
     struct row *row = row_for(tally, key, tally->max_rows);
     if (!row)
         row = overflow_row(tally, &key);
-    row->calls += weight;
-    row->failed += event->status == STATUS_FAILED ? weight : 0;
     row->self_ns += weight * self_ns;
-    if (!is_covered(tally->grouping, event, &key))
-        row->total_ns += weight * event->duration_ns;
     row->timed |= event->timed;
-    if (event->status == STATUS_UNFINISHED)
-        return row;
     if (event->timed)
-        histogram_add(&row->durations, event->duration_ns, weight);
-    add_work(row, event, weight);
+        tally->recent[event->id % RECENT_OPERATIONS] =
+            (struct ended_operation){event->id / RECENT_OPERATIONS, row->number};
+
+    struct call call = {
+        .row = row,
+        .weight = weight,
+        .duration_ns = event->duration_ns,
+        .total_ns = is_covered(tally->grouping, event, &key) ? 0 : weight * event->duration_ns,
+        .failed = event->status == STATUS_FAILED,
+        .finished = event->timed && event->status != STATUS_UNFINISHED};
+    if (event->status != STATUS_UNFINISHED) {
+        row->device_ns += weight * event_amount(event, "device_ns");
+        describe_work(&call, event);
+    }
+    absorb_inner_calls(tally, &call, event->id, namesake);
+    count_or_wait(tally, &call, namesake);
     return row;
+}
+
+bool tally_deduct(struct tally *tally, uint64_t id, uint64_t ns)
+{
+    const struct ended_operation *ended = &tally->recent[id % RECENT_OPERATIONS];
+
+    if (!ended->row || ended->id_above != (uint32_t)(id / RECENT_OPERATIONS))
+        return false;
+    struct row *row = tally->rows->pdata[ended->row - 1];
+    row->self_ns -= MIN(row->self_ns, ns);
+    return true;
+}
+
+void tally_publish(struct tally *tally)
+{
+    for (unsigned i = 0; i < tally->rows->len; i++) {
+        struct row *row = tally->rows->pdata[i];
+        row->published_self_ns = MAX(row->published_self_ns, row->self_ns);
+    }
+}
+
+void tally_finish(struct tally *tally)
+{
+    GHashTableIter waiting;
+    GArray *calls;
+
+    g_hash_table_iter_init(&waiting, tally->waiting);
+    while (g_hash_table_iter_next(&waiting, NULL, (void **)&calls))
+        for (unsigned i = 0; i < calls->len; i++)
+            count_call(&g_array_index(calls, struct call, i));
+    g_hash_table_remove_all(tally->waiting);
+    tally->waiting_count = 0;
 }
 
 void tally_scale(struct tally *tally, double factor)

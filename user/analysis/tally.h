@@ -1,5 +1,8 @@
 /* Totals of operations, in one row for each distinct key. Past a cap on rows, new keys share a row
- * named "(other)", so memory never grows with the number of events. */
+ * named "(other)", so memory never grows with the number of events.
+ *
+ * An operation inside one of its own name and row, as when an overload calls another, is part of
+ * that call: it adds self time, but no call and no duration. */
 #pragma once
 
 #include "analysis/histogram.h"
@@ -28,9 +31,11 @@ static inline const char *row_key_title(const struct row_key *key)
 
 struct row {
     struct row_key key;
+    unsigned number; /* in order of appearance, from 1 */
     uint64_t calls, failed;
     bool timed; /* some of the calls are */
     uint64_t total_ns, self_ns, device_ns;
+    uint64_t published_self_ns; /* set by tally_publish() */
     uint64_t p50_ns, p99_ns;    /* set by tally_rows() */
     double flops, bytes;        /* of the calls that state them */
     double timed_flops;         /* of those whose time is known, */
@@ -45,6 +50,16 @@ void tally_free(struct tally *tally);
 /* Returns the row, which lasts as long as the tally. `owner` may be NULL. */
 const struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
                             const struct row *owner);
+
+/* Takes time out of the self time of an operation that was added already, for a child that came
+ * after it. False if there is no recent operation with this id. */
+bool tally_deduct(struct tally *tally, uint64_t id, uint64_t ns);
+
+/* Raises each row's published self time to its self time. Unlike that, it never falls. */
+void tally_publish(struct tally *tally);
+
+/* After the last event: counts the calls inside namesakes that never came. */
+void tally_finish(struct tally *tally);
 
 /* Multiplies the counts and total times. The histograms stay as they are. */
 void tally_scale(struct tally *tally, double factor);

@@ -77,6 +77,21 @@ static void use_device(void)
     TT_DEVICE_TIME(2, 0, 3000000);
 }
 
+/* The launch is most of its parent's time, and its device time follows on request. */
+static void launch(long id)
+{
+    struct tt_span whole = TT_BEGIN(TT_GRAPH, "forward"), span = TT_BEGIN_LAUNCH("saxpy");
+
+    usleep(2000);
+    TT_END(&span, tt_await(id));
+    TT_END(&whole, tt_input(TT_F32, NULL, 1, &(int64_t){id}));
+}
+
+static void device_time(long id)
+{
+    TT_DEVICE_TIME(id, 0, 1000);
+}
+
 static void run_pipeline(void)
 {
     const int32_t coordinates[] = {4, -1};
@@ -121,6 +136,19 @@ static void names(long count)
     TT_BATCH_END();
 }
 
+static void recursion(long count)
+{
+    struct tt_span whole = TT_BEGIN(TT_GRAPH, "visit");
+
+    TT_BATCH_BEGIN();
+    for (long i = 0; i < count; i++) {
+        struct tt_span part = TT_BEGIN(TT_GRAPH, "visit");
+        TT_END(&part);
+    }
+    TT_BATCH_END();
+    TT_END(&whole);
+}
+
 /* Ten events each, as fast as they come, in ever more shapes. */
 static void flood(long count)
 {
@@ -154,7 +182,10 @@ int main(void)
     return serve((const struct request[]){{"steps", steps},
                                           {"threads", threads},
                                           {"everything", everything},
+                                          {"launch", launch},
+                                          {"device_time", device_time},
                                           {"names", names},
+                                          {"recursion", recursion},
                                           {"flood", flood},
                                           {"dump", dump},
                                           {0}});

@@ -135,3 +135,24 @@ def test_a_sample_counts_for_its_gap_and_says_so(tmp_path):
     assert values[f"operation_self_seconds_total{{{labels}}}"] == pytest.approx(121e-6)
     assert values[f'operation_duration_seconds_bucket{{{labels},le="1.024e-06"}}'] == 1
     assert values[f'operation_duration_seconds_bucket{{{labels},le="4.096e-06"}}'] == 41
+
+
+def test_an_operation_inside_its_namesake_counts_once(tmp_path):
+    capture = write(tmp_path / "a.tt", [op("a", 3000, op("a", 2000, flops=5), flops=5)] * 10)
+    with Server(TRACER, "report", capture, "--metrics", "0") as server:
+        values = samples(port_in(server.lines.until("tensortrace: all is read")[-2]))
+    labels = '{runtime="rt",kind="exec",component="matmul",operation="a"}'
+    names = "calls_total", "flops_total", "duration_seconds_count", "duration_seconds_sum"
+    assert [values[f"operation_{name}{labels}"] for name in names] == [10, 50, 10, 30e-6]
+
+
+def test_a_late_launch_makes_no_counter_fall(job):
+    labels = '{runtime="job",kind="exec",component="graph",operation="forward"}'
+    with Tracer(job, "--metrics", "0") as tracer:
+        port = port_in(tracer.messages[0])
+        job.ask("launch 1")
+        wait_until(lambda: "forward" in get(port)[1])
+        before = samples(port)["operation_self_seconds_total" + labels]
+        job.ask("device_time 1")
+        wait_until(lambda: "saxpy" in get(port)[1])
+        assert samples(port)["operation_self_seconds_total" + labels] == before

@@ -4,8 +4,21 @@ import random
 from collections import Counter
 
 import pytest
-from captures import LOST, MS, UNFINISHED, US, by, op, record, summary, tensor, with_status, write
-from harness import report, run, trace
+from captures import (
+    FAILED,
+    LOST,
+    MS,
+    UNFINISHED,
+    US,
+    by,
+    op,
+    record,
+    summary,
+    tensor,
+    with_status,
+    write,
+)
+from harness import Tracer, report, run, trace
 
 
 def test_figures_follow_from_the_events(job, tmp_path):
@@ -86,6 +99,72 @@ def test_groupings(job, tmp_path):
     assert [row["calls"] for row in threads.values()] == [22] * 3
     [process] = summary(capture, "--by", "process")["rows"]
     assert (process["pid"], process["total_ns"], process["self_ns"]) == (job.pid, whole, whole)
+
+
+@pytest.mark.parametrize("key", ["name", "shape", "component", "runtime", "thread", "process"])
+def test_an_operation_inside_its_namesake_is_part_of_that_call(tmp_path, key):
+    inner = with_status(FAILED, op("sum", 900, op("sum", 10, flops=4000), flops=4000))
+    outer = with_status(FAILED, op("sum", 1000, inner, op("sum", 20), flops=4000))
+    [row] = summary(write(tmp_path / "a.tt", [outer] * 10), "--by", key)["rows"]
+    assert (row["calls"], row["failed"], row["gflops"]) == (10, 10, 4)
+    assert (row["total_ns"], row["self_ns"]) == (10000, 10000)
+    assert [row[f"{figure}_ns"] for figure in ("mean", "p50", "p99", "max")] == [1000] * 4
+
+
+def test_a_namesake_may_be_further_out_and_leave_the_work_to_those_inside(tmp_path):
+    leaves = [op("mm", 100, flops=300)] * 2
+    rows = by("name", summary(write(tmp_path / "a.tt", [op("mm", 900, op("split", 500, *leaves))])))
+    assert [rows["mm"][key] for key in ("calls", "total_ns", "self_ns", "gflops")] == [
+        1,
+        900,
+        600,
+        3,
+    ]
+    assert (rows["split"]["calls"], rows["split"]["self_ns"]) == (1, 300)
+
+
+def test_a_namesake_with_other_shapes_keeps_its_row(tmp_path):
+    wide, narrow = [tensor(4, 4)], [tensor(4, 4, dtype="bf16")]
+    cast = op(
+        "bmm", 900, op("bmm", 500, op("bmm", 100, tensors=wide), tensors=narrow), tensors=wide
+    )
+    rows = by("tensors", summary(write(tmp_path / "a.tt", [cast]), "--by", "shape"))
+    assert {key: (row["calls"], row["total_ns"], row["self_ns"]) for key, row in rows.items()} == {
+        "in:f32:4x4": (1, 900, 500),
+        "in:bf16:4x4": (1, 500, 400),
+    }
+
+
+def test_an_operation_counts_if_its_namesake_never_comes(tmp_path):
+    capture = write(tmp_path / "a.tt", [op("sum", 1000, op("sum", 900))])
+    [row] = summary(capture, "--count", 1)["rows"]
+    assert (row["calls"], row["total_ns"]) == (1, 900)
+
+
+def test_any_number_of_namesakes_in_one_call(job):
+    [row] = json.loads(trace(job, "recursion 100000", "-s", "-f", "json").output)["rows"]
+    assert (row["calls"], row["total_ns"]) == (1, row["max_ns"])
+
+
+@pytest.mark.parametrize("key", ["name", "shape", "component", "thread"])
+def test_a_launch_that_comes_after_its_parent_counts_once(job, tmp_path, key):
+    """One gets its device time late, and one never."""
+    capture = tmp_path / "run.tt"
+    with (
+        Tracer(job, "-o", capture, command=["record"]) as recorder,
+        Tracer(job, "--by", key, "-f", "json") as tracer,
+    ):
+        for request in "launch 1", "launch 2", "device_time 1":
+            job.ask(request)
+        recorder.stop()
+        live = json.loads(tracer.stop().output)
+    events = report(capture, "-f", "json").events
+    assert [event["name"] for event in events] == ["forward"] * 2 + ["saxpy"] * 2
+    whole = sum(event["duration_ns"] for event in events[:2])
+    for table in live, summary(capture, "--by", key):
+        assert sum(row["self_ns"] for row in table["rows"]) == whole
+    [alone] = summary(capture, "-n", "forward")["rows"]
+    assert alone["self_ns"] == alone["total_ns"]
 
 
 TABLE = """\

@@ -6,6 +6,7 @@ import installs
 from harness import ROOT, build
 
 SOURCES = ROOT / "tests/runtimes"
+MAPPER = SOURCES / "programs/mapper.py"
 HALIDE_14_HEADERS = "/usr/include/halide14"
 ONEDNN = {"3.11": ("onednn-3.11", "onednn=3.11.1=omp*"), "3.13": ("onednn", "onednn=3.13.*=omp*")}
 

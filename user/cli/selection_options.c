@@ -44,7 +44,8 @@ static void list_runtimes(GError **error)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-        if ((*runtime)->role != ROLE_SUPPORT && *runtime != runtime_by_name("probes"))
+        if ((*runtime)->role != ROLE_SUPPORT && *runtime != runtime_by_name("probes") &&
+            ((*runtime)->plan || (*runtime)->native))
             g_ptr_array_add(names, (char *)(*runtime)->name);
     g_ptr_array_add(names, NULL);
     words_find("help", (const char *const *)names->pdata, "runtime", error);

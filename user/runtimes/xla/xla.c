@@ -1,0 +1,16 @@
+/* XLA: jaxlib's Python module, by its present or its former name, or a device's PJRT plugin. */
+#include "runtimes/unsupported.h"
+
+static bool recognise(struct source *source, GError **error)
+{
+    static struct unsupported xla = {
+        "XLA", .exports = {"PyInit__jax", "PyInit_xla_extension", "GetPjrtApi"}};
+
+    return unsupported_recognise(&xla, source, error);
+}
+
+const struct runtime xla_runtime = {
+    .name = "xla",
+    .role = ROLE_ADAPTER,
+    .recognise = recognise,
+};

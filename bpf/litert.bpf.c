@@ -137,12 +137,13 @@ static __noinline void find_tensors(struct side *side, uint64_t subgraph, uint32
     set_array(side, indices.begin, (indices.end - indices.begin) / sizeof(int32_t));
 }
 
-static __always_inline void find_name(struct side *side, uint64_t address)
+static __noinline void find_name(struct side *side, uint64_t address)
 {
-    const uint64_t size = read_u64(address + offsetof(struct std_string, size));
+    struct std_string name;
 
-    side->name = read_u64(address + offsetof(struct std_string, text));
-    side->call.name_size = size < LITERT_MAX_NAME ? size : LITERT_MAX_NAME;
+    read_any_string(&name, address);
+    side->name = name.text;
+    side->call.name_size = name.size < LITERT_MAX_NAME ? name.size : LITERT_MAX_NAME;
 }
 
 static __always_inline void find_signature(struct side *side, uint64_t model, uint64_t index)

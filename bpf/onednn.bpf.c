@@ -57,8 +57,7 @@ static long try_info_at(uint32_t word, struct info_search *search)
     struct std_string string;
     char start[4];
 
-    read_target(&string, sizeof string, search->impl + offset);
-    if (string.size < SHORTEST_INFO || string.size > string.capacity || string.capacity >> 24 ||
+    if (!read_any_string(&string, search->impl + offset) || string.size < SHORTEST_INFO ||
         !read_target(start, sizeof start, string.text))
         return 0;
     if ((start[0] != 'c' && start[0] != 'g') || start[1] != 'p' || start[2] != 'u')
@@ -94,7 +93,7 @@ static __always_inline void locate_details(struct tt_onednn_draft *draft,
     if (layout->has_info && !layout->impl_info)
         bpf_loop(INFO_SEARCH_WORDS, try_info_at, &search, 0);
     if (layout->impl_info)
-        read_target(&info, sizeof info, primitive->impl + layout->impl_info);
+        read_any_string(&info, primitive->impl + layout->impl_info);
     if (info.size && info.size <= ONEDNN_MAX_INFO) {
         draft->info = info.text;
         primitive->info_size = info.size;

@@ -111,45 +111,47 @@ static __always_inline void add_outputs(struct tt_torch_draft *draft, const stru
 
 /* ---- Boxed calls --------------------------------------------------------------------------- */
 
-/* The start of a c10::impl::OperatorEntry: its name, then its optional schema. */
+/* What is needed of a c10::impl::OperatorEntry. It starts with a name and an overload, then an
+ * optional schema, which has the same two strings and then these vectors of c10::Argument. */
 struct operator_entry {
-    struct std_string name, overload;
+    struct std_string name, overload, repeated;
     struct {
-        struct std_string name, overload;
         uint64_t arguments, arguments_end, arguments_room, returns, returns_end;
     } schema;
 };
 
-#define SMALLEST_ARGUMENT 96
-#define LARGEST_ARGUMENT 184
+#define SMALLEST_ARGUMENT(old_abi) (64 + STRING_BYTES(old_abi))
 #define MAX_ARGUMENTS 128
 
-static __always_inline bool read_operator(struct operator_entry *entry, uint64_t address,
-                                          const struct torch_layout *layout)
+static __noinline bool read_operator(struct operator_entry *entry, uint64_t address,
+                                     const struct tt_torch_file *file)
 {
-    const uint32_t names = offsetof(struct operator_entry, schema);
+    const bool old_abi = file->old_strings;
+    const uint64_t string = STRING_BYTES(old_abi);
+    const uint64_t schema = address + 2 * string + file->layout.optional_value;
 
-    return read_target(entry, names, address) &&
-           read_target(&entry->schema, sizeof entry->schema,
-                       address + names + layout->optional_value) &&
-           entry->name.size && entry->name.size < LOWEST_ADDRESS &&
-           entry->name.size == entry->schema.name.size &&
-           entry->overload.size == entry->schema.overload.size;
+    return read_string(&entry->name, address, old_abi) && entry->name.size &&
+           read_string(&entry->overload, address + string, old_abi) &&
+           read_string(&entry->repeated, schema, old_abi) &&
+           entry->repeated.size == entry->name.size &&
+           read_string(&entry->repeated, schema + string, old_abi) &&
+           entry->repeated.size == entry->overload.size &&
+           read_target(&entry->schema, sizeof entry->schema, schema + 2 * string);
 }
 
-/* A c10::Argument starts with its name, and a short std::string points into itself. No size in the
- * range is a multiple of another. */
-static __noinline uint32_t find_argument_size(const struct operator_entry *entry)
+/* A c10::Argument starts with its name. No size in the range is a multiple of another. */
+static __noinline uint32_t find_argument_size(struct operator_entry *entry, bool old_abi)
 {
     const uint64_t bytes = entry->schema.arguments_end - entry->schema.arguments;
+    const uint64_t smallest = SMALLEST_ARGUMENT(old_abi);
+    struct std_string *second = &entry->repeated;
 
-    for (uint64_t size = SMALLEST_ARGUMENT; size <= LARGEST_ARGUMENT; size += 8) {
-        const uint64_t second = entry->schema.arguments + size;
+    for (uint64_t size = smallest; size < 2 * smallest; size += 8)
         if (bytes == size || entry->schema.returns_end - entry->schema.returns == size ||
             (bytes > size && bytes % size == 0 &&
-             read_u64(second) == second + offsetof(struct std_string, inline_text)))
+             read_string(second, entry->schema.arguments + size, old_abi) && second->size &&
+             second->size < TORCH_MAX_NAME))
             return size;
-    }
     return 0;
 }
 
@@ -179,8 +181,7 @@ static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struc
     struct torch_name *name = (void *)draft->details;
     const uint64_t closure = read_u64(ARG1(regs));
 
-    if (!read_operator(entry, read_u64(closure), &file->layout) &&
-        !read_operator(entry, closure, &file->layout))
+    if (!read_operator(entry, read_u64(closure), file) && !read_operator(entry, closure, file))
         return;
     __builtin_memset(name, 0, sizeof *name);
     read_target(name->name, AT_MOST(entry->name.size, sizeof name->name), entry->name.text);
@@ -191,7 +192,8 @@ static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struc
     if (*(const uint64_t *)name->name == *(const uint64_t *)"profiler" && name->name[8] == ':')
         frame->state = FRAME_SILENT;
 
-    const uint32_t size = file->argument_size ? file->argument_size : find_argument_size(entry);
+    const uint32_t size =
+        file->argument_size ? file->argument_size : find_argument_size(entry, file->old_strings);
     if (!size || !file->layout.size)
         return;
     file->argument_size = size;
@@ -304,6 +306,28 @@ static __always_inline void follow_allocator(const struct hit *hit, struct pt_re
     }
 }
 
+/* A boxed call may end in another file's copy of Dispatcher::callBoxed, which has other callers
+ * too. If this `ret` is a boxed call's, it has that call's stack pointer, and the hit is made to
+ * look like the call's own exit. */
+static __always_inline bool ends_boxed_call(struct hit *hit, const struct pt_regs *regs)
+{
+    struct tt_stack *stack = hit->stack;
+
+    if (!stack)
+        return false;
+    span_unwind(hit, stack, STACK_POINTER(regs));
+    if (stack->overflow) { /* the call was too deep to get a frame */
+        stack->overflow--;
+        return false;
+    }
+    const struct tt_frame *frame = top_frame(stack);
+    if (!frame || frame->function != TORCH_BOXED || frame->stack_pointer != STACK_POINTER(regs))
+        return false;
+    hit->site.source = frame->source;
+    hit->site.function = TORCH_BOXED;
+    return true;
+}
+
 PROBE int tt_torch(struct pt_regs *regs)
 {
     struct hit hit;
@@ -313,6 +337,8 @@ PROBE int tt_torch(struct pt_regs *regs)
         (hit.site.function >= TORCH_BOXED && span_is_hidden(&hit, regs)))
         return 0;
     hit.time_ns = bpf_ktime_get_ns();
+    if (hit.site.function == TORCH_BOXED_RETURN && !ends_boxed_call(&hit, regs))
+        return 0;
     const uint32_t source = hit.site.source;
     struct tt_torch_file *file = bpf_map_lookup_elem(&tt_torch_files, &source);
     if (!file)

@@ -10,7 +10,7 @@
 #define TORCH_REGISTERS 6
 
 /* The functions of cookies. Operations count up from the last. */
-enum { TORCH_ALLOC, TORCH_FREE, TORCH_BOXED, TORCH_OPERATIONS };
+enum { TORCH_ALLOC, TORCH_FREE, TORCH_BOXED_RETURN, TORCH_BOXED, TORCH_OPERATIONS };
 
 /* Offsets in a TensorImpl, unless said otherwise. */
 struct torch_layout {
@@ -29,6 +29,7 @@ struct tt_torch_file {
     uint32_t levels;        /* calls nested deeper are not selected; 0 for no limit */
     uint32_t argument_size; /* of a c10::Argument, once BPF has found it */
     bool boxed_is_level;    /* no boxed call can be left out by its name or its components */
+    bool old_strings;       /* it has libstdc++'s string ABI from before C++11 */
 };
 
 /* What the one or two words of an operand hold. */
@@ -106,5 +107,5 @@ static inline uint32_t torch_tensor_size(const struct torch_tensor *tensor)
     apply("u32", 4) apply("u64", 8) apply("u1", 1) apply("u2", 1) apply("u3", 1) apply("u4", 1) \
     apply("u5", 1) apply("u6", 1) apply("u7", 1) apply("i1", 1) apply("i2", 1) apply("i3", 1) \
     apply("i4", 1) apply("i5", 1) apply("i6", 1) apply("i7", 1) apply("f8_e8m0", 1) \
-    apply("f4_e2m1x2", 1) apply("bc32", 4)
+    apply("f4_e2m1x2", 1) apply("bc32", 4) apply("f8_e5m3fnu", 1)
 /* clang-format on */

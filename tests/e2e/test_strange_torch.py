@@ -15,5 +15,6 @@ def test_names_and_times_without_shapes(tmp_path, flags):
         ("exec:failed", "aten::is_nonzero", ""),
     ]
     assert all(float(row["exec_time"]) > 0 for row in result.rows)
-    complaint, _tracing, _totals = result.messages
+    complaint, boxed, _tracing, _totals = result.messages
     assert "shown without tensors: at::native::size and stride" in complaint
+    assert "boxed calls" in boxed

@@ -57,6 +57,13 @@ def test_strided_in_place_and_out(job):
     ]
 
 
+@pytest.mark.parametrize("job", ["pypi-2.4"], indirect=True)
+def test_an_operation_of_torchscript(job):
+    job.ask(r"(unit := torch.jit.CompilationUnit('def f(x):\n  return torch.log(x)\n'))")
+    findings = find(job, "unit.f(torch.tensor([1.0, -1.0]))").events
+    assert outline(findings) == [("aten::log", 1, [1])]
+
+
 def test_overflow_in_a_conversion(job):
     (finding,) = find(job, f"{NANS}.overflow()", "inf").events
     assert outline([finding]) == [("aten::copy_", 1, [1])]

@@ -96,6 +96,20 @@ def test_resnet_in_pytorch(monkeypatch):
     assert sum(",exec,cpu,convolution," in line for line in expected[1]) == 20
 
 
+def test_the_copy_in_a_pytorch_with_old_strings(monkeypatch):
+    monkeypatch.setenv("ONEDNN_VERBOSE", "1")
+    with pytorch.start("pypi-2.4") as job:
+        result = trace(job, 'step("resnet18", "infer")()', "-f", "native", "-r", "onednn")
+
+    def fields(lines):
+        """But for the memory descriptors, which 3.4 prints in an older style."""
+        split = [line.split(",exec,")[1].split(",") for line in lines if ",exec," in line]
+        return [[field.strip() for field in each[:4] + each[5:-1]] for each in split]
+
+    assert fields(result.lines) == fields(result.answer)
+    assert sum(each[1] == "convolution" for each in fields(result.lines)) == 2 * 20
+
+
 @pytest.mark.parametrize("pattern", ["conv", "^matmul$", "norm|pool", "m", "sum|concat", "gemm"])
 def test_filter_selects_what_it_selects_in_onednn(programs, pattern):
     spec, requests = f"profile_exec,filter={pattern}", ("common", "rare")
@@ -171,6 +185,15 @@ def test_a_failing_create_has_its_component_where_that_is_asked_for(programs, op
     assert [(each["name"], each["component"]) for each in events if each["kind"] == "error"] == [
         ("dnnl_primitive_create returned invalid_arguments", component)
     ]
+
+
+@pytest.mark.parametrize(("version", "component"), [("2.6", "eltwise"), ("3.13", "sum")])
+def test_a_descriptor_that_fails_after_a_tail_call(programs, version, component):
+    with Target(programs[version]) as target:
+        result = trace(target, "helper", "-f", "json", "-r", "onednn")
+    [error] = result.events
+    assert error["name"].endswith(" returned invalid_arguments")
+    assert (error["component"], [str(error["attributes"]["status"])]) == (component, result.answer)
 
 
 @pytest.mark.parametrize("version", ["2.6", "3.13"])

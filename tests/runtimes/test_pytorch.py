@@ -8,7 +8,8 @@ import pytorch
 from control import records_read
 from harness import Tracer, trace, wait_until
 
-WITH_BOXED_CALLS = ["pypi", "conda"]
+WITH_BOXED_CALLS = ["pypi", "pypi-2.4", "conda"]
+NO_BOXED_CALLS = "boxed calls (TorchScript, torch.ops, quantized layers) are not traced"
 
 # The profiler gives no shapes for a list of optional tensors or a long list; in 1.13, for any list.
 LIST_OPERATIONS = ("aten::_foreach", "aten::index", "aten::_index_put", "aten::cat", "aten::stack")
@@ -41,7 +42,8 @@ def ask(job, request):
 def observe(job, request, *options, runtimes="torch"):
     """The events as they began, and the job's answer."""
     result = trace(job, request, "-f", "json", "-r", runtimes, *options)
-    assert not [line for line in result.messages if "libtorch" in line or "libc10" in line]
+    about_files = [line for line in result.messages if "libtorch" in line or "libc10" in line]
+    assert all("libtorch_cpu.so.1.13" in line and NO_BOXED_CALLS in line for line in about_files)
     return sorted(result.events, key=lambda event: event["id"]), json.loads(result.answer[-1])
 
 
@@ -115,6 +117,41 @@ def test_boxed_calls(job):
         (0, "example::twice", [[2, 3]], [[4, 3]]),
         (1, "aten::cat", [[2, 3], [2, 3]], [[4, 3]]),
     ]
+
+
+@pytest.mark.parametrize("build", WITH_BOXED_CALLS)
+def test_quantized_models_agree_with_the_profiler(job):
+    ask(job, "(ready := quantized.models())()")
+    events, profiled = observe(job, "profile(ready)")
+    assert_agree(events, profiled)
+    assert {event["status"] for event in events} == {"ok"}
+    boxed = [event for event in events if event["name"].startswith("quantized::")]
+    assert [(e["depth"], e["name"], shapes(e, "in"), shapes(e, "out")) for e in boxed] == [
+        (0, "quantized::linear_dynamic", [[4, 8]], [[4, 6]]),
+        (0, "quantized::conv2d", [[2, 3, 8, 8]], [[2, 4, 6, 6]]),
+        (0, "quantized::linear", [[2, 144]], [[2, 5]]),
+    ]
+
+
+@pytest.mark.parametrize("build", WITH_BOXED_CALLS)
+def test_a_boxed_call_ends_only_at_its_own_exit(job):
+    """It may throw, and other callers may pass through Dispatcher::callBoxed inside it."""
+    events, _ = observe(job, "awkward_boxed_calls()", "-n", "example::*", "-n", "*cos", "-n", "*mm")
+    assert [(e["depth"], e["name"], e["status"], shapes(e, "out")) for e in events] == [
+        (0, "aten::mm", "failed", []),
+        (0, "example::indirect", "ok", [[2, 3]]),
+        (1, "aten::cos", "ok", [[2, 3]]),
+    ]
+
+
+def test_only_a_build_that_is_traced_in_part_says_so(job, build):
+    *notices, _tracing, _totals = trace(job, "0", "-v", "2,memory").messages
+    expected = {
+        "debian": [NO_BOXED_CALLS, "oneDNN 2.6.3 is decoded from its objects"],
+        "pypi-2.4": ["oneDNN 3.4.2 is decoded from its objects"],
+    }.get(build, [])
+    assert len(notices) == len(expected), notices
+    assert all(any(text in line for line in notices) for text in expected), notices
 
 
 def test_unusual_tensors_get_no_wrong_shape(job):
@@ -191,7 +228,7 @@ def test_selection(job):
     assert probed_operations(job) == []
 
 
-@pytest.mark.parametrize("build", ["pypi"])
+@pytest.mark.parametrize("build", ["pypi", "pypi-2.4"])
 @pytest.mark.parametrize("selection", ["-call", "-naten::*", "-call,-view", "-n*sin"])
 def test_a_depth_limit_holds_around_boxed_and_recursive_calls(job, selection):
     def brief(*options):

@@ -1,4 +1,4 @@
-"""The three builds of PyTorch, and a job on each that serves requests."""
+"""The tested builds of PyTorch, and a job on each that serves requests."""
 
 import subprocess
 
@@ -12,6 +12,20 @@ TRANSFORMERS = "transformers==5.27.1"
 def pypi():
     folder = installs.venv("torch-pypi", "--no-compile", "torch==2.16.0", TRANSFORMERS, "numpy")
     return folder / "bin/python", {}
+
+
+def pypi_2_4():
+    """Has libstdc++'s old strings, as all of PyPI's wheels before 2.7. Of its dependencies, only
+    those that `import torch` loads are installed."""
+    cuda = ["cublas-cu12==12.1.3.1", "cuda-cupti-cu12==12.1.105", "cuda-runtime-cu12==12.1.105"]
+    cuda += ["cudnn-cu12==9.1.0.70", "cufft-cu12==11.0.2.54", "curand-cu12==10.3.2.106"]
+    cuda += ["cusparse-cu12==12.1.0.106", "nccl-cu12==2.20.5", "nvjitlink-cu12==12.1.105"]
+    cuda += ["nvtx-cu12==12.1.105"]
+    packages = ["torch==2.4.1", "typing-extensions", "sympy", "mpmath<1.4", "numpy<2"]
+    packages += [f"nvidia-{library}" for library in cuda]
+    return installs.venv(
+        "torch-pypi-2.4", "--no-compile", "--no-deps", *packages
+    ) / "bin/python", {}
 
 
 def conda():
@@ -29,7 +43,7 @@ def debian():
     return "/usr/bin/python3", {}
 
 
-BUILDS = {"pypi": pypi, "conda": conda, "debian": debian}
+BUILDS = {"pypi": pypi, "pypi-2.4": pypi_2_4, "conda": conda, "debian": debian}
 
 
 def start(build, script="job.py"):

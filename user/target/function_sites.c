@@ -127,18 +127,24 @@ static bool checks_stack_guard(const struct function_code *code, const struct co
            operand->mem.disp.value == STACK_GUARD_OFFSET;
 }
 
-static bool calls_free(const struct function_code *code, const struct code_step *call)
+char *plt_stub_name(const struct elf_file *file, uint64_t address)
 {
     struct instruction stub;
     ZyanU64 slot;
 
-    if (!call->target || !instruction_read(code->file, call->target, &stub) ||
+    if (!address || !instruction_read(file, address, &stub) ||
         (stub.is.mnemonic == ZYDIS_MNEMONIC_ENDBR64 &&
-         !instruction_read(code->file, instruction_end(&stub), &stub)) ||
+         !instruction_read(file, instruction_end(&stub), &stub)) ||
         stub.is.mnemonic != ZYDIS_MNEMONIC_JMP ||
         ZYAN_FAILED(ZydisCalcAbsoluteAddress(&stub.is, &stub.operands[0], stub.address, &slot)))
-        return false;
-    g_autofree char *name = symbol_of_plt_slot(code->file, slot);
+        return NULL;
+    return symbol_of_plt_slot(file, slot);
+}
+
+static bool calls_free(const struct function_code *code, const struct code_step *call)
+{
+    g_autofree char *name = plt_stub_name(code->file, call->target);
+
     return name && (g_str_equal(name, "free") || g_str_has_prefix(name, "_ZdlPv"));
 }
 
@@ -234,8 +240,8 @@ static void add_exits_for(const struct function_code *code, const struct code_st
 
     while (ending.first > lowest && ending.first[-1].flow == STEP_STRAIGHT)
         ending.first--;
-    if (ending.first - lowest >= 2 && ret - ending.first <= MAX_STRAIGHT_STEPS &&
-        add_ways_in(&ending, sites))
+    if (need != STACK_POINTER_NEEDED && ending.first - lowest >= 2 &&
+        ret - ending.first <= MAX_STRAIGHT_STEPS && add_ways_in(&ending, sites))
         return;
     g_array_set_size(sites->exits, known);
     g_array_append_val(sites->exits, itself);

@@ -21,7 +21,8 @@ struct function_sites {
     GArray *tail_exits; /* those jumps, as sites that have no result */
 };
 
-enum result_need { RESULT_UNUSED, RESULT_NEEDED };
+/* With STACK_POINTER_NEEDED each `ret` is probed itself, where the stack is as at the entry. */
+enum result_need { RESULT_UNUSED, RESULT_NEEDED, STACK_POINTER_NEEDED };
 
 /* `size` may be 0 for unknown. False if the code cannot be decoded. */
 bool function_sites_find(const struct elf_file *file, uint64_t start, uint64_t size,
@@ -29,3 +30,6 @@ bool function_sites_find(const struct elf_file *file, uint64_t start, uint64_t s
 void function_sites_clear(struct function_sites *sites);
 typedef struct function_sites FunctionSites;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionSites, function_sites_clear)
+
+/* The name of the function that a stub of the PLT jumps to; NULL if no stub is at the address. */
+char *plt_stub_name(const struct elf_file *file, uint64_t address);

@@ -207,6 +207,18 @@ static void fail_to_create(long)
     printf("%d\n", dnnl_primitive_create(nullptr, DESCRIBE(matmul, plain, a, a, a).get()));
 }
 
+/* Each of these functions ends by jumping to a helper, which finds the fault. */
+static void fail_in_helper(long)
+{
+#if DNNL_VERSION_MAJOR == 2
+    printf("%d\n", dnnl_eltwise_forward_desc_init(nullptr, dnnl_forward_inference,
+                                                  dnnl_eltwise_relu, nullptr, 0, 0));
+#else
+    printf("%d\n",
+           dnnl_sum_primitive_desc_create(nullptr, nullptr, nullptr, 0, nullptr, nullptr, nullptr));
+#endif
+}
+
 static void fail(long)
 {
     const md a = floats({4, 16}, tag::ab), b = floats({16, 8}, tag::ab),
@@ -265,12 +277,9 @@ static void throw_through(long count)
 
 int main()
 {
-    const request requests[] = {{"common", common},
-                                {"rare", rare},
-                                {"concatenate", concatenate},
-                                {"fail", fail},
-                                {"uncreated", fail_to_create},
-                                {"throw", throw_through},
-                                {}};
+    const request requests[] = {{"common", common},           {"rare", rare},
+                                {"concatenate", concatenate}, {"fail", fail},
+                                {"helper", fail_in_helper},   {"uncreated", fail_to_create},
+                                {"throw", throw_through},     {}};
     return serve(requests);
 }

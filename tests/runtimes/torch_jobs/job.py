@@ -1,5 +1,6 @@
 """Serves requests: each line is a Python expression, whose value is printed as JSON."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -11,6 +12,7 @@ import warnings
 
 import cases
 import models
+import quantized  # noqa: F401 - for requests
 import torch
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -91,6 +93,20 @@ def custom_operation():
     library.define("twice(Tensor x, int unused) -> Tensor")
     library.impl("twice", lambda x, _: torch.cat([x, x]), "CPU")
     torch.ops.example.twice(torch.ones(2, 3), 7)
+
+
+def awkward_boxed_calls():
+    def indirect(x):
+        torch._C._dispatch_call_boxed(torch._C._dispatch_find_schema_or_throw("aten::sin", ""), x)
+        return x.cos()
+
+    library = torch.library.Library("example", "DEF")
+    library.define("indirect(Tensor x) -> Tensor")
+    library.impl("indirect", indirect, "CPU")
+    x = torch.ones(2, 3)
+    with contextlib.suppress(RuntimeError):
+        torch.ops.aten.mm(x, x)
+    torch.ops.example.indirect(x)
 
 
 class Recursive(TorchDispatchMode):

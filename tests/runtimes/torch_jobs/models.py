@@ -60,7 +60,7 @@ class Decoder(nn.Module):
 
 
 def distilgpt2(batch):
-    if torch.__version__ < "2":
+    if torch.__version__ < "2.5":
         model = Decoder()
     else:
         import transformers

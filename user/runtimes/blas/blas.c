@@ -1,6 +1,7 @@
 /* The BLAS adapter: gemm and gemv in whatever file defines them, a library or a static copy. */
 #include "runtimes/blas/call.h"
 #include "runtimes/blas/native.h"
+#include "runtimes/shortfall.h"
 #include "runtimes/subset.h"
 #include "target/spills.h"
 
@@ -39,14 +40,20 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     g_autoptr(GHashTable) addresses = g_hash_table_new(g_int64_hash, g_int64_equal);
     GArray *found = source->state = g_array_new(false, false, sizeof(struct entry_point));
     const bool wide = symbols->all->len && has_wide_integers(source->file);
+    struct shortfall excess = {0};
 
-    for (unsigned i = 0; i < symbols->all->len && found->len < MAX_ENTRY_POINTS; i++) {
+    for (unsigned i = 0; i < symbols->all->len; i++) {
         struct symbol *symbol = symbols->all->pdata[i];
         struct entry_point entry = {.address = symbol->address, .size = symbol->size};
-        if (symbol->is_function && routine_parse(&entry.routine, symbol->name, wide) &&
-            g_hash_table_add(addresses, &symbol->address))
+        if (!symbol->is_function || !routine_parse(&entry.routine, symbol->name, wide) ||
+            !g_hash_table_add(addresses, &symbol->address))
+            continue;
+        if (found->len < MAX_ENTRY_POINTS)
             g_array_append_val(found, entry);
+        else
+            shortfall_add(&excess, symbol->name);
     }
+    shortfall_report(&excess, source->file, OVER_THE_LIMIT);
     source->summary = g_strdup_printf("%u gemm and gemv routines", found->len);
     source->kinds = KIND_BIT(TT_KIND_EXEC);
     return found->len;
@@ -60,28 +67,25 @@ static bool is_needed(const struct selection *selection, const struct routine *r
             selection_has_name(selection, routine->name + strlen("cblas_")));
 }
 
-static bool plan_entry_point(struct source *source, uint16_t index, GError **error)
+/* False if the routine's calls will be missed. */
+static bool plan_entry_point(struct source *source, uint16_t index, struct shortfall *no_scalars)
 {
     struct entry_point *entry = entry_point_at(source, index);
     const bool is_dnnl = entry->routine.interface == INTERFACE_DNNL;
     g_auto(FunctionSites) sites = {0};
 
     if (!function_sites_find(source->file, entry->address, entry->size,
-                             is_dnnl ? RESULT_NEEDED : RESULT_UNUSED, &sites)) {
-        notice("%s: %s is not traced: cannot decode its machine code", source->file->path,
-               entry->routine.name);
-        return true;
-    }
+                             is_dnnl ? RESULT_NEEDED : RESULT_UNUSED, &sites))
+        return false;
     /* A trampoline, as in SciPy's modules: the routine that it jumps to has its own probes. */
     if (!sites.exits->len && entry->size < MAX_TRAMPOLINE_BYTES)
         return true;
     if (is_dnnl &&
         !spills_find(source->file, entry->address, entry->routine.signature.scalar_depths))
-        notice("%s: %s is shown without alpha and beta: cannot find where it keeps them",
-               source->file->path, entry->routine.name);
+        shortfall_add(no_scalars, entry->routine.name);
     /* These routines make tail calls only to report an error or to free memory. */
     g_array_append_vals(sites.exits, sites.tail_exits->data, sites.tail_exits->len);
-    return !sites.exits->len || plan_add_sites(&source->plan, &sites, index, error);
+    return sites.exits->len && plan_add_sites(&source->plan, &sites, index, NULL);
 }
 
 /* Complex numbers matter least, then the twins with 64-bit integers, then gemv. */
@@ -93,17 +97,23 @@ static unsigned rank(const struct source *source, uint16_t index)
     return 4 * routine_is_complex(routine) + 2 * wide + routine->is_gemv;
 }
 
-static bool plan(struct source *source, const struct selection *selection, GError **error)
+static bool plan(struct source *source, const struct selection *selection,
+                 G_GNUC_UNUSED GError **error)
 {
     const GArray *entries = source->state;
+    struct shortfall unprobed = {0}, no_scalars = {0};
 
     if (is_dispatcher(source->file) ||
         !filter_admits(&selection->filter, TT_KIND_EXEC, BLAS_COMPONENTS))
         return true;
-    for (unsigned i = 0; i < entries->len; i++)
-        if (is_needed(selection, &entry_point_at(source, i)->routine) &&
-            !plan_entry_point(source, i, error))
-            return false;
+    for (unsigned i = 0; i < entries->len; i++) {
+        const struct routine *routine = &entry_point_at(source, i)->routine;
+        if (is_needed(selection, routine) && !plan_entry_point(source, i, &no_scalars))
+            shortfall_add(&unprobed, routine->name);
+    }
+    shortfall_report(&unprobed, source->file, UNKNOWN_EXITS);
+    shortfall_report(&no_scalars, source->file,
+                     "shown without alpha and beta: cannot find where they are kept");
     subset_plan(source, rank);
     return true;
 }

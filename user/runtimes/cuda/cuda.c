@@ -3,6 +3,7 @@
 #include "runtimes/cuda/calls.h"
 #include "runtimes/cuda/functions.h"
 #include "runtimes/runtime.h"
+#include "runtimes/shortfall.h"
 
 #include "cuda.skel.h"
 
@@ -50,7 +51,7 @@ static bool is_wanted(const struct cuda *cuda, enum cuda_form form, const struct
 
 /* A function and its twins for per-thread default streams. One that cannot be probed costs only its
  * own events. */
-static void plan_function(struct source *source, unsigned row)
+static void plan_function(struct source *source, unsigned row, struct shortfall *unprobed)
 {
     static const char *const endings[] = {"", "_ptsz", "_ptds"};
     const struct cuda_function *function = &cuda_functions[row];
@@ -59,20 +60,22 @@ static void plan_function(struct source *source, unsigned row)
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
         g_autofree char *name = g_strconcat(function->name, endings[i], NULL);
         const struct symbol *symbol = symbols_get(cuda->symbols, name);
-        g_autoptr(GError) error = NULL;
 
         if (symbol && !plan_add_span(&source->plan, symbol, CUDA_FUNCTION(function->form, row),
-                                     RESULT_NEEDED, &error))
-            notice("%s: %s is not traced: %s", source->file->path, name, error->message);
+                                     RESULT_NEEDED, NULL))
+            shortfall_add(unprobed, name);
     }
 }
 
 static bool plan(struct source *source, const struct selection *selection,
                  G_GNUC_UNUSED GError **error)
 {
+    struct shortfall unprobed = {0};
+
     for (unsigned row = 0; cuda_functions[row].name; row++)
         if (is_wanted(source->state, cuda_functions[row].form, &selection->filter))
-            plan_function(source, row);
+            plan_function(source, row, &unprobed);
+    shortfall_report(&unprobed, source->file, UNKNOWN_EXITS);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "runtimes/ggml/node.h"
 #include "runtimes/ggml/operations.h"
 #include "runtimes/runtime.h"
+#include "runtimes/shortfall.h"
 
 #include "ggml.skel.h"
 
@@ -13,6 +14,9 @@
 #define NODE_HOOK "ggml_cpu_extra_compute_forward"
 #define SPLIT_ENDING "_graph_computeP12ggml_backendP11ggml_cgraph"
 #define MAX_BACK_ENDS 32
+#define STRIPPED \
+    "a ggml back end is stripped, so its splits and nodes are not shown; use a build that keeps " \
+    "its symbols"
 
 struct parts {
     struct symbols *symbols, *splits;
@@ -60,12 +64,17 @@ static char *summarise(const struct parts *parts)
     return names->len ? g_strjoinv(", ", (char **)names->pdata) : NULL;
 }
 
-static bool registers_back_end(const struct symbols *symbols)
+/* Whether it holds a back end other than the CPU's, but no symbol for any back end's splits. */
+static bool has_stripped_back_end(const struct parts *parts)
 {
-    for (unsigned i = 0; i < symbols->all->len; i++)
-        if (g_pattern_match_simple("ggml_backend_*_reg",
-                                   ((struct symbol *)symbols->all->pdata[i])->name))
+    static const char *const others[] = {"ggml_backend_cpu_reg", "ggml_backend_dev_backend_reg",
+                                         NULL};
+
+    for (unsigned i = 0; i < parts->symbols->all->len && !parts->splits->all->len; i++) {
+        const char *name = ((struct symbol *)parts->symbols->all->pdata[i])->name;
+        if (g_pattern_match_simple("ggml_backend_*_reg", name) && !g_strv_contains(others, name))
             return true;
+    }
     return false;
 }
 
@@ -79,9 +88,8 @@ static bool recognise(struct source *source, GError **error)
     parts->is_base = symbols_get(parts->symbols, "ggml_init");
     source->summary = summarise(parts);
     source->kinds = KIND_BIT(TT_KIND_EXEC);
-    if (!source->summary && registers_back_end(parts->symbols))
-        return fail(error, "this ggml back end is stripped, so its splits and nodes are not shown; "
-                           "use a build that keeps its symbols");
+    if (!source->summary && has_stripped_back_end(parts))
+        return fail(error, STRIPPED);
     if (parts->is_base)
         parts->dialect = dialect_learn(source->file, parts->symbols, &reason);
     if (reason)
@@ -92,22 +100,34 @@ static bool recognise(struct source *source, GError **error)
 }
 
 /* Each span is of use without the others. */
-static void plan_graph(struct source *source, const struct symbol *symbol, uint16_t function)
+static void plan_graph(struct source *source, const struct symbol *symbol, uint16_t function,
+                       struct shortfall *unprobed)
 {
-    g_autoptr(GError) error = NULL;
-
-    if (symbol && !plan_add_span(&source->plan, symbol, function, RESULT_NEEDED, &error))
-        notice("%s: part of ggml is not traced: %s", source->file->path, error->message);
+    if (symbol && !plan_add_span(&source->plan, symbol, function, RESULT_NEEDED, NULL))
+        shortfall_add(unprobed, symbol->name);
 }
 
-static void plan_splits(struct source *source, const GPtrArray *splits)
+static void plan_graphs(struct source *source)
 {
-    for (unsigned i = 0; i < MIN(splits->len, MAX_BACK_ENDS); i++) {
-        g_autofree char *name = back_end_of(splits->pdata[i]);
-        const uint32_t function = GGML_SPLIT + g_quark_from_string(name);
-        if (name && function <= UINT16_MAX)
-            plan_graph(source, splits->pdata[i], function);
+    const struct parts *parts = source->state;
+    struct shortfall unprobed = {0}, excess = {0};
+
+    plan_graph(source, symbols_get(parts->symbols, SCHEDULE), GGML_SCHEDULE, &unprobed);
+    plan_graph(source, symbols_get(parts->symbols, CPU_GRAPH), GGML_CPU_GRAPH, &unprobed);
+    for (unsigned i = 0; i < parts->splits->all->len; i++) {
+        const struct symbol *split = parts->splits->all->pdata[i];
+        g_autofree char *name = back_end_of(split);
+        if (!name)
+            continue;
+        if (i < MAX_BACK_ENDS && GGML_SPLIT + g_quark_from_string(name) <= UINT16_MAX)
+            plan_graph(source, split, GGML_SPLIT + g_quark_from_string(name), &unprobed);
+        else
+            shortfall_add(&excess, split->name);
     }
+    shortfall_report(&unprobed, source->file, UNKNOWN_EXITS);
+    shortfall_report(&excess, source->file, OVER_THE_LIMIT);
+    if (has_stripped_back_end(parts))
+        notice("%s: " STRIPPED, source->file->path);
 }
 
 static bool plan_hook(struct source *source, const char *name, uint16_t function, GError **error)
@@ -126,9 +146,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 
     if (!wants_nodes && !filter_admits(&selection->filter, TT_KIND_EXEC, TT_GRAPH))
         return true;
-    plan_graph(source, symbols_get(parts->symbols, SCHEDULE), GGML_SCHEDULE);
-    plan_graph(source, cpu_graph, GGML_CPU_GRAPH);
-    plan_splits(source, parts->splits->all);
+    plan_graphs(source);
     if (!wants_nodes)
         return true;
     if (cpu_graph && !symbols_get(parts->symbols, NODE_HOOK))

@@ -87,8 +87,7 @@ static bool plan_span(struct source *source, const struct symbol *symbol, uint16
         return true;
     if (!function_sites_find(source->file, symbol->address, symbol->size, RESULT_NEEDED, &sites) ||
         !sites.exits->len || (sites.tail_calls && function < HALIDE_PIPELINES)) {
-        notice("%s: %s is not traced: cannot find every way out of it", source->file->path,
-               symbol->name);
+        shortfall_add(&((struct halide_file *)source->state)->unprobed, symbol->name);
         return true;
     }
     if (entry)
@@ -156,12 +155,15 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 
     for (int kind = TT_KIND_LOAD; kind <= TT_KIND_REALIZATION; kind++)
         steps |= source->kinds & KIND_BIT(kind) && filter_accepts(filter, kind, TT_PIPELINE, 0, 0);
-    return (!filter_admits(filter, TT_KIND_ERROR, TT_PIPELINE) ||
-            plan_point(source, "halide_error", HALIDE_ERROR, error)) &&
-           (!filter_admits(filter, TT_KIND_MEMORY, TT_MEMORY) || plan_memory(source, error)) &&
-           (!steps || plan_steps(source, error)) &&
-           (!filter_admits(filter, TT_KIND_EXEC, TT_PIPELINE) ||
-            plan_operations(source, selection, error));
+    const bool planned =
+        (!filter_admits(filter, TT_KIND_ERROR, TT_PIPELINE) ||
+         plan_point(source, "halide_error", HALIDE_ERROR, error)) &&
+        (!filter_admits(filter, TT_KIND_MEMORY, TT_MEMORY) || plan_memory(source, error)) &&
+        (!steps || plan_steps(source, error)) &&
+        (!filter_admits(filter, TT_KIND_EXEC, TT_PIPELINE) ||
+         plan_operations(source, selection, error));
+    shortfall_report(&((struct halide_file *)source->state)->unprobed, source->file, UNKNOWN_EXITS);
+    return planned;
 }
 
 static bool prepare(const struct source *source, struct bpf_object *program, GError **error)

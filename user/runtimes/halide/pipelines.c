@@ -1,5 +1,6 @@
 #include "runtimes/halide/pipelines.h"
 
+#include "runtimes/shortfall.h"
 #include "target/evaluator.h"
 
 #include <string.h>
@@ -93,6 +94,7 @@ static const struct symbol *twin(const struct symbols *symbols, const char *name
 static void add_pipelines(struct pipelines *pipelines, const struct elf_file *file, char **names)
 {
     g_autoptr(Evaluator) evaluator = NULL;
+    struct shortfall unknown = {0};
 
     for (char **name = names; *name; name++) {
         struct pipeline pipeline = {.symbol = twin(pipelines->symbols, *name, "")};
@@ -105,9 +107,9 @@ static void add_pipelines(struct pipelines *pipelines, const struct elf_file *fi
         if (read_signature(file, evaluator, metadata->address, &pipeline))
             g_array_append_val(pipelines->all, pipeline);
         else
-            notice("%s: %s is not traced: its Halide metadata has an unknown form", file->path,
-                   *name);
+            shortfall_add(&unknown, *name);
     }
+    shortfall_report(&unknown, file, "not traced: the Halide metadata has an unknown form");
 }
 
 static void loop_free(void *pointer)
@@ -143,13 +145,19 @@ static char **candidate_names(const struct elf_file *file)
 {
     g_autoptr(Symbols) wrappers = symbols_find_ending(file, SYMBOLS_ALL, "_argv");
     GPtrArray *names = g_ptr_array_new();
+    struct shortfall excess = {0};
 
-    for (unsigned i = 0; i < wrappers->all->len && names->len < MAX_PIPELINES; i++) {
+    for (unsigned i = 0; i < wrappers->all->len; i++) {
         const struct symbol *wrapper = wrappers->all->pdata[i];
         const size_t length = strlen(wrapper->name) - strlen("_argv");
-        if (wrapper->is_function && length)
+        if (!wrapper->is_function || !length)
+            continue;
+        if (names->len < MAX_PIPELINES)
             g_ptr_array_add(names, g_strndup(wrapper->name, length));
+        else
+            shortfall_add(&excess, wrapper->name);
     }
+    shortfall_report(&excess, file, OVER_THE_LIMIT);
     g_ptr_array_add(names, NULL);
     return (char **)g_ptr_array_free(names, false);
 }

@@ -3,11 +3,13 @@
 
 #include "runtimes/halide/pipelines.h"
 #include "runtimes/runtime.h"
+#include "runtimes/shortfall.h"
 
 /* A source's state. */
 struct halide_file {
     struct symbols *runtime; /* the halide_* functions; none in a file of pipelines alone */
     struct pipelines *pipelines;
+    struct shortfall unprobed;
     uint64_t loop_probe; /* from which records count the address of a loop's body */
 };
 

@@ -89,6 +89,8 @@ struct tt_litert_layout litert_learn_layout(const struct elf_file *file,
     g_autoptr(Evaluator) evaluator = evaluator_new(file);
     const uint32_t memory =
         buffer_member(evaluator, symbols_function(symbols, "LiteRtGetTensorBufferType"), 0);
+    /* The mangled name has this tag unless the build has libstdc++'s old strings. */
+    const uint64_t get_name = symbols_function(symbols, "_ZNK6tflite8Subgraph7GetNameB5cxx11Ev");
 
     return (struct tt_litert_layout){
         .buffer_memory = memory,
@@ -104,5 +106,6 @@ struct tt_litert_layout litert_learn_layout(const struct elf_file *file,
             evaluator,
             symbols_function(symbols, "_ZN6tflite8Subgraph10SetOutputsESt6vectorIiSaIiEE")),
         .subgraph_name = returned_member(
-            evaluator, symbols_function(symbols, "_ZNK6tflite8Subgraph7GetNameB5cxx11Ev"))};
+            evaluator,
+            get_name ? get_name : symbols_function(symbols, "_ZNK6tflite8Subgraph7GetNameEv"))};
 }

@@ -8,7 +8,7 @@
 /* Of the symbols that are needed. */
 #define LITERT_LAYOUT_PREFIXES \
     "LiteRtGetTensorBuffer", "_ZN6tflite8Subgraph9SetInputsE", "_ZN6tflite8Subgraph10SetOutputsE", \
-        "_ZNK6tflite8Subgraph7GetNameB5cxx11Ev"
+        "_ZNK6tflite8Subgraph7GetName"
 
 /* `run` is any of the LiteRtRunCompiledModel functions, or NULL. */
 struct tt_litert_layout litert_learn_layout(const struct elf_file *file,

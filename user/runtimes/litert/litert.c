@@ -62,6 +62,26 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     return true;
 }
 
+/* `run` and `invoke` tell which of the two APIs the file has. */
+static void report_layout(const struct source *source, bool run, bool invoke)
+{
+    struct litert *litert = source->state;
+    const struct tt_litert_layout *layout = &litert->layout;
+    const bool no_tensors =
+        (run && !(layout->buffer_memory && layout->buffer_type && layout->buffer_address)) ||
+        (invoke && !(layout->subgraph_inputs && layout->subgraph_outputs));
+    const bool no_names = (run && !layout->model_signatures) || (invoke && !layout->subgraph_name);
+
+    if (no_tensors || no_names)
+        notice(
+            "%s: LiteRT's invocations may lack their %s: this build keeps them in an unknown way",
+            source->file->path,
+            !no_names    ? "tensors"
+            : no_tensors ? "tensors and names"
+                         : "names");
+    litert->warned = no_tensors;
+}
+
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
     struct litert *litert = source->state;
@@ -78,6 +98,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
             run = symbol;
     }
     litert->layout = litert_learn_layout(source->file, litert->symbols, run);
+    report_layout(source, run, symbols_get(litert->symbols, INVOKE));
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "runtimes/onednn/descriptions.h"
 #include "runtimes/onednn/info.h"
 #include "runtimes/runtime.h"
+#include "runtimes/shortfall.h"
 
 #include "onednn.skel.h"
 
@@ -63,13 +64,15 @@ static void plan_look_ups(struct source *source)
 {
     const struct library *library = ((const struct onednn *)source->state)->library;
     g_autofree struct symbol *method = g_malloc0(sizeof *method + 1);
+    bool whole = true;
 
     for (size_t i = 0; i < G_N_ELEMENTS(library->look_ups); i++) {
         method->address = library->look_ups[i];
-        if (!plan_add_span(&source->plan, method, ONEDNN_LOOK_UP, RESULT_UNUSED, NULL))
-            notice("%s: creates come without their cache state: cannot find where it is known",
-                   source->file->path);
+        whole &= plan_add_span(&source->plan, method, ONEDNN_LOOK_UP, RESULT_UNUSED, NULL);
     }
+    if (!whole)
+        notice("%s: creates come without their cache state: cannot find where it is known",
+               source->file->path);
 }
 
 /* dnnl_convolution_forward_primitive_desc_create; in 2.x, dnnl_convolution_forward_desc_init and
@@ -94,27 +97,58 @@ static int descriptor_bit_of(const struct symbol *symbol)
     return 0;
 }
 
-/* Only the status matters, so only the exits are probed. */
-static bool plan_descriptors(struct source *source, const struct tt_filter *filter, GError **error)
+struct descriptors {
+    uint64_t addresses[ONEDNN_MAX_DESCRIPTORS];
+    unsigned count;
+};
+
+/* Only the status matters, so only the exits are probed: those of the function at `address`, and
+ * those of the helpers that it ends by jumping to. False if some cannot be. */
+static bool plan_descriptor(struct source *source, struct descriptors *planned,
+                            const struct symbol *symbol, uint64_t address)
 {
     struct onednn *onednn = source->state;
-    const GPtrArray *symbols = onednn->library->symbols->all;
-    unsigned count = 0;
+    const char **names = onednn->functions + ONEDNN_DESCRIPTORS;
+    g_autofree char *imported = plt_stub_name(source->file, address);
+    const unsigned index = planned->count;
+    g_auto(FunctionSites) sites = {0};
 
-    for (unsigned i = 0; i < symbols->len && count < ONEDNN_MAX_DESCRIPTORS; i++) {
+    if (imported)
+        address = library_function(onednn->library, imported);
+    for (unsigned i = 0; i < planned->count; i++) {
+        if (planned->addresses[i] == address) {
+            names[i] = names[i] == symbol->name ? symbol->name : "the making of a descriptor";
+            return true;
+        }
+    }
+    if (index == ONEDNN_MAX_DESCRIPTORS ||
+        !function_sites_find(source->file, address, address == symbol->address ? symbol->size : 0,
+                             RESULT_NEEDED, &sites))
+        return false;
+    planned->addresses[planned->count++] = address;
+    names[index] = symbol->name;
+    onednn->library->layout.descriptor_bit[index] = descriptor_bit_of(symbol);
+    bool whole = plan_add_exits(&source->plan, &sites, ONEDNN_DESCRIPTORS + index, NULL);
+    for (unsigned i = 0; i < sites.tail_exits->len; i++)
+        whole &= plan_descriptor(source, planned, symbol,
+                                 g_array_index(sites.tail_exits, struct exit_site, i).callee);
+    return whole;
+}
+
+static void plan_descriptors(struct source *source, const struct tt_filter *filter)
+{
+    const GPtrArray *symbols = ((const struct onednn *)source->state)->library->symbols->all;
+    struct descriptors planned = {0};
+    struct shortfall unprobed = {0};
+
+    for (unsigned i = 0; i < symbols->len; i++) {
         const struct symbol *symbol = symbols->pdata[i];
         const int bit = descriptor_bit_of(symbol);
-        g_auto(FunctionSites) sites = {0};
-        if (bit < 0 || !(filter->components & UINT64_C(1) << bit) ||
-            !function_sites_find(source->file, symbol->address, symbol->size, RESULT_NEEDED,
-                                 &sites))
-            continue;
-        onednn->library->layout.descriptor_bit[count] = bit;
-        onednn->functions[ONEDNN_DESCRIPTORS + count] = symbol->name;
-        if (!plan_add_exits(&source->plan, &sites, ONEDNN_DESCRIPTORS + count++, error))
-            return false;
+        if (bit >= 0 && filter->components & UINT64_C(1) << bit &&
+            !plan_descriptor(source, &planned, symbol, symbol->address))
+            shortfall_add(&unprobed, symbol->name);
     }
-    return true;
+    shortfall_report(&unprobed, source->file, "not watched for failures: " NO_WAY_OUT);
 }
 
 /* PyTorch creates a primitive for each execution. Where only failures are wanted, and of any
@@ -128,30 +162,43 @@ static bool plan_create(struct source *source, const struct tt_filter *filter, G
     if (create && !(filter->kinds & KIND_BIT(TT_KIND_CREATE)) &&
         filter_admits(filter, TT_KIND_ERROR, TT_PRIMITIVE) &&
         !(filter->excluded & PRIMITIVE_COMPONENTS) &&
-        function_sites_find(source->file, create->address, create->size, RESULT_NEEDED, &sites))
+        function_sites_find(source->file, create->address, create->size, RESULT_NEEDED, &sites) &&
+        !sites.tail_calls)
         return plan_add_exits(&source->plan, &sites, ONEDNN_CREATE, error);
     return plan_span(source, ONEDNN_CREATE, error);
 }
 
-static bool plan(struct source *source, const struct selection *selection, GError **error)
+static void report_omissions(const struct source *source)
 {
     const struct library *library = ((const struct onednn *)source->state)->library;
+
+    if (!library->layout.has_info)
+        notice("oneDNN %s is decoded from its objects, which leaves out %s", source->version,
+               library->impl_attributes ? "scales and zero points"
+                                        : "its lines: the layout of attributes cannot be learnt");
+    if (!library->layout.memory_md)
+        notice("%s: oneDNN's primitives are shown without tensors: the layout of a memory object "
+               "cannot be learnt",
+               source->file->path);
+}
+
+static bool plan(struct source *source, const struct selection *selection, GError **error)
+{
     const struct tt_filter *filter = &selection->filter;
     const uint64_t errors = KIND_BIT(TT_KIND_ERROR);
 
     if (!(filter->components & ~filter->excluded & PRIMITIVE_COMPONENTS))
         return true;
-    if (!library->layout.has_info &&
-        filter->kinds & (KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE)))
-        notice("oneDNN %s is decoded from its objects, which leaves out scales and zero points",
-               source->version);
+    if (filter->kinds & (KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE)))
+        report_omissions(source);
     if (filter->kinds & KIND_BIT(TT_KIND_CREATE))
         plan_look_ups(source);
+    if (filter->kinds & FAILURE_KINDS)
+        plan_descriptors(source, filter);
     return (!(filter->kinds & (KIND_BIT(TT_KIND_EXEC) | errors)) ||
             plan_span(source, ONEDNN_EXECUTE, error)) &&
            (!(filter->kinds & (KIND_BIT(TT_KIND_CREATE) | errors)) ||
-            plan_create(source, filter, error)) &&
-           (!(filter->kinds & FAILURE_KINDS) || plan_descriptors(source, filter, error));
+            plan_create(source, filter, error));
 }
 
 static bool prepare(const struct source *source, struct bpf_object *program, GError **error)

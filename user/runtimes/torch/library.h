@@ -5,9 +5,14 @@
 #include "runtimes/runtime.h"
 #include "runtimes/torch/operations.h"
 
+#define CALL_BOXED \
+    "_ZNK3c1010Dispatcher9callBoxedERKNS_14OperatorHandleEPSt6vectorINS_6IValueESaIS5_EE"
+
 struct library {
-    struct operations *operations; /* these four may each be NULL */
-    struct symbol *boxed_call, *alloc, *free;
+    struct operations *operations; /* each pointer may be NULL */
+    struct symbol *closure;        /* in which boxed calls begin */
+    struct symbol *call_boxed;     /* an exported Dispatcher::callBoxed, in which they may end */
+    struct symbol *alloc, *free;
     struct tt_torch_file file;
 };
 

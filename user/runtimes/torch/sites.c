@@ -1,5 +1,6 @@
 #include "runtimes/torch/sites.h"
 
+#include "runtimes/shortfall.h"
 #include "runtimes/torch/library.h"
 #include "runtimes/torch/rank.h"
 
@@ -15,25 +16,6 @@ struct search {
     struct function_sites sites;
     bool found;
 };
-
-/* The operations that fall short in one way, for one line about them all. */
-struct shortfall {
-    unsigned count;
-    const char *example;
-};
-
-static void note(struct shortfall *shortfall, const struct operation *operation)
-{
-    shortfall->count++;
-    shortfall->example = operation->name;
-}
-
-static void report(const struct source *source, const struct shortfall *shortfall, const char *what)
-{
-    if (shortfall->count)
-        notice("%s: %u of its operations, such as %s, are %s", source->file->path, shortfall->count,
-               shortfall->example, what);
-}
 
 /* An operation's kernel is called through a pointer, so a direct tail call is a destructor's. */
 static void find_sites(void *task, void *file)
@@ -85,17 +67,18 @@ static void plan_unboxed_calls(struct source *source, const struct selection *se
             continue;
         if (!search->found ||
             !plan_add_sites(&source->plan, &search->sites, TORCH_OPERATIONS + i, NULL))
-            note(&unprobed, search->operation);
+            shortfall_add(&unprobed, search->operation->name);
         else if (!search->operation->decoded && library->file.layout.size)
-            note(&undecoded, search->operation);
+            shortfall_add(&undecoded, search->operation->name);
         function_sites_clear(&search->sites);
     }
-    report(source, &unprobed, "not traced: not every way out of their code was found");
-    report(source, &undecoded, "shown without tensors: no schema fits their parameters");
+    shortfall_report(&unprobed, source->file, UNKNOWN_EXITS);
+    shortfall_report(&undecoded, source->file, "shown without tensors: no schema fits");
 }
 
-/* The closure may end by jumping to a copy of Dispatcher::callBoxed that is its own. */
-static bool plan_boxed_call(struct plan *plan, const struct symbol *closure)
+/* The closure may end by jumping to Dispatcher::callBoxed: to a copy that is its own, or through
+ * the PLT to whichever file's copy the dynamic linker chose. */
+static bool plan_closure(struct plan *plan, const struct symbol *closure)
 {
     g_auto(FunctionSites) sites = {0}, copy = {0};
 
@@ -106,6 +89,9 @@ static bool plan_boxed_call(struct plan *plan, const struct symbol *closure)
         for (unsigned i = 1; i < sites.tail_exits->len; i++)
             if (jumps[i].callee != jumps[0].callee)
                 return false;
+        g_autofree char *imported = plt_stub_name(plan->file, jumps[0].callee);
+        if (g_strcmp0(imported, CALL_BOXED) == 0)
+            return plan_add_sites(plan, &sites, TORCH_BOXED, NULL);
         if (!function_sites_find(plan->file, jumps[0].callee, 0, RESULT_UNUSED, &copy) ||
             copy.tail_calls)
             return false;
@@ -119,8 +105,32 @@ void torch_plan_operations(struct source *source, const struct selection *select
     const struct library *library = source->state;
 
     plan_unboxed_calls(source, selection);
-    if (library->boxed_call && !plan_boxed_call(&source->plan, library->boxed_call))
-        notice("%s: boxed calls are not traced: not every way out of their code was found",
+    if (!library->closure || !plan_closure(&source->plan, library->closure))
+        notice("%s: boxed calls (TorchScript, torch.ops, quantized layers) are %s",
+               source->file->path,
+               library->closure ? UNKNOWN_EXITS : "not traced: it has no symbol for them");
+    if (library->file.layout.size && !library->file.layout.storage)
+        notice("%s: the contents of tensors, and some lists of them, are not shown: data_ptr does "
+               "not show where a tensor's storage is",
                source->file->path);
     subset_plan(source, torch_rank);
+}
+
+/* This group of sites is attached before any closure, so no boxed call begins without its end. */
+void torch_plan_boxed_returns(struct source *source)
+{
+    const struct symbol *copy = ((const struct library *)source->state)->call_boxed;
+    const union cookie cookie = {.function = TORCH_BOXED_RETURN, .role = SITE_EXIT};
+    g_auto(FunctionSites) sites = {0};
+    bool whole = function_sites_find(source->file, copy->address, copy->size, STACK_POINTER_NEEDED,
+                                     &sites) &&
+                 !sites.tail_calls;
+
+    for (unsigned i = 0; i < sites.exits->len; i++)
+        whole &= plan_add(&source->plan, SITES_BESIDE_ADAPTERS,
+                          g_array_index(sites.exits, struct exit_site, i).address, 0, cookie, NULL);
+    if (!whole)
+        notice("%s: boxed calls that end here may show as failed: cannot find every way out of "
+               "Dispatcher::callBoxed",
+               source->file->path);
 }

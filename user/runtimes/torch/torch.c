@@ -12,18 +12,15 @@
 
 #define ALLOC "_ZN3c109alloc_cpuEm"
 #define FREE "_ZN3c108free_cpuEPv"
-#define BOXED_CALL_ENDING "14OperatorHandleEEUlS5_E_E9_M_invokeERKSt9_Any_dataS5_"
-#define WITH_CXX11_STRINGS "_ZN3c1010Dispatcher15registerLibraryENSt7__cxx11"
+#define CLOSURE_ENDING "14OperatorHandleEEUlS5_E_E9_M_invokeERKSt9_Any_dataS5_"
+#define WITH_OLD_STRINGS "_ZN3c1010Dispatcher15registerLibraryESsSs"
 
-/* The closure that TorchScript and torch.ops hold for each operation of the dispatcher. BPF reads
- * its name as a std::string of C++11. */
-static struct symbol *find_boxed_call(const struct elf_file *file)
+/* The closure that TorchScript and torch.ops hold for each operation of the dispatcher. */
+static struct symbol *find_closure(const struct elf_file *file)
 {
-    g_autoptr(Symbols) strings =
-        symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){WITH_CXX11_STRINGS, NULL});
-    g_autoptr(Symbols) closures = symbols_find_ending(file, SYMBOLS_ALL, BOXED_CALL_ENDING);
+    g_autoptr(Symbols) closures = symbols_find_ending(file, SYMBOLS_ALL, CLOSURE_ENDING);
 
-    for (unsigned i = 0; strings->all->len && i < closures->all->len; i++) {
+    for (unsigned i = 0; i < closures->all->len; i++) {
         const struct symbol *closure = closures->all->pdata[i];
         if (strstr(closure->name, "21createOperatorFromC10E"))
             return g_memdup2(closure, sizeof *closure + strlen(closure->name) + 1);
@@ -48,16 +45,19 @@ static char *find_version(const struct elf_file *file)
 
 static void recognise_operations(struct source *source, struct library *library)
 {
+    g_autofree struct symbol *old_abi =
+        symbol_find(source->file, SYMBOLS_EXPORTED, WITH_OLD_STRINGS);
     g_autoptr(GError) error = NULL;
 
-    library->boxed_call = find_boxed_call(source->file);
+    library->file.old_strings = old_abi;
+    library->closure = find_closure(source->file);
     if (!torch_layout_learn(source->file, library->operations->flavour, &library->file.layout,
                             &error))
         notice("%s: operations are shown without tensors: %s", source->file->path, error->message);
     source->kinds |= KIND_BIT(TT_KIND_EXEC);
     source->version = find_version(source->file);
     source->summary = g_strdup_printf("%u operations%s", library->operations->all->len,
-                                      library->boxed_call ? ", boxed calls" : "");
+                                      library->closure ? ", boxed calls" : "");
 }
 
 static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
@@ -65,6 +65,7 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     struct library *library = source->state = g_new0(struct library, 1);
 
     library->operations = operations_find(source->file);
+    library->call_boxed = symbol_find(source->file, SYMBOLS_EXPORTED, CALL_BOXED);
     library->alloc = symbol_find(source->file, SYMBOLS_EXPORTED, ALLOC);
     library->free = symbol_find(source->file, SYMBOLS_EXPORTED, FREE);
     if (library->operations)
@@ -73,13 +74,18 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
         source->kinds |= KIND_BIT(TT_KIND_MEMORY);
     if (source->kinds && !source->summary)
         source->summary = g_strdup("CPU allocator");
-    return source->kinds;
+    if (source->kinds || !library->call_boxed)
+        return source->kinds;
+    source->summary = g_strdup("the ends of boxed calls");
+    return true;
 }
 
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
     struct library *library = source->state;
 
+    if (library->call_boxed && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC))
+        torch_plan_boxed_returns(source);
     if (library->operations && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC)) {
         torch_plan_operations(source, selection);
         library->file.boxed_is_level = !selection_is_narrowed(selection);
@@ -116,7 +122,8 @@ static void free_state(void *state)
     struct library *library = state;
 
     g_clear_pointer(&library->operations, operations_free);
-    g_free(library->boxed_call);
+    g_free(library->closure);
+    g_free(library->call_boxed);
     g_free(library->alloc);
     g_free(library->free);
     g_free(library);

@@ -2,6 +2,7 @@
 
 #include "analysis/facts.h"
 #include "capture/description.h"
+#include "capture/frame_order.h"
 #include "capture/schema.h"
 
 #include <inttypes.h>
@@ -16,6 +17,10 @@ struct capture {
     struct capture_facts facts;
     struct frame_file *file;
     GStringChunk *texts; /* of the origin */
+    struct frame_order order;
+    unsigned damages_passed; /* before the latest frame that was in its place */
+    const char *disorder;    /* what was wrong with the first that was not */
+    bool joined;             /* another capture begins before this one's end */
     struct event *event;
     uint64_t events;  /* shown or lost, so far */
     uint64_t skipped; /* of those, in damaged frames and not yet reported */
@@ -42,6 +47,7 @@ static bool take_origin(struct capture *capture, struct pb_input frame)
 {
     struct trace_origin *origin = &capture->facts.origin;
     struct pb_field message = {0};
+    const struct pb_input whole = frame;
 
     while (message.id != FRAME_ORIGIN)
         if (!pb_take_field(&frame, &message))
@@ -57,7 +63,10 @@ static bool take_origin(struct capture *capture, struct pb_input frame)
             origin->command = keep(capture->texts, &field);
         else if (field.id == ORIGIN_KINDS)
             capture->facts.kinds = field.number;
+        else if (field.id == ORIGIN_TRACER_VERSION)
+            capture->facts.recorded = true;
     }
+    frame_order_init(&capture->order, whole, origin->wall_ns, capture->facts.recorded);
     return !message.body.bad;
 }
 
@@ -134,6 +143,30 @@ static bool inflates_too_much(const struct capture *capture)
     const uint64_t size = capture->file->frame->len;
     return bytes > MAX_FRAME_BYTES ||
            (size > 2 * FRAME_BYTES && (events != 1 || bytes + FRAME_BYTES < size));
+}
+
+/* False if the frame must not be read. */
+static bool check_place(struct capture *capture, struct pb_input frame)
+{
+    static const char *const disorders[] = {
+        [PLACE_AHEAD] = ", where a frame is missing or out of order",
+        [PLACE_BEHIND] = ", where a frame is repeated or out of order",
+        [PLACE_FOREIGN] = ", where a frame belongs to another capture"};
+    const enum frame_place place = frame_order_place(&capture->order, frame, capture->events);
+    const bool after_damage = capture->file->damages > capture->damages_passed;
+
+    if (place == PLACE_OTHER_START) {
+        capture->joined = capture->exhausted = true;
+        return false;
+    }
+    if (place != PLACE_NEXT && !(place == PLACE_AHEAD && after_damage)) {
+        capture->disorder = capture->file->damages ? capture->disorder : disorders[place];
+        frame_file_reject(capture->file);
+    }
+    if (place != PLACE_NEXT && place != PLACE_AHEAD)
+        return false;
+    capture->damages_passed = capture->file->damages;
+    return true;
 }
 
 static void start_frame(struct capture *capture, struct pb_input frame, struct sink *sink)
@@ -242,7 +275,8 @@ static bool advance(struct capture *capture, const struct adjustment *adjustment
     }
     if (!pb_left(&capture->columns[ROW_DESCRIPTION])) {
         capture->exhausted = capture->finished || !frame_file_next(capture->file, &frame);
-        if (!capture->exhausted)
+        /* A preamble in the middle of a file decompresses to nothing. */
+        if (!capture->exhausted && pb_left(&frame) && check_place(capture, frame))
             start_frame(capture, frame, adjustment->sink);
         return false;
     }
@@ -292,11 +326,17 @@ bool capture_check(struct capture *capture, GError **error)
     if (file->failure)
         return fail(error, "cannot read %s: %s", file->name, g_strerror(file->failure));
     if (file->damages)
-        return fail(error, "%s is damaged at byte %" PRIu64 "%s%s; %s", file->name,
-                    file->first_damage, file->damages > 1 ? " and after" : "",
+        return fail(error, "%s is damaged at byte %" PRIu64 "%s%s%s; %s", file->name,
+                    file->first_damage, capture->disorder ?: "",
+                    file->damages > 1 ? capture->disorder ? ", and after" : " and after" : "",
                     file->oversized ? ", and inflates beyond the limits of a capture" : "",
                     capture->finished ? "its other frames were read, and the rest counted as lost"
                                       : "events from there on may be missing");
+    if (capture->joined)
+        return fail(error,
+                    "%s is cut short, and another capture begins inside it; give joined captures "
+                    "as separate files",
+                    file->name);
     if (capture->exhausted && !capture->finished)
         notice("warning: %s is cut short, as by a crash or a full disk; its whole frames were read",
                file->name);

@@ -15,6 +15,7 @@ struct adjustment {
 struct capture_facts {
     struct trace_origin origin;
     uint64_t kinds; /* that were selected */
+    bool recorded;  /* by tensortrace, so its origin is like no other */
     const struct frame_file *file;
 };
 

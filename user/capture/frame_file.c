@@ -96,6 +96,8 @@ struct frame_file *frame_file_open(const char *path, GError **error)
     }
     struct frame_file *file = g_new(struct frame_file, 1);
     *file = (struct frame_file){.name = g_strdup(standard ? "standard input" : path),
+                                .device = status.st_dev,
+                                .inode = status.st_ino,
                                 .size = S_ISREG(status.st_mode) ? status.st_size : 0,
                                 .fd = fd,
                                 .input = g_byte_array_sized_new(READ_BYTES),

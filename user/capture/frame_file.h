@@ -5,10 +5,13 @@
 #include "base/error.h"
 #include "output/protobuf.h"
 
+#include <sys/types.h>
 #include <zstd.h>
 
 struct frame_file {
     char *name;
+    dev_t device;
+    ino_t inode;
     uint64_t size;         /* 0 for a pipe */
     uint64_t offset;       /* of the first byte that is not yet used */
     uint64_t frame_offset; /* of the latest frame */

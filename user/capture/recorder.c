@@ -19,6 +19,7 @@ struct recorder {
     ZSTD_CCtx *zstd;
     GString *frame; /* its fields other than events */
     uint64_t kinds;
+    uint64_t capture_id, frames_written;
     uint64_t events, events_written; /* shown or lost */
     uint64_t due_ns;                 /* 0 while the frame has no events */
 };
@@ -28,6 +29,8 @@ static void write_frame(struct recorder *recorder)
     GString *frame = recorder->frame, *out = recorder->base.stream->buffer;
     const size_t start = out->len;
 
+    pb_put_fixed64(frame, FRAME_CAPTURE_ID, &recorder->capture_id);
+    pb_put_nonzero(frame, FRAME_NUMBER, recorder->frames_written++);
     pb_put_nonzero(frame, FRAME_EVENTS_BEFORE, recorder->events_written);
     frame_builder_finish(recorder->builder, frame);
     g_string_set_size(out, start + ZSTD_compressBound(frame->len));
@@ -125,6 +128,7 @@ struct sink *recorder_new(struct stream *stream, const struct selection *selecti
                                   .builder = frame_builder_new(selection),
                                   .zstd = ZSTD_createCCtx(),
                                   .frame = g_string_new(NULL),
+                                  .capture_id = (uint64_t)g_random_int() << 32 | g_random_int() | 1,
                                   .kinds = selection->filter.kinds};
     recorder->base.sink.begin = begin;
     recorder->base.sink.found = note_runtime;

@@ -55,6 +55,24 @@ static void align_clocks(struct replay *replay)
     replay->origin.host = replay->hosts = g_strjoinv(",", (char **)hosts->pdata);
 }
 
+static bool is_same(const struct capture_facts *one, const struct capture_facts *other)
+{
+    return (one->file->device == other->file->device && one->file->inode == other->file->inode) ||
+           (one->recorded && other->recorded && one->origin.wall_ns == other->origin.wall_ns &&
+            one->origin.monotonic_ns == other->origin.monotonic_ns &&
+            g_str_equal(one->origin.host, other->origin.host));
+}
+
+static bool check_distinct(const struct replay *replay, GError **error)
+{
+    for (unsigned i = 0; i < replay->count; i++)
+        for (unsigned j = 0; j < i; j++)
+            if (is_same(facts_of(replay, j), facts_of(replay, i)))
+                return fail(error, "%s and %s are the same capture; give it once",
+                            facts_of(replay, j)->file->name, facts_of(replay, i)->file->name);
+    return true;
+}
+
 struct replay *replay_open(const char *const *paths, GError **error)
 {
     g_autoptr(Replay) replay = g_new0(struct replay, 1);
@@ -63,6 +81,8 @@ struct replay *replay_open(const char *const *paths, GError **error)
     for (; *paths; paths++, replay->count++)
         if (!(replay->players[replay->count].capture = capture_open(*paths, error)))
             return NULL;
+    if (!check_distinct(replay, error))
+        return NULL;
     align_clocks(replay);
     return g_steal_pointer(&replay);
 }

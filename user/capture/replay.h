@@ -10,7 +10,7 @@ struct replay_options {
     bool progress;        /* may be shown on standard error, if that is a terminal */
 };
 
-/* `paths` ends with NULL. */
+/* `paths` ends with NULL. Fails if one capture is among them twice. */
 struct replay *replay_open(const char *const *paths, GError **error);
 void replay_free(struct replay *replay);
 typedef struct replay Replay;

@@ -30,6 +30,8 @@ enum frame_field {
     FRAME_LAST,
     FRAME_DESCRIPTION,
     FRAME_COLUMNS, /* and on, in the order below */
+    FRAME_CAPTURE_ID = 32,
+    FRAME_NUMBER,
 };
 
 /* A row is an event or an open span, and has one number in each column. */

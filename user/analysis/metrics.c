@@ -2,23 +2,21 @@
 
 #include "analysis/exposition.h"
 #include "base/clock.h"
+#include "output/http_server.h"
 
 #include <errno.h>
-#include <microhttpd.h>
 #include <netdb.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #define LOOPBACK "127.0.0.1"
-#define MAX_CONNECTIONS 16
-#define IDLE_SECONDS 10
 #define LINGER_TICK_NS (20 * NS_PER_MS)
 
 struct metrics {
     struct sink sink;
     struct profile profile;
-    struct MHD_Daemon *server;
+    struct http_server *server;
     bool linger;
 };
 
@@ -59,7 +57,7 @@ static int listen_at(struct address address, GError **error)
     const int fd = socket(where->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     const bool listening = fd >= 0 &&
                            setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                           bind(fd, where, address.size) == 0 && listen(fd, MAX_CONNECTIONS) == 0 &&
+                           bind(fd, where, address.size) == 0 && listen(fd, SOMAXCONN) == 0 &&
                            getsockname(fd, where, &address.size) == 0;
     const int cause = errno;
     g_autofree char *text = address_text(&address);
@@ -75,26 +73,9 @@ static int listen_at(struct address address, GError **error)
     return -1;
 }
 
-static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
-                              const char *method, G_GNUC_UNUSED const char *version,
-                              G_GNUC_UNUSED const char *upload, G_GNUC_UNUSED size_t *upload_size,
-                              G_GNUC_UNUSED void **state)
+static void append_page(GString *out, void *profile)
 {
-    const bool found = strcmp(path, "/metrics") == 0 &&
-                       (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0);
-    GString *page = g_string_new(found ? "" : "The metrics are at GET /metrics\n");
-
-    if (found)
-        profile_append_metrics(page, &((struct metrics *)context)->profile);
-    const size_t size = page->len;
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
-        size, g_string_free(page, false), g_free);
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                            "text/plain; version=0.0.4; charset=utf-8");
-    const enum MHD_Result result =
-        MHD_queue_response(connection, found ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND, response);
-    MHD_destroy_response(response);
-    return result;
+    profile_append_metrics(out, profile);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -104,7 +85,7 @@ static void add_event(struct sink *sink, const struct event *event)
 
 static enum flow flush(struct sink *sink)
 {
-    MHD_run(((struct metrics *)sink)->server);
+    http_server_run(((struct metrics *)sink)->server);
     return FLOW_OPEN;
 }
 
@@ -128,7 +109,7 @@ static void metrics_free(struct sink *sink)
 {
     struct metrics *metrics = (struct metrics *)sink;
 
-    g_clear_pointer(&metrics->server, MHD_stop_daemon);
+    g_clear_pointer(&metrics->server, http_server_free);
     profile_clear(&metrics->profile);
     g_free(metrics);
 }
@@ -140,21 +121,18 @@ struct sink *metrics_new(const struct address *address, bool linger, GError **er
     if (fd < 0)
         return NULL;
     struct metrics *metrics = g_new(struct metrics, 1);
-    *metrics = (struct metrics){
-        .sink = {.begin = sink_ignore_origin,
-                 .event = add_event,
-                 .flush = flush,
-                 .end = end,
-                 .free = metrics_free},
-        .server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, metrics,
-                                   MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
-                                   MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
-                                   MHD_OPTION_END),
-        .linger = linger};
+    const struct http_page page = {"/metrics", "text/plain; version=0.0.4; charset=utf-8",
+                                   append_page, &metrics->profile};
+    *metrics = (struct metrics){.sink = {.begin = sink_ignore_origin,
+                                         .event = add_event,
+                                         .flush = flush,
+                                         .end = end,
+                                         .free = metrics_free},
+                                .server = http_server_new(fd, &page, error),
+                                .linger = linger};
     profile_init(&metrics->profile, BY_NAME, MAX_METRIC_ROWS);
     if (metrics->server)
         return &metrics->sink;
-    error_set(error, "cannot start the HTTP server: %s", g_strerror(errno));
     metrics_free(&metrics->sink);
     return NULL;
 }

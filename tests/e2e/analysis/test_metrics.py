@@ -1,9 +1,12 @@
 """Every server here listens on loopback, on a port that the kernel chose."""
 
+import contextlib
 import http.client
 import json
+import os
 import re
 import signal
+import socket
 import subprocess
 from urllib.parse import urlencode
 
@@ -107,6 +110,24 @@ def test_buckets_are_exact_and_a_capture_can_be_served(tmp_path):
     }
     bounds = 1.024e-6, 2.048e-6, 4.096e-6, 68.719476736, float("inf")
     assert [counts[bound] for bound in bounds] == [2, 4, 5, 5, 6]
+
+
+@pytest.mark.parametrize("count", [16, 500])
+@pytest.mark.parametrize("start", [b"", b"GET /metrics HTTP/1.1\r\nX-Slow: "], ids=["idle", "slow"])
+def test_clients_that_never_finish_do_not_hold_up_a_scrape(job, count, start):
+    """Had the scrape waited for those before it to time out, the last of them would be closed."""
+    with Tracer(job, "--metrics", "0") as tracer, contextlib.ExitStack() as stack:
+        port = port_in(tracer.messages[0])
+        descriptors = len(os.listdir(f"/proc/{tracer.pid}/fd"))
+        for _ in range(count):
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30))
+            client.sendall(start)
+        assert get(port)[0] == 200
+        assert len(os.listdir(f"/proc/{tracer.pid}/fd")) <= descriptors + 96
+        client.sendall(b"1\r\n\r\n" if start else b"GET /metrics HTTP/1.1\r\n\r\n")
+        assert client.recv(15) == b"HTTP/1.1 200 OK"
+        stack.close()
+        wait_until(lambda: len(os.listdir(f"/proc/{tracer.pid}/fd")) <= descriptors)
 
 
 def test_a_port_in_use(job):

@@ -156,6 +156,7 @@ int64_t *event_add_ints(struct event *event, const char *key, unsigned count);
 
 void event_remove_attribute(struct event *event, const char *key);
 
+/* Of several with this key the last, so one that the tracer adds overrides the target's. */
 const struct attribute *event_attribute(const struct event *event, const char *key);
 
 /* NULL unless the attribute exists and is text. */

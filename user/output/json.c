@@ -68,12 +68,49 @@ static void append_tensors(GString *out, const struct event *event)
     g_string_append_c(out, ']');
 }
 
+/* A quick test that spares most events a hash table. */
+static bool may_repeat_a_key(const struct event *event)
+{
+    uint64_t seen = 0;
+
+    for (unsigned i = 0; i < event->attribute_count; i++) {
+        const char *key = event->attributes[i].key;
+        const uint64_t bit = UINT64_C(1) << g_str_hash(key) % 61;
+        if (seen & bit || !g_str_is_ascii(key))
+            return true;
+        seen |= bit;
+    }
+    return false;
+}
+
+/* The last attribute with each key. Keys are compared as they print, which is as valid UTF-8. */
+static GHashTable *last_of_each_key(const struct event *event)
+{
+    GHashTable *last = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (unsigned i = 0; i < event->attribute_count; i++)
+        g_hash_table_insert(last, g_utf8_make_valid(event->attributes[i].key, -1),
+                            &event->attributes[i]);
+    return last;
+}
+
+static bool is_overridden(GHashTable *last, const struct attribute *attribute)
+{
+    g_autofree char *key = g_utf8_make_valid(attribute->key, -1);
+
+    return g_hash_table_lookup(last, key) != attribute;
+}
+
 static void append_attributes(GString *out, const struct event *event)
 {
+    g_autoptr(GHashTable) last = may_repeat_a_key(event) ? last_of_each_key(event) : NULL;
+
     append_key(out, "attributes");
     g_string_append_c(out, '{');
     for (unsigned i = 0; i < event->attribute_count; i++) {
         const struct attribute *attribute = &event->attributes[i];
+        if (last && is_overridden(last, attribute))
+            continue;
         append_key(out, attribute->key);
         if (attribute->type == ATTRIBUTE_TEXT)
             text_append_json(out, attribute->text);

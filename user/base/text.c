@@ -7,6 +7,10 @@
 #define NUMBER_BYTES 22 /* the longest, with its sign or point, and a separator */
 #define RUN_BYTES 64    /* of text that is copied after one check for room */
 
+/* Unicode's wide copies of ASCII, from `!` to `~`. */
+#define FULL_WIDTH_FIRST 0xff01
+#define FULL_WIDTH_LAST 0xff5e
+
 static const char digit_pairs[] = "00010203040506070809101112131415161718192021222324"
                                   "25262728293031323334353637383940414243444546474849"
                                   "50515253545556575859606162636465666768697071727374"
@@ -139,8 +143,16 @@ void text_append_json(GString *out, const char *text)
     g_string_append_c(out, '"');
 }
 
-static bool starts_formula(char first)
+/* Some spreadsheets trim spaces first, and some take the full-width signs for the plain ones. */
+static bool starts_formula(const char *text)
 {
+    gunichar first = (unsigned char)*text;
+
+    if (first == ' ' || first > '~')
+        while (g_unichar_isspace(first = g_utf8_get_char_validated(text, -1)))
+            text = g_utf8_next_char(text);
+    if (first >= FULL_WIDTH_FIRST && first <= FULL_WIDTH_LAST)
+        first += '!' - FULL_WIDTH_FIRST;
     return first == '=' || first == '+' || first == '-' || first == '@';
 }
 
@@ -148,7 +160,7 @@ void text_finish_csv_field(GString *out, size_t start)
 {
     if (start == out->len)
         return;
-    if (starts_formula(out->str[start]))
+    if (starts_formula(out->str + start))
         g_string_insert_c(out, (gssize)start, '\'');
     if (!strpbrk(out->str + start, ",\""))
         return;
@@ -169,7 +181,7 @@ void text_append_csv_field(GString *out, const char *text)
     const size_t start = out->len;
     const char *rest = append_run(out, text, ',' + 1); /* the double quote is lower still */
 
-    if (*rest || starts_formula(*text)) {
+    if (*rest || starts_formula(text)) {
         text_append_escaped(out, rest);
         text_finish_csv_field(out, start);
     }

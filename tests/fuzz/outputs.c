@@ -51,7 +51,8 @@ static void check_row(const char *line)
 
     for (;; line++, fields++) {
         const bool quoted = *line == '"';
-        g_assert(!line[quoted] || !strchr("=+-@", line[quoted]));
+        const char first = line[quoted + strspn(line + quoted, " ")];
+        g_assert(!first || !strchr("=+-@", first));
         for (; *line == '"'; line++)
             g_assert((line = strchr(line + 1, '"')));
         line += quoted ? 0 : strcspn(line, ",\"");
@@ -196,9 +197,10 @@ struct sink *checked_outputs_new(const struct selection *selection)
     all->sinks[VERBOSE] = lines_new(open_output(all, VERBOSE), LINES_VERBOSE, false);
     all->sinks[JSON] = lines_new(open_output(all, JSON), LINES_JSON, false);
     all->sinks[NATIVE] = lines_new(open_output(all, NATIVE), LINES_NATIVE, true);
-    all->sinks[SUMMARY] = summary_new(open_output(all, SUMMARY), BY_SHAPE, false, kinds);
-    all->sinks[SUMMARY_JSON] = summary_new(open_output(all, SUMMARY_JSON), BY_THREAD, true, kinds);
-    all->sinks[PERFETTO] = perfetto_new(open_output(all, PERFETTO));
+    all->sinks[SUMMARY] = summary_new(open_output(all, SUMMARY), BY_SHAPE, TOTALS_TEXT, kinds);
+    all->sinks[SUMMARY_JSON] =
+        summary_new(open_output(all, SUMMARY_JSON), BY_THREAD, TOTALS_JSON, kinds);
+    all->sinks[PERFETTO] = perfetto_new(open_output(all, PERFETTO), false);
     all->sinks[HALIDE] = halide_packets_new(open_output(all, HALIDE), &narrowed);
     all->sinks[CAPTURE] = recorder_new(open_output(all, CAPTURE), selection);
     all->sinks[FILE_COUNT] = &all->side->sink;

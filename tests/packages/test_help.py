@@ -104,7 +104,7 @@ def test_every_option_is_offered(press, command):
         ("top -v", {"1", "profile_create", "memory", "dump-gc"}),
         ("record -r", {"torch", "onednn", "ggml", "runmat"}),
         ("report --by", {"name", "shape", "thread"}),
-        ("-f", {"verbose", "native", "json", "perfetto", "halide"}),
+        ("-f", {"verbose", "csv", "native", "json", "perfetto", "halide"}),
         ("diff -f", {"text", "json"}),
         ("--find", {"nan", "inf"}),
     ],

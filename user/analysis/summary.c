@@ -1,11 +1,12 @@
 #include "analysis/summary.h"
 
+#include "analysis/profile_csv.h"
 #include "analysis/profile_json.h"
 #include "analysis/profile_text.h"
 
 struct summary {
     struct stream_sink base;
-    bool json;
+    enum totals_format format;
     uint64_t kinds;
     struct profile profile;
 };
@@ -21,8 +22,10 @@ static bool end(struct sink *sink, GError **error)
     struct stream *stream = summary->base.stream;
 
     profile_finish(&summary->profile);
-    if (summary->json)
+    if (summary->format == TOTALS_JSON)
         profile_append_json(stream->buffer, &summary->profile);
+    else if (summary->format == TOTALS_CSV)
+        profile_append_csv(stream->buffer, &summary->profile);
     else
         profile_append_text(stream->buffer, &summary->profile, summary->kinds);
     return stream_close(stream, error);
@@ -34,11 +37,12 @@ static void summary_free(struct sink *sink)
     stream_sink_free(sink);
 }
 
-struct sink *summary_new(struct stream *stream, enum grouping grouping, bool json, uint64_t kinds)
+struct sink *summary_new(struct stream *stream, enum grouping grouping, enum totals_format format,
+                         uint64_t kinds)
 {
     struct summary *summary = g_new(struct summary, 1);
 
-    *summary = (struct summary){stream_sink(stream, add_event), .json = json, .kinds = kinds};
+    *summary = (struct summary){stream_sink(stream, add_event), .format = format, .kinds = kinds};
     summary->base.sink.end = end;
     summary->base.sink.free = summary_free;
     summary->base.sink.unhurried = true;

@@ -1,8 +1,11 @@
-/* The sink of --summary: totals when the trace ends, as a table or as one JSON object. */
+/* The sink of --summary: totals when the trace ends, as a table, CSV or one JSON object. */
 #pragma once
 
 #include "analysis/tally.h"
 #include "output/stream.h"
 
+enum totals_format { TOTALS_TEXT, TOTALS_CSV, TOTALS_JSON };
+
 /* The sink owns the stream. `kinds` are those that are selected. */
-struct sink *summary_new(struct stream *stream, enum grouping grouping, bool json, uint64_t kinds);
+struct sink *summary_new(struct stream *stream, enum grouping grouping, enum totals_format format,
+                         uint64_t kinds);

@@ -120,6 +120,24 @@ static void announce_runtime(struct capture *capture, struct pb_input message, s
         sink->found(sink, texts[RUNTIME_NAME], texts[RUNTIME_VERSION], texts[RUNTIME_PATH]);
 }
 
+static void announce_thread(struct capture *capture, struct pb_input message,
+                            const struct adjustment *adjustment)
+{
+    struct thread_name thread = {adjustment->name_host ? capture->facts.origin.host : "",
+                                 .name = ""};
+
+    for (struct pb_field field; pb_take_field(&message, &field);) {
+        if (field.id == NAMED_PID)
+            thread.pid = field.number;
+        else if (field.id == NAMED_TID)
+            thread.tid = field.number;
+        else if (field.id == NAMED_AS)
+            thread.name = keep(capture->span_texts, &field);
+    }
+    if (adjustment->sink->named)
+        adjustment->sink->named(adjustment->sink, &thread);
+}
+
 static void reject_frame(struct capture *capture)
 {
     frame_file_reject(capture->file);
@@ -169,7 +187,8 @@ static bool check_place(struct capture *capture, struct pb_input frame)
     return true;
 }
 
-static void start_frame(struct capture *capture, struct pb_input frame, struct sink *sink)
+static void start_frame(struct capture *capture, struct pb_input frame,
+                        const struct adjustment *adjustment)
 {
     g_array_set_size(capture->descriptions, 0);
     g_string_chunk_clear(capture->span_texts);
@@ -179,7 +198,9 @@ static void start_frame(struct capture *capture, struct pb_input frame, struct s
 
     for (struct pb_field field; pb_take_field(&frame, &field);) {
         if (field.id == FRAME_RUNTIME)
-            announce_runtime(capture, field.body, sink);
+            announce_runtime(capture, field.body, adjustment->sink);
+        else if (field.id == FRAME_THREAD)
+            announce_thread(capture, field.body, adjustment);
         else if (field.id == FRAME_EVENTS_BEFORE && field.number > capture->events)
             capture->skipped = field.number - capture->events;
         else if (field.id == FRAME_LAST)
@@ -277,7 +298,7 @@ static bool advance(struct capture *capture, const struct adjustment *adjustment
         capture->exhausted = capture->finished || !frame_file_next(capture->file, &frame);
         /* A preamble in the middle of a file decompresses to nothing. */
         if (!capture->exhausted && pb_left(&frame) && check_place(capture, frame))
-            start_frame(capture, frame, adjustment->sink);
+            start_frame(capture, frame, adjustment);
         return false;
     }
     if (!take_row(capture, adjustment, &is_open) ||

@@ -9,7 +9,7 @@ struct adjustment {
     uint64_t shift_ns;
     uint64_t id_factor, id_offset;
     bool name_host;
-    struct sink *sink; /* is told of the runtimes that were found */
+    struct sink *sink; /* is told of the runtimes and the names of threads */
 };
 
 struct capture_facts {

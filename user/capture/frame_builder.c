@@ -10,7 +10,7 @@
 #define SPAN_SLOTS 1024
 
 /* For the tags and lengths of the columns, and the frame's own small fields. */
-#define FRAME_OVERHEAD 96
+#define FRAME_OVERHEAD (96 + FRAME_NAME_BYTES)
 
 struct known_description {
     uint32_t offset, size, index;

@@ -3,6 +3,9 @@
 
 #include "event/selection.h"
 
+/* What a full frame leaves for the names of threads. */
+#define FRAME_NAME_BYTES 4096
+
 /* Of the spans around an event, it keeps those that this selection shows. */
 struct frame_builder *frame_builder_new(const struct selection *selection);
 void frame_builder_free(struct frame_builder *builder);

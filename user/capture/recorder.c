@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/frame_builder.h"
 #include "capture/schema.h"
+#include "event/thread_names.h"
 #include "output/protobuf.h"
 
 #include <zstd.h>
@@ -16,6 +17,7 @@
 struct recorder {
     struct stream_sink base;
     struct frame_builder *builder;
+    struct thread_names *names;
     ZSTD_CCtx *zstd;
     GString *frame; /* its fields other than events */
     uint64_t kinds;
@@ -79,10 +81,24 @@ static void note_runtime(struct sink *sink, const char *runtime, const char *ver
     write_frame(recorder);
 }
 
+static void note_name(struct sink *sink, const struct thread_name *thread)
+{
+    struct recorder *recorder = (struct recorder *)sink;
+
+    if (recorder->frame->len > FRAME_NAME_BYTES / 2)
+        write_frame(recorder);
+    const size_t message = pb_begin(recorder->frame, FRAME_THREAD);
+    pb_put_number(recorder->frame, NAMED_PID, thread->pid);
+    pb_put_number(recorder->frame, NAMED_TID, thread->tid);
+    pb_put_text(recorder->frame, NAMED_AS, thread->name);
+    pb_end(recorder->frame, message);
+}
+
 static void add_event(struct sink *sink, const struct event *event)
 {
     struct recorder *recorder = (struct recorder *)sink;
 
+    thread_names_update(recorder->names, event, sink);
     while (!frame_builder_add(recorder->builder, event))
         write_frame(recorder);
     recorder->events += event_weight(event);
@@ -115,6 +131,7 @@ static void recorder_free(struct sink *sink)
     struct recorder *recorder = (struct recorder *)sink;
 
     frame_builder_free(recorder->builder);
+    thread_names_free(recorder->names);
     ZSTD_freeCCtx(recorder->zstd);
     g_string_free(recorder->frame, true);
     stream_sink_free(sink);
@@ -126,12 +143,14 @@ struct sink *recorder_new(struct stream *stream, const struct selection *selecti
 
     *recorder = (struct recorder){.base = stream_sink(stream, add_event),
                                   .builder = frame_builder_new(selection),
+                                  .names = thread_names_new(),
                                   .zstd = ZSTD_createCCtx(),
                                   .frame = g_string_new(NULL),
                                   .capture_id = (uint64_t)g_random_int() << 32 | g_random_int() | 1,
                                   .kinds = selection->filter.kinds};
     recorder->base.sink.begin = begin;
     recorder->base.sink.found = note_runtime;
+    recorder->base.sink.named = note_name;
     recorder->base.sink.flush = flush;
     recorder->base.sink.end = end;
     recorder->base.sink.free = recorder_free;

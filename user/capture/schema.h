@@ -32,6 +32,7 @@ enum frame_field {
     FRAME_COLUMNS, /* and on, in the order below */
     FRAME_CAPTURE_ID = 32,
     FRAME_NUMBER,
+    FRAME_THREAD,
 };
 
 /* A row is an event or an open span, and has one number in each column. */
@@ -57,6 +58,8 @@ enum origin_field {
 };
 
 enum runtime_field { RUNTIME_NAME = 1, RUNTIME_VERSION, RUNTIME_PATH };
+
+enum thread_field { NAMED_PID = 1, NAMED_TID, NAMED_AS };
 
 enum description_field {
     EVENT_KIND = 1,

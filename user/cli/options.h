@@ -22,7 +22,14 @@ extern const struct argp selection_options;
 extern const struct argp output_options, record_options, top_options;
 
 enum output_mode { OUTPUT_EVENTS, OUTPUT_SUMMARY, OUTPUT_TOP, OUTPUT_METRICS, OUTPUT_CAPTURE };
-enum format { FORMAT_VERBOSE, FORMAT_NATIVE, FORMAT_JSON, FORMAT_PERFETTO, FORMAT_HALIDE };
+enum format {
+    FORMAT_VERBOSE,
+    FORMAT_CSV,
+    FORMAT_NATIVE,
+    FORMAT_JSON,
+    FORMAT_PERFETTO,
+    FORMAT_HALIDE
+};
 
 struct output_choice {
     enum output_mode mode;
@@ -31,7 +38,7 @@ struct output_choice {
     struct address metrics;
     const char *path;
     bool timestamp;
-    bool linger; /* top and the metrics outlast the events */
+    bool replayed; /* from captures, so top and the metrics outlast the events */
     uint64_t count;
 };
 

@@ -21,10 +21,10 @@ enum { KEY_COUNT = 256, KEY_BY, KEY_METRICS };
     }
 
 static const struct argp_option options[] = {
-    {"format", 'f', "FORMAT", 0, "verbose (default), native, json, perfetto or halide", 0},
+    {"format", 'f', "FORMAT", 0, "verbose (default), csv, native, json, perfetto or halide", 0},
     {"timestamp", 't', NULL, 0, "Add the time at which each event began", 0},
     {"output", 'o', "FILE", 0, "Write to a file instead of standard output", 0},
-    {"summary", 's', NULL, 0, "Totals instead of lines; with -f json, as JSON", 0},
+    {"summary", 's', NULL, 0, "Totals instead of lines; as text, or with -f as csv or json", 0},
     BY_OPTION,
     {"metrics", KEY_METRICS, "[HOST:]PORT", 0,
      "Serve totals to Prometheus instead; on loopback unless a host is given", 0},
@@ -32,9 +32,13 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static const char *const formats[] = {
-    [FORMAT_VERBOSE] = "verbose",   [FORMAT_NATIVE] = "native", [FORMAT_JSON] = "json",
-    [FORMAT_PERFETTO] = "perfetto", [FORMAT_HALIDE] = "halide", NULL};
+static const char *const formats[] = {[FORMAT_VERBOSE] = "verbose",
+                                      [FORMAT_CSV] = "csv",
+                                      [FORMAT_NATIVE] = "native",
+                                      [FORMAT_JSON] = "json",
+                                      [FORMAT_PERFETTO] = "perfetto",
+                                      [FORMAT_HALIDE] = "halide",
+                                      NULL};
 
 static void settle(struct output_choice *choice)
 {
@@ -44,7 +48,8 @@ static void settle(struct output_choice *choice)
         usage_error("--top draws on the terminal; drop -f and -o");
     if (choice->metrics.size)
         choice->mode = OUTPUT_METRICS;
-    if (choice->mode == OUTPUT_SUMMARY && choice->format && choice->format != FORMAT_JSON)
+    if (choice->mode == OUTPUT_SUMMARY && choice->format && choice->format != FORMAT_JSON &&
+        choice->format != FORMAT_CSV)
         usage_error("a summary is text or JSON; drop -f %s", formats[choice->format]);
     if (choice->mode == OUTPUT_CAPTURE && !choice->path)
         usage_error("record needs a file to write; give -o FILE");
@@ -104,10 +109,13 @@ static struct sink *sink_for(struct stream *stream, const struct output_choice *
     if (choice->mode == OUTPUT_CAPTURE)
         return recorder_new(stream, selection);
     if (choice->mode == OUTPUT_SUMMARY)
-        return summary_new(stream, choice->grouping, choice->format == FORMAT_JSON,
+        return summary_new(stream, choice->grouping,
+                           choice->format == FORMAT_JSON  ? TOTALS_JSON
+                           : choice->format == FORMAT_CSV ? TOTALS_CSV
+                                                          : TOTALS_TEXT,
                            selection->filter.kinds);
     if (choice->format == FORMAT_PERFETTO)
-        return perfetto_new(stream);
+        return perfetto_new(stream, !choice->replayed);
     if (choice->format == FORMAT_HALIDE)
         return halide_packets_new(stream, selection);
     if (choice->format == FORMAT_JSON)
@@ -115,6 +123,8 @@ static struct sink *sink_for(struct stream *stream, const struct output_choice *
     /* One call from Python makes up to nine more beneath it, which would bury the lines. */
     if (!selection->filter.find)
         selection->shallow_runtime = "torch";
+    if (choice->format == FORMAT_CSV)
+        return lines_new(stream, LINES_CSV, choice->timestamp);
     return lines_new(stream, choice->format == FORMAT_NATIVE ? LINES_NATIVE : LINES_VERBOSE,
                      choice->timestamp);
 }
@@ -140,8 +150,8 @@ struct sink *output_open(const struct output_choice *choice, struct selection *s
     /* Totals count the findings beside the operations. */
     selection->only_findings &= choice->mode == OUTPUT_EVENTS || choice->mode == OUTPUT_CAPTURE;
     if (choice->mode == OUTPUT_METRICS)
-        return metrics_new(&choice->metrics, choice->linger, error);
+        return metrics_new(&choice->metrics, choice->replayed, error);
     if (choice->mode == OUTPUT_TOP)
-        return top_new(choice->grouping, selection->filter.kinds, choice->linger, error);
+        return top_new(choice->grouping, selection->filter.kinds, choice->replayed, error);
     return open_file(choice, selection, error);
 }

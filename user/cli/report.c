@@ -130,7 +130,7 @@ static int report(struct arguments *arguments)
 int command_report(int argc, char **argv)
 {
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-    struct arguments arguments = {.output.linger = true, .pids = pids};
+    struct arguments arguments = {.output.replayed = true, .pids = pids};
 
     argv[0] = "tensortrace report";
     selection_init(&arguments.selection);

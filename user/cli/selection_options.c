@@ -17,7 +17,7 @@ static const struct argp_option options[] = {
      0},
     {"components", 'c', "LIST", 0, "matmul,convolution | all,-reorder | 0x4020", 0},
     {"runtime", 'r', "LIST", 0, "Only these runtimes", 0},
-    {"name", 'n', "GLOB", 0, "Only operations with such a name; repeatable", 0},
+    {"name", 'n', "GLOB[,GLOB...]", 0, "Only operations with such a name; repeatable", 0},
     {"min-time", KEY_MIN_TIME, "TIME", 0, "Only operations that take this long: 250us, 1.5ms", 0},
     {"depth", KEY_DEPTH, "N", 0, "Only N levels of nesting in each runtime, or all", 0},
     {"unfinished", KEY_UNFINISHED, NULL, 0,
@@ -61,6 +61,34 @@ static void add_runtimes(struct selection *selection, const char *list, GError *
         list_runtimes(error);
     for (char **name = names; *name; name++)
         g_ptr_array_add(selection->runtimes, g_strdup(*name));
+}
+
+static void add_glob(GPtrArray *globs, const char *start, const char *end)
+{
+    g_ptr_array_add(globs, g_strstrip(g_strndup(start, end - start)));
+}
+
+/* A name may have commas of its own. So the whole text is a glob too, and a comma parts nothing
+ * inside brackets, as in `gemm<float, 4>`, or after a backslash. */
+static void add_globs(GPtrArray *globs, const char *text)
+{
+    const char *end = text + strlen(text), *start = text;
+    unsigned open = 0;
+
+    add_glob(globs, text, end);
+    for (const char *at = text; at <= end; at++) {
+        if (*at == '\\' && at[1]) {
+            at++;
+        } else if (*at && strchr("<([{", *at)) {
+            open++;
+        } else if (*at && strchr(">)]}", *at)) {
+            open -= open > 0;
+        } else if (*at ? *at == ',' && !open : start != text) {
+            if (start + strspn(start, " ") < at)
+                add_glob(globs, start, at);
+            start = at + 1;
+        }
+    }
 }
 
 static void parse_depth(struct selection *selection, const char *text, GError **error)
@@ -179,7 +207,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
         add_runtimes(selection, text, &error);
         break;
     case 'n':
-        g_ptr_array_add(selection->globs, g_strstrip(g_strdup(text)));
+        add_globs(selection->globs, text);
         break;
     case KEY_MIN_TIME:
         parse_time(text, 0, &selection->filter.min_ns, &error);

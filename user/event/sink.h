@@ -15,6 +15,12 @@ struct trace_origin {
     const char *command; /* the tracer's command line */
 };
 
+struct thread_name {
+    const char *host;  /* as its events have it; empty if they have none */
+    uint32_t pid, tid; /* a process has the name of its main thread, whose tid is the pid */
+    const char *name;
+};
+
 enum flow {
     FLOW_OPEN,
     FLOW_ENDED,  /* nobody wants more, as when a pipe closes */
@@ -26,6 +32,8 @@ struct sink {
     /* Optional: a runtime was found, such as "onednn", "3.13.4", in a file. It may be found there
      * again. */
     void (*found)(struct sink *sink, const char *runtime, const char *version, const char *path);
+    /* Optional: a thread has this name from here on. */
+    void (*named)(struct sink *sink, const struct thread_name *thread);
     void (*event)(struct sink *sink, const struct event *event);
     enum flow (*flush)(struct sink *sink);
     bool (*end)(struct sink *sink, GError **error);

@@ -33,7 +33,7 @@ static void begin(struct sink *sink, const struct trace_origin *origin)
     lines->style.start_ns = origin->monotonic_ns;
     if (lines->format == LINES_JSON)
         json_append_header(lines->base.stream->buffer, origin);
-    else if (lines->format == LINES_VERBOSE)
+    else if (lines->format != LINES_NATIVE)
         write_heading(lines);
 }
 
@@ -74,7 +74,7 @@ static void write_event(struct sink *sink, const struct event *event)
 
     if (lines->format == LINES_JSON)
         json_append_event(lines->base.stream->buffer, event);
-    else if (lines->format == LINES_VERBOSE || event->kind == KIND_FINDING ||
+    else if (lines->format != LINES_NATIVE || event->kind == KIND_FINDING ||
              !write_native(lines, event))
         write_verbose(lines, event);
     stream_appended(lines->base.stream);

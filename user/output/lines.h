@@ -12,6 +12,7 @@ struct line_style {
 
 enum line_format {
     LINES_VERBOSE, /* CSV in a pipe, aligned columns on a terminal */
+    LINES_CSV,     /* on a terminal too */
     LINES_NATIVE,
     LINES_JSON,
 };

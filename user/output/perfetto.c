@@ -2,6 +2,7 @@
 
 #include "analysis/facts.h"
 #include "base/text.h"
+#include "event/thread_names.h"
 #include "output/perfetto_schema.h"
 #include "output/perfetto_tracks.h"
 #include "output/protobuf.h"
@@ -13,6 +14,7 @@ struct perfetto {
     struct stream_sink base;
     struct tracks *tracks;
     GString *label;
+    struct thread_names *names; /* NULL unless the trace is live */
 };
 
 /* A track event that is being written. */
@@ -144,9 +146,18 @@ static void put_live_bytes(struct perfetto *perfetto, const struct event *event)
     end_mark(out, mark);
 }
 
+static void note_name(struct sink *sink, const struct thread_name *thread)
+{
+    tracks_name(((struct perfetto *)sink)->tracks, thread);
+}
+
 static void write_event(struct sink *sink, const struct event *event)
 {
     struct perfetto *perfetto = (struct perfetto *)sink;
+
+    if (perfetto->names)
+        thread_names_update(perfetto->names, event, sink);
+
     const struct track *track =
         event->kind >= KIND_GAP
             ? tracks_find(perfetto->tracks, event, TRACK_OF_SLICES,
@@ -188,17 +199,19 @@ static void perfetto_free(struct sink *sink)
     struct perfetto *perfetto = (struct perfetto *)sink;
 
     tracks_free(perfetto->tracks);
+    g_clear_pointer(&perfetto->names, thread_names_free);
     g_string_free(perfetto->label, true);
     stream_sink_free(sink);
 }
 
-struct sink *perfetto_new(struct stream *stream)
+struct sink *perfetto_new(struct stream *stream, bool live)
 {
     struct perfetto *perfetto = g_new(struct perfetto, 1);
 
     *perfetto = (struct perfetto){stream_sink(stream, write_event), tracks_new(stream->buffer),
-                                  g_string_new(NULL)};
+                                  g_string_new(NULL), live ? thread_names_new() : NULL};
     perfetto->base.sink.begin = begin;
+    perfetto->base.sink.named = note_name;
     perfetto->base.sink.free = perfetto_free;
     return &perfetto->base.sink;
 }

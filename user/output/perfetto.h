@@ -3,5 +3,5 @@
 
 #include "output/stream.h"
 
-/* The sink owns the stream. */
-struct sink *perfetto_new(struct stream *stream);
+/* The sink owns the stream. If the trace is `live`, it reads the names of threads itself. */
+struct sink *perfetto_new(struct stream *stream, bool live);

@@ -26,7 +26,7 @@ enum {
 };
 
 enum { PROCESS_PID = 1, PROCESS_NAME = 6 };
-enum { THREAD_PID = 1, THREAD_TID = 2 };
+enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum { COUNTER_UNIT = 3 };
 enum { UNIT_BYTES = 3 };
 

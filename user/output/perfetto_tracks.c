@@ -8,6 +8,8 @@
 /* Past this many, all are forgotten and described again as needed, which Perfetto allows. */
 #define MAX_TRACKS 65536
 
+#define MAX_NAME_BYTES 64
+
 /* Linux's pids and tids fit in these bits. The ones above tell machines apart. */
 #define PID_BITS 22
 #define MAX_HOSTS 512
@@ -16,6 +18,7 @@ struct tracks {
     GString *out;
     GHashTable *by_uuid;
     GHashTable *host_numbers;
+    GHashTable *names; /* by the uuid of a thread's track */
 };
 
 struct tracks *tracks_new(GString *out)
@@ -23,7 +26,8 @@ struct tracks *tracks_new(GString *out)
     struct tracks *tracks = g_new(struct tracks, 1);
 
     *tracks = (struct tracks){out, g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                              g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                              g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return tracks;
 }
 
@@ -31,6 +35,7 @@ void tracks_free(struct tracks *tracks)
 {
     g_hash_table_unref(tracks->by_uuid);
     g_hash_table_unref(tracks->host_numbers);
+    g_hash_table_unref(tracks->names);
     g_free(tracks);
 }
 
@@ -69,10 +74,18 @@ static uint64_t uuid_of(enum track_type type, uint32_t pid, uint32_t within)
     return (uint64_t)type << 62 | (uint64_t)pid << 31 | (within << 1 & INT32_MAX) | 1;
 }
 
-static void describe_process(GString *out, const struct event *event, uint32_t pid)
+static const char *name_of(const struct tracks *tracks, uint32_t pid, uint32_t tid)
+{
+    return g_hash_table_lookup(tracks->names, GSIZE_TO_POINTER(uuid_of(TRACK_OF_THREAD, pid, tid)));
+}
+
+static void describe_process(GString *out, const struct event *event, uint32_t pid,
+                             const char *own_name)
 {
     const char *host = event_host(event);
-    g_autofree char *name = *host ? g_strdup_printf("%s pid %u", host, event->pid) : NULL;
+    g_autofree char *name = *host ? g_strdup_printf("%s%s%s pid %u", own_name ?: "",
+                                                    own_name ? " on " : "", host, event->pid)
+                                  : g_strdup(own_name);
     const size_t process = pb_begin(out, TRACK_PROCESS);
 
     pb_put_number(out, PROCESS_PID, pid);
@@ -81,12 +94,14 @@ static void describe_process(GString *out, const struct event *event, uint32_t p
     pb_end(out, process);
 }
 
-static void describe_thread(GString *out, uint32_t pid, uint32_t tid)
+static void describe_thread(GString *out, uint32_t pid, uint32_t tid, const char *name)
 {
     const size_t thread = pb_begin(out, TRACK_THREAD);
 
     pb_put_number(out, THREAD_PID, pid);
     pb_put_number(out, THREAD_TID, tid);
+    if (name)
+        perfetto_put_text(out, THREAD_NAME, name);
     pb_end(out, thread);
 }
 
@@ -124,9 +139,9 @@ struct track *tracks_find(struct tracks *tracks, const struct event *event, enum
         perfetto_put_text(out, TRACK_NAME, name);
     }
     if (type == TRACK_OF_PROCESS)
-        describe_process(out, event, pid);
+        describe_process(out, event, pid, name_of(tracks, pid, pid));
     else if (type == TRACK_OF_THREAD)
-        describe_thread(out, pid, tid);
+        describe_thread(out, pid, tid, name_of(tracks, pid, tid));
     else if (type == TRACK_OF_BYTES)
         describe_counter(out);
     pb_end(out, descriptor);
@@ -136,4 +151,20 @@ struct track *tracks_find(struct tracks *tracks, const struct event *event, enum
     *track = (struct track){.uuid = uuid};
     g_hash_table_add(tracks->by_uuid, track);
     return track;
+}
+
+void tracks_name(struct tracks *tracks, const struct thread_name *thread)
+{
+    const uint32_t pid = unique_id(tracks, thread->host, thread->pid);
+    const uint32_t tid = unique_id(tracks, thread->host, thread->tid);
+    const uint64_t uuid = uuid_of(TRACK_OF_THREAD, pid, tid);
+
+    if (g_hash_table_size(tracks->names) >= MAX_TRACKS)
+        g_hash_table_remove_all(tracks->names);
+    g_hash_table_insert(tracks->names, GSIZE_TO_POINTER(uuid),
+                        g_strndup(thread->name, MAX_NAME_BYTES));
+    /* A track that is forgotten is described again, with its new name. */
+    g_hash_table_remove(tracks->by_uuid, &uuid);
+    if (pid == tid)
+        g_hash_table_remove(tracks->by_uuid, &(uint64_t){uuid_of(TRACK_OF_PROCESS, pid, 0)});
 }

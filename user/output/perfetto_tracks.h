@@ -1,7 +1,7 @@
 /* The tracks of a Perfetto trace. Each is described in the output when it is first needed. */
 #pragma once
 
-#include "event/event.h"
+#include "event/sink.h"
 
 enum track_type {
     TRACK_OF_PROCESS,
@@ -21,6 +21,9 @@ void tracks_free(struct tracks *tracks);
 /* The event's track of this type, valid until the next call. Only the named types use `name`. */
 struct track *tracks_find(struct tracks *tracks, const struct event *event, enum track_type type,
                           const char *name);
+
+/* Names a thread's track, and for a main thread its process's too. */
+void tracks_name(struct tracks *tracks, const struct thread_name *thread);
 
 /* Starts a packet, for pb_end() to finish. */
 size_t perfetto_begin_packet(GString *out);

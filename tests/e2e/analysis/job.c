@@ -5,8 +5,10 @@
 #include "serve.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+static pthread_barrier_t worked;
 static const float numbers[6] = {1, 2.5F, 3, 4, 5, 6};
 static const int64_t wide[] = {2, 3}, tall[] = {3, 2}, transposed[] = {1, 3};
 
@@ -52,6 +54,31 @@ static void threads(long count)
         pthread_create(&workers[i], NULL, work, &count);
     for (int i = 0; i < 3; i++)
         pthread_join(workers[i], NULL);
+}
+
+static void *named_work(void *count)
+{
+    prctl(PR_SET_NAME, "loader\033[2J\xff");
+    work(count);
+    pthread_barrier_wait(&worked);
+    pause();
+    return NULL;
+}
+
+/* Only the new thread works, and it stays. */
+static void named_thread(long count)
+{
+    pthread_t worker;
+
+    pthread_barrier_init(&worked, NULL, 2);
+    pthread_create(&worker, NULL, named_work, &count);
+    pthread_barrier_wait(&worked);
+}
+
+static void rename_process(long count)
+{
+    prctl(PR_SET_NAME, "trainer");
+    steps(count);
 }
 
 /* The peak is 5 MiB, and 3 stay. */
@@ -136,6 +163,15 @@ static void names(long count)
     TT_BATCH_END();
 }
 
+/* The last two keys differ only in bytes that are not UTF-8. */
+static void repeats(long flops)
+{
+    struct tt_span span = TT_BEGIN(TT_MATMUL, " =1+1");
+
+    TT_END(&span, tt_attr_int("flops", 1), tt_impl("plain"), tt_attr_int("flops", flops),
+           tt_attr_int("k\xfe", 1), tt_attr_int("k\xff", 2));
+}
+
 static void recursion(long count)
 {
     struct tt_span whole = TT_BEGIN(TT_GRAPH, "visit");
@@ -185,6 +221,9 @@ int main(void)
                                           {"launch", launch},
                                           {"device_time", device_time},
                                           {"names", names},
+                                          {"named_thread", named_thread},
+                                          {"rename", rename_process},
+                                          {"repeats", repeats},
                                           {"recursion", recursion},
                                           {"flood", flood},
                                           {"dump", dump},

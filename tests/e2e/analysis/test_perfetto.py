@@ -1,13 +1,14 @@
 """Loads exports into Perfetto's own trace processor."""
 
 import json
+import socket
 import subprocess
 from pathlib import Path
 
 import installs
 import pytest
 from captures import LOST, MS, op, record, write
-from harness import report, run, trace
+from harness import Tracer, report, run, trace, wait_until
 
 PROBLEMS = "select name, value from stats where severity != 'info' and value > 0"
 ON_THREADS = "from slice s join thread_track t on t.id = track_id join thread using (utid)"
@@ -83,3 +84,35 @@ def test_ties_losses_and_machines(tmp_path, query):
         ["b pid 100", "moment", 0],
     ]
     assert losses == [["lost events", 9]]
+
+
+NAMES = f"select distinct p.name as process, thread.name {ON_THREADS} join process p using (upid)"
+
+
+def test_processes_and_threads_have_their_names(job, tmp_path, query):
+    live, capture = tmp_path / "live.pftrace", tmp_path / "run.tt"
+    with Tracer(job, "-f", "perfetto", "-o", live) as tracer:
+        record(job, "named_thread 1", capture)
+        tracer.stop()
+    thread = "loader\\x1b[2J\\xff"
+    assert query(live, NAMES) == [[["job", thread]]]
+    assert query(export(tmp_path / "a.pftrace", capture), NAMES) == [[["job", thread]]]
+
+    other = write(tmp_path / "other.tt", [op("moment", None)], host="elsewhere")
+    [names] = query(export(tmp_path / "b.pftrace", capture, other), NAMES + " order by 1")
+    assert names[1] == [f"job on {socket.gethostname()} pid {job.pid}", thread]
+
+
+def test_a_thread_may_be_renamed(job, tmp_path, query):
+    path = tmp_path / "live.pftrace"
+
+    def is_renamed():
+        job.ask("rename 1")
+        return b"trainer" in path.read_bytes()
+
+    with Tracer(job, "-f", "perfetto", "-o", path) as tracer:
+        job.ask("steps 1")
+        wait_until(lambda: b"relu" in path.read_bytes())
+        wait_until(is_renamed)
+        tracer.stop()
+    assert query(path, NAMES) == [[["job", "trainer"]]]

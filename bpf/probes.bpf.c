@@ -9,7 +9,7 @@
 
 struct walk {
     const struct tt_filter *filter;
-    uint64_t since_ns;
+    int64_t since_ns; /* on the target's clock, which may have begun later */
     uint64_t packet, size;
     uint64_t next, found; /* offsets */
     uint64_t selected, first_only;
@@ -28,7 +28,8 @@ static long visit_record(uint32_t index __attribute__((unused)), struct walk *wa
     walk->next += record.size;
     if (record.flags & TT_WIRE_OPEN)
         return 0;
-    if (record.flags & TT_WIRE_BATCHED && record.start_ns + record.duration_ns < walk->since_ns)
+    if (record.flags & TT_WIRE_BATCHED &&
+        (int64_t)(record.start_ns + record.duration_ns) < walk->since_ns)
         return 0;
     walk->awaited |= record.flags & TT_WIRE_ANNOUNCED || record.kind == TT_WIRE_DEVICE_TIME;
     if (!filter_accepts(walk->filter, record.kind, record.components, record.detail,
@@ -121,7 +122,8 @@ __noinline int send_references(uint64_t packet, uint64_t record, uint64_t size,
 }
 
 /* A batch is usually all but full, and one copy of it takes half the time of several. */
-static __always_inline bool send_full_packet(const struct hit *hit, const struct envelope *envelope)
+static __always_inline bool send_full_packet(const struct hit *hit, const struct envelope *envelope,
+                                             uint64_t packet)
 {
     const uint32_t room = sizeof *envelope + TT_WIRE_MAX_PACKET;
     const uint64_t filled = ring_fill();
@@ -133,7 +135,7 @@ static __always_inline bool send_full_packet(const struct hit *hit, const struct
         return false;
     *record = *envelope;
     if (bpf_probe_read_user(record + 1, AT_MOST(envelope->size, TT_WIRE_MAX_PACKET),
-                            (const void *)envelope->packet.address)) {
+                            (const void *)packet)) {
         bpf_ringbuf_discard(record, wake_flag(hit, filled, room));
         return false;
     }
@@ -149,7 +151,8 @@ static __noinline bool send_packet(const struct hit *hit, const struct walk *wal
 
     envelope.packet.address = walk->packet;
     envelope.packet.first_event = walk->found;
-    if (send_full_packet(hit, &envelope))
+    envelope.packet.clock_offset_ns = clock_offset_ns();
+    if (send_full_packet(hit, &envelope, walk->packet))
         return true;
     if (!record_reserve(&record, hit, &envelope, walk->awaited))
         return false;
@@ -171,7 +174,7 @@ PROBE int tt_probes(struct pt_regs *regs)
     /* A thread may be younger than the events that it sends for another. */
     const uint64_t since_ns = ARG4(regs) ? hit.control->since_ns : traced_since_ns(&hit);
     struct walk walk = {.filter = &hit.control->filter,
-                        .since_ns = since_ns,
+                        .since_ns = (int64_t)(since_ns + clock_offset_ns()),
                         .packet = ARG1(regs),
                         .size = ARG2(regs),
                         .next = ARG3(regs),

@@ -126,8 +126,9 @@ struct envelope {
     uint64_t lost; /* the counter as it stood, which places losses among the records */
     union {
         struct {
-            uint64_t address;     /* tells one of the header's span stacks from another */
-            uint64_t first_event; /* offset of the first event that may be selected */
+            uint64_t address : 48;     /* tells one of the header's span stacks from another */
+            uint64_t first_event : 16; /* offset of the first event that may be selected */
+            uint64_t clock_offset_ns;  /* of the packet's times: see time_namespace.bpf.h */
         } packet;
         struct {
             uint64_t start_ns;

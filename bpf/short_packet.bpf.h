@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ring.bpf.h"
+#include "time_namespace.bpf.h"
 
 #define PLAIN_FLAGS (TT_WIRE_FAILED | TT_WIRE_CUT | TT_WIRE_ANNOUNCED | TT_WIRE_MOMENT)
 
@@ -33,7 +34,8 @@ static __always_inline bool send_in_room(const struct hit *hit, uint64_t packet,
         return false;
     }
     *envelope = envelope_for(hit, RECORD_PACKET, size);
-    envelope->time_ns = event->start_ns + event->duration_ns;
+    envelope->packet.clock_offset_ns = clock_offset_ns();
+    envelope->time_ns = event->start_ns + event->duration_ns - envelope->packet.clock_offset_ns;
     envelope->packet.address = packet;
     envelope->packet.first_event = first_event;
     bpf_ringbuf_submit(envelope, wake);

@@ -15,6 +15,7 @@ from control import records_read
 from harness import TRACER, Target, Tracer, freeze, trace, wait_until
 from python_package import install
 from test_pytorch import ask, assert_agree, assert_cases_hold
+from time_namespace import AHEAD, ShiftedTarget
 
 CHOSEN = "operations come through its bridge"
 IS_REGISTERED = "__import__('ctypes').CDLL(torch._C.__file__)._ZN2at18hasGlobalCallbacksEv() & 1"
@@ -236,6 +237,17 @@ def test_a_job_in_a_container_has_our_thread_ids_and_a_gap_when_killed(environme
             *_, ones, gap = tracer.wait().events
     assert (ones["name"], ones["tid"]) == ("aten::ones", pid)
     assert (gap["kind"], gap["runtime"], gap["pid"]) == ("gap", "torch", pid)
+
+
+def test_a_job_in_a_time_namespace_nests_other_runtimes_in_its_batches(job, environment):
+    command = pytorch.pypi()[0], pytorch.JOBS / "job.py"
+    with ShiftedTarget(AHEAD, *command, env=environment) as shifted:
+        ask(shifted, LOAD)
+        for each in job, shifted:
+            ask(each, "(work := __import__('layers').layered_work())()")
+        expected, result = (trace(each, "work()", "-f", "json") for each in (job, shifted))
+    assert is_bridged(result)
+    assert family(result) == family(expected)
 
 
 def await_handover(job):

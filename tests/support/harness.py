@@ -15,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/e2e/programs"
+OLD_HEADERS = PROGRAMS / "0.1.0"  # as released: binaries built with it must stay traceable
 TRACER = os.environ.get("TENSORTRACE", str(ROOT / "tensortrace"))
 PATIENCE = 180  # seconds; only a failing test waits this long
 
@@ -37,11 +38,11 @@ def make_in(folder, *arguments):
     subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={folder}", *arguments], check=True)
 
 
-def build(source, program, *flags, compiler=None):
+def build(source, program, *flags, compiler=None, headers=ROOT / "headers"):
     """Compiles a C or C++ program against the header, with warnings as errors."""
     compiler = compiler or ("g++" if str(source).endswith(".cpp") else "gcc")
     command = [compiler, "-O2", "-g", "-Wall", "-Wextra", "-Werror"]
-    command += [f"-I{ROOT}/headers", f"-I{ROOT}/tests/support"]
+    command += [f"-I{headers}", f"-I{ROOT}/tests/support"]
     subprocess.run([*command, "-o", program, source, "-pthread", *flags], check=True)
     return program
 

@@ -14,8 +14,6 @@ static inline uint64_t clock_ns(clockid_t clock)
     return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
-/* The clock of every event. */
-static inline uint64_t monotonic_ns(void)
-{
-    return clock_ns(CLOCK_MONOTONIC);
-}
+/* The clock of every event: the kernel's CLOCK_MONOTONIC, as BPF reads it, whichever time namespace
+ * the tracer is in. It does not suit a timer's absolute deadline. */
+uint64_t monotonic_ns(void);

@@ -205,6 +205,9 @@ bool wire_read_head(struct wire_record *record)
     if (left < sizeof *head)
         return false;
     memcpy(head, record->packet + record->offset, sizeof *head);
+    /* These two stand for an unknown start on a device, and for a bridge's last sweep. */
+    if (head->start_ns != 0 && head->start_ns != UINT64_MAX)
+        head->start_ns -= record->envelope->packet.clock_offset_ns;
     return head->size >= sizeof *head && head->size <= left;
 }
 

@@ -12,8 +12,9 @@
  *
  * A site costs one load and one branch until a tracer asks for its kind and component, and only
  * then are its arguments evaluated. The macros leave errno alone and take no lock, unless a bridge
- * shares the thread's batch. They allocate nothing, but libc may at a thread's first traced event
- * (its storage, in a library from dlopen) and at its first batch (the value of a pthread key).
+ * shares the thread's batch. A span calls no allocator and needs under 1 KB of stack, so it works
+ * in a signal handler or a fiber. A pointer that cannot be read gives an event that is marked
+ * `cut`.
  *
  * C99 or C++11, with gcc or clang. TT_DISABLE compiles the probes away, as does any platform other
  * than 64-bit Linux on x86 or Arm.
@@ -318,7 +319,7 @@ enum tt_gate {
     do { \
         if (TT_I_LISTENING()) { \
             const struct tt_step *tt_i_stepping = (step); \
-            if (tt_i_wanted(TT_STEP_KIND(tt_i_stepping->code), 0, TT_PIPELINE)) \
+            if (tt_i_wanted(tt_i_step_kind(tt_i_stepping), 0, TT_PIPELINE)) \
                 tt_i_step(TT_RUNTIME, name, tt_i_stepping); \
         } \
     } while (0)
@@ -354,7 +355,8 @@ enum tt_gate {
         } \
     } while (0)
 
-/* Between these, the thread's events share traps. They may nest, and sit in different functions. */
+/* Between these, the thread's events share traps. They may nest, and sit in different functions.
+ * A thread's first scope may allocate, traced or not, so open none in a signal handler. */
 #define TT_BATCH_BEGIN() tt_i_batch(1)
 #define TT_BATCH_END() tt_i_batch(-1)
 
@@ -451,7 +453,7 @@ static inline struct tt_item tt_attr_long(const char *key, const char *text)
     struct tt_item item = tt_attr(key, text);
     item.tag = TT_I_NOTHING;
     if (text)
-        item.tag = strlen(text) > TT_MAX_NAME ? TT_WIRE_LONG_TEXT : TT_WIRE_TEXT;
+        item.tag = TT_WIRE_LONG_TEXT;
     return item;
 }
 
@@ -508,9 +510,11 @@ static inline struct tt_item tt_list(const struct tt_item *items, int count)
 
 #ifdef __cplusplus
 #define TT_I_CAST(type, value) static_cast<type>(value)
+#define TT_I_REINTERPRET(type, value) reinterpret_cast<type>(value)
 #define TT_I_INT(value) int64_t(value)
 #else
 #define TT_I_CAST(type, value) ((type)(value))
+#define TT_I_REINTERPRET(type, value) ((type)(value))
 #define TT_I_INT(value) ((int64_t)(uintptr_t)(value))
 #endif
 #define TT_I_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -621,6 +625,7 @@ static inline struct tt_i_span tt_i_idle_span(void)
 #define tt_i_watched(var) ((void)(var), 0)
 #define tt_i_event(kind, components, runtime, name, items) \
     ((void)(kind), (void)(name), (void)(items))
+#define tt_i_step_kind(step) 0
 #define tt_i_step(runtime, name, step) ((void)(name), (void)(step))
 #define tt_i_device_time(id, start_ns, duration_ns) \
     ((void)(id), (void)(start_ns), (void)(duration_ns))
@@ -678,6 +683,15 @@ __asm__(
     TT_I_PROBE("gates", "3", ".rept 224\nnop\n.endr\n", "")
     ".endif\n"
 
+    /* Not hidden either. It has its own group, since the one above may be an older header's. */
+    ".ifndef tt_v1_threads\n"
+    ".pushsection .bss.tt_v1,\"awG\",%nobits,tt_v1_threads,comdat\n"
+    ".balign 64\n" TT_I_SYMBOL("tt_v1_threads", "object")
+    ".space 353600\n.size tt_v1_threads,353600\n"
+    ".hidden tt_v1_pages\n" TT_I_SYMBOL("tt_v1_pages", "object")
+    ".space 16384\n.size tt_v1_pages,16384\n.popsection\n"
+    ".endif\n"
+
     /* Tells a tracer the wire version, as the note's type, and the runtimes in this file. */
     ".pushsection .note.tensortrace,\"\",%note\n"
     ".balign 4\n.4byte 12,994f-993f," TT_I_STRING(TT_WIRE_VERSION) "\n.asciz \"tensortrace\"\n"
@@ -697,7 +711,8 @@ struct tt_i_cost {
 };
 
 /* The packet holds the open records of the thread's spans, and the events not yet sent. Each record
- * is built at its end, so there is always room for a draft beyond what can be sent. */
+ * is built at its end, so there is always room for a draft beyond what can be sent. Files built
+ * with other releases of this header share it, so no member may move. */
 struct tt_i_thread {
     uint64_t sent_ns;                 /* from when the batch's age counts */
     uint64_t spent_ns, told_ns;       /* on events, in all; of that, what packets have told */
@@ -712,10 +727,29 @@ struct tt_i_thread {
     volatile uint8_t busy;  /* a signal handler that finds this set leaves the rest alone */
     uint8_t shared, locked; /* see tt_i_share() */
     uint16_t open[TT_MAX_DEPTH];
+    uint8_t sends_at_exit; /* the file that opened the outermost scope has seen to that */
     union {
         unsigned char bytes[TT_WIRE_MAX_PACKET + sizeof(struct tt_i_draft)];
         uint64_t alignment;
     } packet;
+};
+
+/* The states that cannot be thread-local: see tt_i_own_thread(). A thread may take one of
+ * TT_I_CHOICES slots in a row, and if all are taken it goes on to one of the next tables. */
+#define TT_I_SLOTS 32
+#define TT_I_CHOICES 8
+struct tt_i_table {
+    uint64_t owners[TT_I_SLOTS]; /* see tt_i_owner(); 0 until the first */
+    struct tt_i_table *next[4];
+    struct tt_i_thread threads[TT_I_SLOTS];
+};
+
+/* A page that the kernel found readable. */
+#define TT_I_PAGE_BYTES 4096
+#define TT_I_PAGES 1024
+#define TT_I_PAGE_AGE_NS 10000000 /* after which the kernel is asked again */
+struct tt_i_page {
+    uint64_t last_byte, checked_ns;
 };
 
 struct tt_i_timespec {
@@ -724,6 +758,7 @@ struct tt_i_timespec {
 
 /* The assembly above reserves this much. */
 typedef char tt_i_thread_fits[sizeof(struct tt_i_thread) <= 11072 ? 1 : -1];
+typedef char tt_i_table_fits[sizeof(struct tt_i_table) <= 353600 ? 1 : -1];
 
 #define TT_I_HIDDEN __attribute__((visibility("hidden")))
 #define TT_I_INLINED static inline __attribute__((always_inline))
@@ -740,17 +775,76 @@ extern __attribute__((visibility("default"))) __thread struct tt_i_thread tt_v1_
 #ifdef __clang__ /* its LTO takes no symbol of the assembly for thread-local */
 __attribute__((selectany)) __thread struct tt_i_thread tt_v1_thread;
 #endif
+extern __attribute__((visibility("default"))) struct tt_i_table tt_v1_threads;
+extern TT_I_HIDDEN struct tt_i_page tt_v1_pages[TT_I_PAGES];
 TT_I_HIDDEN void tt_v1_probe_records(const void *packet, uint64_t size, uint64_t first_event,
                                      uint64_t owner, uint64_t cost_ns);
 TT_I_HIDDEN void tt_v1_probe_span(const char *name, uint64_t duration_ns, uint64_t components,
                                   const void *record);
 TT_I_HIDDEN void tt_v1_probe_message(const char *text, uint64_t kind, uint64_t components,
                                      const char *source);
-/* Strict C99 hides the declaration in <time.h>. */
+/* Strict C99 hides these declarations. */
 __attribute__((visibility("default"))) int
 tt_i_clock_gettime(int clock, struct tt_i_timespec *time) __asm__("clock_gettime");
 __attribute__((visibility("default"))) int tt_i_yield(void) __asm__("sched_yield");
+__attribute__((visibility("default"))) uintptr_t tt_i_self(void) __asm__("pthread_self");
+__attribute__((visibility("default"))) size_t tt_i_length(const char *, size_t) __asm__("strnlen");
 #ifdef __cplusplus
+}
+#endif
+
+/* These are weak, since glibc before 2.34 has them in a library of their own. */
+static int tt_i_cpu_clock(uintptr_t thread, int *clock)
+    __attribute__((weakref("pthread_getcpuclockid")));
+static int tt_i_key_create(unsigned *key, void (*at_exit)(void *))
+    __attribute__((weakref("pthread_key_create")));
+static int tt_i_key_delete(unsigned key) __attribute__((weakref("pthread_key_delete")));
+static int tt_i_key_set(unsigned key, const void *value)
+    __attribute__((weakref("pthread_setspecific")));
+
+/* Events call libc through these pointers, which are bound as the file is loaded. A direct call is
+ * bound when it is first made, and that takes kilobytes of stack. */
+static volatile struct tt_i_functions {
+    int (*read_clock)(int, struct tt_i_timespec *);
+    int (*yield)(void);
+    uintptr_t (*self)(void);
+    int (*cpu_clock)(uintptr_t, int *);
+    int (*key_create)(unsigned *, void (*)(void *));
+    int (*key_delete)(unsigned);
+    int (*key_set)(unsigned, const void *);
+    void *(*move)(void *, const void *, size_t);
+    size_t (*length)(const char *, size_t);
+    int (*format)(char *, size_t, const char *, va_list);
+} tt_i_libc = {tt_i_clock_gettime, tt_i_yield,   tt_i_self, tt_i_cpu_clock, tt_i_key_create,
+               tt_i_key_delete,    tt_i_key_set, memmove,   tt_i_length,    vsnprintf};
+
+/* A system call that leaves errno alone, and gives its negative on failure. The last two arguments
+ * are those of an anonymous mmap. */
+#ifdef __x86_64__
+enum { TT_I_MMAP = 9, TT_I_SIGPROCMASK = 14, TT_I_GETPID = 39, TT_I_CLOCK_GETTIME = 228 };
+
+static inline int64_t tt_i_syscall(int64_t number, int64_t a, int64_t b, int64_t c, int64_t d)
+{
+    register int64_t r10 __asm__("r10") = d, r8 __asm__("r8") = -1, r9 __asm__("r9") = 0;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+#else
+enum { TT_I_MMAP = 222, TT_I_SIGPROCMASK = 135, TT_I_GETPID = 172, TT_I_CLOCK_GETTIME = 113 };
+
+static inline int64_t tt_i_syscall(int64_t number, int64_t a, int64_t b, int64_t c, int64_t d)
+{
+    register int64_t x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
+    register int64_t x3 __asm__("x3") = d, x4 __asm__("x4") = -1, x5 __asm__("x5") = 0;
+    register int64_t x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
+                     : "memory");
+    return x0;
 }
 #endif
 
@@ -761,11 +855,22 @@ __attribute__((visibility("default"))) int tt_i_yield(void) __asm__("sched_yield
 #define TT_I_SHARED_TICKS 2048
 #define TT_I_UNTIMED_EVENTS 16 /* between two whose cost is measured */
 
-static inline uint64_t tt_i_now(void)
+static inline uint64_t tt_i_read_clock(int clock)
 {
     struct tt_i_timespec time;
-    tt_i_clock_gettime(1 /* CLOCK_MONOTONIC */, &time);
+    tt_i_libc.read_clock(clock, &time);
     return TT_I_CAST(uint64_t, time.seconds * 1000000000 + time.nanoseconds);
+}
+
+static inline uint64_t tt_i_now(void)
+{
+    return tt_i_read_clock(1 /* CLOCK_MONOTONIC */);
+}
+
+/* Up to a tick behind tt_i_now(), and several times as fast. */
+static inline uint64_t tt_i_roughly_now(void)
+{
+    return tt_i_read_clock(6 /* CLOCK_MONOTONIC_COARSE */);
 }
 
 static inline int tt_i_wanted(int kind, int level, uint64_t components)
@@ -793,6 +898,136 @@ static inline int tt_i_watched(int64_t var)
     return TT_I_GATE(TT_GATE_ANY_VAR) || TT_I_GATE(TT_GATE_VARS + (var & 31));
 }
 
+/* Checking pointers. An untraced program never follows those that it gives to a macro, so a wild
+ * one must not crash a traced program. The kernel is asked about each page, and its answer is kept.
+ */
+
+static inline struct tt_i_page *tt_i_page_entry(uint64_t last_byte)
+{
+    return &tt_v1_pages[last_byte / TT_I_PAGE_BYTES % TT_I_PAGES];
+}
+
+/* sigprocmask() reads its set before it rejects an unknown action, and so changes nothing. libc
+ * needs that call for its threads, so seccomp filters allow it. */
+TT_I_OUTLINED int tt_i_check_page(uint64_t last_byte, uint64_t now_ns)
+{
+    struct tt_i_page *page = tt_i_page_entry(last_byte);
+    if (tt_i_syscall(TT_I_SIGPROCMASK, -1, TT_I_CAST(int64_t, last_byte - 7), 0, 8) == -EFAULT)
+        return 0;
+    __atomic_store_n(&page->last_byte, last_byte, __ATOMIC_RELAXED);
+    __atomic_store_n(&page->checked_ns, now_ns, __ATOMIC_RELAXED);
+    return 1;
+}
+
+static inline uint64_t tt_i_last_byte(const void *pointer, size_t offset)
+{
+    return (TT_I_REINTERPRET(uintptr_t, pointer) + offset) | (TT_I_PAGE_BYTES - 1);
+}
+
+/* Another thread's reading of the clock may be later than `now_ns`. */
+static inline int tt_i_page_readable(uint64_t last_byte, uint64_t now_ns)
+{
+    const struct tt_i_page *page = tt_i_page_entry(last_byte);
+    if (TT_I_UNLIKELY(__atomic_load_n(&page->last_byte, __ATOMIC_RELAXED) != last_byte ||
+                      __atomic_load_n(&page->checked_ns, __ATOMIC_RELAXED) + TT_I_PAGE_AGE_NS <
+                          now_ns))
+        return tt_i_check_page(last_byte, now_ns);
+    return 1;
+}
+
+/* For at most a page of bytes. */
+static inline int tt_i_readable(const void *bytes, size_t size, uint64_t now_ns)
+{
+    const uint64_t first = tt_i_last_byte(bytes, 0), last = tt_i_last_byte(bytes, size - 1);
+    return !size || (tt_i_page_readable(first, now_ns) &&
+                     (!TT_I_UNLIKELY(last != first) || tt_i_page_readable(last, now_ns)));
+}
+
+/* Whether text[offset] can be read, given that the bytes before it can. */
+static inline int tt_i_text_goes_on(const char *text, size_t offset, uint64_t now_ns)
+{
+    return !TT_I_UNLIKELY((TT_I_REINTERPRET(uintptr_t, text) + offset) % TT_I_PAGE_BYTES == 0) ||
+           tt_i_page_readable(tt_i_last_byte(text, offset), now_ns);
+}
+
+/* As strnlen(), but -1 for a text that cannot be read. */
+TT_I_OUTLINED int64_t tt_i_text_length(const char *text, size_t limit, uint64_t now_ns)
+{
+    size_t length = 0;
+    while (length < limit) {
+        const uint64_t last_byte = tt_i_last_byte(text, length);
+        const size_t in_page = last_byte + 1 - TT_I_REINTERPRET(uintptr_t, text + length);
+        const size_t part = in_page < limit - length ? in_page : limit - length;
+        size_t found;
+        if (!tt_i_page_readable(last_byte, now_ns))
+            return -1;
+        found = tt_i_libc.length(text + length, part);
+        length += found;
+        if (found < part)
+            break;
+    }
+    return TT_I_CAST(int64_t, length);
+}
+
+/* A step is usually in the stack page that is in use, which needs no look at the clock. */
+static inline int tt_i_step_readable(const struct tt_step *step)
+{
+    const uint64_t here = tt_i_last_byte(&step, 0);
+    return (tt_i_last_byte(step, 0) == here && tt_i_last_byte(step, sizeof *step - 1) == here) ||
+           tt_i_readable(step, sizeof *step, tt_i_roughly_now());
+}
+
+static inline int tt_i_step_kind(const struct tt_step *step)
+{
+    return tt_i_step_readable(step) ? TT_STEP_KIND(step->code) : TT_KIND_REALIZATION;
+}
+
+static inline int tt_i_is_among(char letter, const char *letters)
+{
+    while (*letters && *letters != letter)
+        letters++;
+    return *letters != 0;
+}
+
+/* Can printf read the text of every %s? It gives up at a conversion that it does not know, such as
+ * one with a numbered argument. */
+static inline int tt_i_printable(const char *format, va_list arguments, uint64_t now_ns)
+{
+    while (*format) {
+        int precision = -1, is_long_double = 0;
+        if (*format++ != '%')
+            continue;
+        for (; tt_i_is_among(*format, "-+ #'I0123456789*.hlLqjzt"); format++) {
+            if (*format == '*') {
+                const int number = va_arg(arguments, int);
+                precision = precision < 0 ? precision : number;
+            } else if (*format == '.') {
+                precision = 0;
+            } else if (*format >= '0' && *format <= '9' && precision >= 0) {
+                precision =
+                    precision > TT_MAX_CONTENTS ? precision : precision * 10 + *format - '0';
+            }
+            is_long_double |= *format == 'L';
+        }
+        if (*format == 's') {
+            const char *text = va_arg(arguments, const char *);
+            if (text && tt_i_text_length(text, TT_I_CAST(size_t, precision), now_ns) < 0)
+                return 0;
+        } else if (tt_i_is_among(*format, "aAeEfFgG")) {
+            if (is_long_double) /* NOLINT(bugprone-branch-clone): the types differ */
+                (void)va_arg(arguments, long double);
+            else
+                (void)va_arg(arguments, double);
+        } else if (tt_i_is_among(*format, "bBcdinopuxX")) {
+            (void)va_arg(arguments, long); /* any integer or pointer takes one such place */
+        } else if (!tt_i_is_among(*format, "%m")) {
+            break;
+        }
+        format++;
+    }
+    return 1;
+}
+
 /* Building a record. Each of these writes at `at`, and gives the end of what it wrote. */
 
 static inline char *tt_i_byte(struct tt_i_draft *draft, size_t offset)
@@ -803,6 +1038,20 @@ static inline char *tt_i_byte(struct tt_i_draft *draft, size_t offset)
 static inline size_t tt_i_offset(struct tt_i_draft *draft, const char *at)
 {
     return TT_I_CAST(size_t, at - tt_i_byte(draft, 0));
+}
+
+static inline uint64_t tt_i_end_time(const struct tt_i_draft *draft)
+{
+    return draft->head.start_ns + draft->head.duration_ns;
+}
+
+/* Marks the record unless these bytes of the program can be read. */
+static inline int tt_i_may_read(struct tt_i_draft *draft, const void *bytes, size_t size)
+{
+    if (tt_i_readable(bytes, size, tt_i_end_time(draft)))
+        return 1;
+    draft->head.flags |= TT_WIRE_CUT;
+    return 0;
 }
 
 static inline char *tt_i_put(char *at, const void *bytes, size_t size)
@@ -825,13 +1074,16 @@ static inline char *tt_i_put_numbers(char *at, const void *numbers, size_t count
 static inline char *tt_i_put_text(struct tt_i_draft *draft, char *at, const char *text,
                                   size_t limit)
 {
-    const char *end = at + limit;
-    for (text = text ? text : ""; *text && at != end; text++)
-        *at++ = *text;
-    if (*text)
-        draft->head.flags |= TT_WIRE_CUT;
-    *at = 0;
-    return at + 1;
+    size_t length = 0;
+    text = !text ? "" : tt_i_may_read(draft, text, 1) ? text : "(unreadable)";
+    while ((at[length] = text[length]) != 0) {
+        if (length == limit || !tt_i_text_goes_on(text, ++length, tt_i_end_time(draft))) {
+            draft->head.flags |= TT_WIRE_CUT;
+            at[length] = 0;
+            break;
+        }
+    }
+    return at + length + 1;
 }
 
 /* Gives the record's size. */
@@ -841,17 +1093,21 @@ static inline uint16_t tt_i_pad(struct tt_i_draft *draft, char *at)
     return TT_I_CAST(uint16_t, (tt_i_offset(draft, at) + 7) & 0xfff8);
 }
 
-static inline void tt_i_start(struct tt_i_draft *draft, const struct tt_i_span *span, size_t limit)
+/* Gives the place of the name. */
+static inline char *tt_i_start_unnamed(struct tt_i_draft *draft, const struct tt_i_span *span)
 {
-    char *at = draft->body;
     memset(&draft->head, 0, sizeof draft->head);
     draft->head.kind = span->kind;
     draft->head.serial = span->serial;
     draft->head.components = span->components ? span->components : TT_OTHER;
     draft->head.start_ns = span->start_ns;
-    at = tt_i_put_text(draft, at, span->runtime, 31);
-    at = tt_i_put_text(draft, at, span->name, limit);
-    draft->head.size = tt_i_pad(draft, at);
+    return tt_i_put_text(draft, draft->body, span->runtime, 31);
+}
+
+static inline void tt_i_start(struct tt_i_draft *draft, const struct tt_i_span *span)
+{
+    char *name = tt_i_start_unnamed(draft, span);
+    draft->head.size = tt_i_pad(draft, tt_i_put_text(draft, name, span->name, TT_MAX_NAME));
 }
 
 static inline struct tt_wire_field *tt_i_begin_field(struct tt_i_draft *draft, int tag)
@@ -879,11 +1135,13 @@ static inline void tt_i_end_field(struct tt_i_draft *draft, struct tt_wire_field
         draft->head.flags |= TT_WIRE_CUT;
 }
 
-static inline char *tt_i_put_dims(struct tt_i_draft *draft, char *at, const struct tt_item *item,
-                                  struct tt_wire_field *field)
+TT_I_INLINED char *tt_i_put_dims(struct tt_i_draft *draft, char *at, const struct tt_item *item,
+                                 struct tt_wire_field *field)
 {
     const size_t rank = TT_I_CAST(unsigned, item->rank);
-    if (rank > TT_MAX_RANK || (rank && !item->shape)) {
+    if (rank > TT_MAX_RANK || (rank && !item->shape) ||
+        !tt_i_may_read(draft, item->shape, rank * sizeof(int64_t)) ||
+        (item->strides && !tt_i_may_read(draft, item->strides, rank * sizeof(int64_t)))) {
         field->rank = TT_WIRE_NO_SHAPE;
         draft->head.flags |= TT_WIRE_CUT;
         return at;
@@ -899,23 +1157,30 @@ static inline char *tt_i_put_dims(struct tt_i_draft *draft, char *at, const stru
 static inline void tt_i_put_tensor(struct tt_i_draft *draft, const struct tt_item *tensor)
 {
     struct tt_wire_field *field = tt_i_begin_field(draft, tensor->tag);
-    char *at = tt_i_put(tt_i_field_body(field), &tensor->data, sizeof tensor->data);
+    char *at = tt_i_put(tt_i_field_body(field), &tensor->data, sizeof tensor->data), *end;
 
     if (draft->head.kind == TT_KIND_TENSOR || (tensor->data && TT_I_GATE(TT_GATE_VALUES)))
         draft->head.flags |= TT_WIRE_REFERS;
     field->dtype = TT_I_CAST(uint8_t, tensor->dtype & ~255 ? 0 : tensor->dtype);
     at = tt_i_put_dims(draft, at, tensor, field);
     /* A tracer reads the memory only of tensors that name no device. */
-    if (tensor->text && strcmp(tensor->text, "cpu") != 0)
-        at = tt_i_put_text(draft, at, tensor->text, 31);
-    else
-        *at++ = 0;
-    tt_i_end_field(draft, field, at);
+    end = tensor->text ? tt_i_put_text(draft, at, tensor->text, 31) : at;
+    if (end == at || (end == at + 4 && at[0] == 'c' && at[1] == 'p' && at[2] == 'u')) {
+        *at = 0;
+        end = at + 1;
+    }
+    tt_i_end_field(draft, field, end);
 }
 
-static inline char *tt_i_put_long_text(struct tt_i_draft *draft, char *at, const char *text)
+/* A text that is short, or cannot be read, goes in the record like any other. */
+static inline char *tt_i_put_long_text(struct tt_i_draft *draft, char *at, const char *text,
+                                       struct tt_wire_field *field)
 {
-    uint64_t length = strlen(text);
+    int64_t length = tt_i_text_length(text, TT_MAX_CONTENTS + 1, tt_i_end_time(draft));
+    if (length <= TT_MAX_NAME) {
+        field->tag = TT_WIRE_TEXT;
+        return at;
+    }
     draft->head.flags |= length > TT_MAX_CONTENTS ? TT_WIRE_REFERS | TT_WIRE_CUT : TT_WIRE_REFERS;
     length = length > TT_MAX_CONTENTS ? TT_MAX_CONTENTS : length;
     return tt_i_put(tt_i_put(at, &text, sizeof text), &length, sizeof length);
@@ -934,7 +1199,7 @@ TT_I_OUTLINED void tt_i_put_attribute(struct tt_i_draft *draft, const struct tt_
     case TT_WIRE_TEXT:
         break;
     case TT_WIRE_LONG_TEXT:
-        at = tt_i_put_long_text(draft, at, item->text);
+        at = tt_i_put_long_text(draft, at, item->text, field);
         break;
     case TT_WIRE_INTS:
         at = tt_i_put_dims(draft, at, item, field);
@@ -954,7 +1219,7 @@ TT_I_OUTLINED void tt_i_put_attribute(struct tt_i_draft *draft, const struct tt_
         return;
     }
     at = tt_i_put_text(draft, at, item->key, TT_MAX_NAME);
-    if (item->tag == TT_WIRE_TEXT)
+    if (field->tag == TT_WIRE_TEXT)
         at = tt_i_put_text(draft, at, item->text, TT_MAX_NAME);
     tt_i_end_field(draft, field, at);
 }
@@ -967,7 +1232,7 @@ static inline void tt_i_put_item(struct tt_i_draft *draft, const struct tt_item 
         tt_i_put_attribute(draft, item);
 }
 
-/* Coordinates and a value that do not fit are left out, since the ids matter more. */
+/* Coordinates and a value that do not fit or cannot be read are left out: the ids matter more. */
 static inline void tt_i_put_step(struct tt_i_draft *draft, const struct tt_step *step)
 {
     struct tt_wire_field *field = tt_i_begin_field(draft, TT_WIRE_STEP);
@@ -979,7 +1244,9 @@ static inline void tt_i_put_step(struct tt_i_draft *draft, const struct tt_step 
     uint64_t lanes = valued && !step->value ? 0 : TT_I_CAST(uint32_t, step->lanes);
     uint64_t value_bytes = valued ? lanes * tt_dtype_size(step->dtype) : 0;
 
-    if (lanes > room || count * 4 + value_bytes > room) {
+    if (lanes > room || count * 4 + value_bytes > room ||
+        !tt_i_may_read(draft, step->coordinates, count * 4) ||
+        !tt_i_may_read(draft, step->value, value_bytes)) {
         count = lanes = value_bytes = 0;
         draft->head.flags |= TT_WIRE_CUT;
     }
@@ -991,8 +1258,9 @@ static inline void tt_i_put_step(struct tt_i_draft *draft, const struct tt_step 
     wire->code = TT_I_CAST(uint8_t, step->code);
     wire->dtype = TT_I_CAST(uint8_t, tt_dtype_size(step->dtype) ? step->dtype : 0);
     at = tt_i_put_numbers(at, step->coordinates, count, sizeof(int32_t));
-    if (step->value)
-        at = tt_i_put(at, step->value, value_bytes);
+    if (value_bytes)
+        tt_i_libc.move(at, step->value, value_bytes);
+    at += value_bytes;
     at = tt_i_put_text(draft, at, step->tag, TT_MAX_RECORD - 1 - tt_i_offset(draft, at));
     tt_i_end_field(draft, field, at);
 }
@@ -1002,12 +1270,143 @@ static inline void tt_i_put_items(struct tt_i_draft *draft, const void *list, in
     const struct tt_item *items = TT_I_CAST(const struct tt_item *, list);
     int i, j;
     for (i = 0; i < count; i++) {
-        if (items[i].tag == TT_I_LIST)
-            for (j = 0; j < items[i].rank; j++)
-                tt_i_put_item(draft, TT_I_CAST(const struct tt_item *, items[i].data) + j);
-        else
+        const struct tt_item *inner = TT_I_CAST(const struct tt_item *, items[i].data);
+        if (items[i].tag != TT_I_LIST)
             tt_i_put_item(draft, &items[i]);
+        else
+            for (j = 0; j < items[i].rank && tt_i_may_read(draft, inner + j, sizeof *inner); j++)
+                tt_i_put_item(draft, inner + j);
     }
+}
+
+/* Finding the thread's state.
+ *
+ * libc allocates the thread-local storage of a library from dlopen when a thread first uses it, and
+ * may call the allocator at any use after another dlopen. In a signal handler, that can deadlock.
+ * So tt_v1_thread serves only where it is in static storage, and otherwise a slot of tt_v1_threads.
+ */
+
+#if defined(__PIC__) && !defined(__PIE__)
+#define TT_I_IN_EXECUTABLE 0
+#else
+#define TT_I_IN_EXECUTABLE 1
+#endif
+
+extern TT_I_HIDDEN uintptr_t tt_v1_offset; /* of tt_v1_thread from pthread_self(); 0 unless fixed */
+__attribute__((weak)) uintptr_t tt_v1_offset;
+
+/* A thread's static storage is one block, which holds its descriptor and errno. */
+static __attribute__((constructor(101))) void tt_i_at_load(void)
+{
+    const uintptr_t self = tt_i_libc.self(), state = TT_I_REINTERPRET(uintptr_t, &tt_v1_thread);
+    const uintptr_t error = TT_I_REINTERPRET(uintptr_t, &errno);
+    __asm__ volatile("" : : "r"(error)); /* so that the function behind errno is bound now */
+    if (TT_I_IN_EXECUTABLE || (self < state) == (state < error))
+        tt_v1_offset = state - self;
+}
+
+/* A hash of the thread's address and the level, then the id of its CPU clock. A later thread may
+ * have the same address, but has another clock. */
+static inline uint64_t tt_i_owner(unsigned level)
+{
+    const uintptr_t self = tt_i_libc.self();
+    int clock = 0;
+    if (tt_i_libc.cpu_clock)
+        tt_i_libc.cpu_clock(self, &clock);
+    return (self + level) * UINT64_C(0x9e3779b97f4a7c15) >> 32 << 32 | TT_I_CAST(uint32_t, clock);
+}
+
+enum tt_i_search { TT_I_FIND, TT_I_INHERIT, TT_I_TAKE };
+
+/* The kernel rejects the clock of a thread that has ended, or that a fork left behind. */
+static inline int tt_i_has_ended(uint64_t owner, uint64_t asking)
+{
+    const int32_t clock = TT_I_CAST(int32_t, owner);
+    struct tt_i_timespec time;
+    return clock != TT_I_CAST(int32_t, asking) &&
+           tt_i_syscall(TT_I_CLOCK_GETTIME, clock, TT_I_INT(&time), 0, 0) == -EINVAL;
+}
+
+/* Takes a slot that is free, or whose thread has ended. To inherit, it must have had this address.
+ */
+TT_I_OUTLINED int tt_i_take_slot(struct tt_i_table *table, uint64_t slot, uint64_t owner,
+                                 enum tt_i_search search)
+{
+    uint64_t before = __atomic_load_n(&table->owners[slot], __ATOMIC_ACQUIRE);
+    struct tt_i_thread *thread = &table->threads[slot];
+
+    if ((search == TT_I_INHERIT && (before ^ owner) >> 32) ||
+        (before && !tt_i_has_ended(before, owner)) ||
+        !__atomic_compare_exchange_n(&table->owners[slot], &before, owner, 0, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE))
+        return before == owner; /* a signal handler may have taken it for this thread */
+    /* After a fork, the child's first thread is still inside the spans and scopes that it was in.
+     * A CPU clock holds the complement of its thread's id. */
+    if (search == TT_I_INHERIT && (thread->depth || thread->batches) &&
+        ~TT_I_CAST(int32_t, owner) >> 3 == tt_i_syscall(TT_I_GETPID, 0, 0, 0, 0))
+        return 1;
+    thread->busy = 1;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->sent_ns = 0;
+    thread->told_ns = thread->spent_ns;
+    thread->batches = thread->used = thread->open_bytes = thread->events_end = 0;
+    thread->depth = thread->shared = thread->locked = thread->sends_at_exit = 0;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->busy = 0;
+    return 1;
+}
+
+/* Tables are never unmapped, since threads run on while a program's destructors do. One that loses
+ * the race for its place goes further down. */
+TT_I_OUTLINED void tt_i_add_table(struct tt_i_table **place)
+{
+    const int64_t address = tt_i_syscall(TT_I_MMAP, 0, sizeof **place, 3 /* read, write */,
+                                         0x22 /* private, anonymous */);
+    struct tt_i_table *table = TT_I_REINTERPRET(struct tt_i_table *, address), *there = NULL;
+    for (; address > 0 && !__atomic_compare_exchange_n(place, &there, table, 0, __ATOMIC_ACQ_REL,
+                                                       __ATOMIC_ACQUIRE);
+         there = NULL)
+        place = &there->next[0];
+}
+
+TT_I_INLINED struct tt_i_thread *tt_i_search_tables(uint64_t owner, enum tt_i_search search)
+{
+    struct tt_i_table *table = &tt_v1_threads, **next;
+    uint64_t path, choice;
+
+    for (path = owner >> 32; table; path /= 4) {
+        for (choice = 0; choice < TT_I_CHOICES; choice++) {
+            const uint64_t slot = ((owner >> 59) + choice) % TT_I_SLOTS;
+            if (search == TT_I_FIND
+                    ? __atomic_load_n(&table->owners[slot], __ATOMIC_RELAXED) == owner
+                    : tt_i_take_slot(table, slot, owner, search))
+                return &table->threads[slot];
+        }
+        next = &table->next[path % 4];
+        if (search == TT_I_TAKE && !__atomic_load_n(next, __ATOMIC_RELAXED))
+            tt_i_add_table(next);
+        table = __atomic_load_n(next, __ATOMIC_ACQUIRE);
+    }
+    return NULL;
+}
+
+/* NULL if there is no memory for another table. */
+TT_I_OUTLINED struct tt_i_thread *tt_i_slot(unsigned level)
+{
+    const uint64_t owner = tt_i_owner(level);
+    struct tt_i_thread *thread = tt_i_search_tables(owner, TT_I_FIND);
+    if (!thread)
+        thread = tt_i_search_tables(owner, TT_I_INHERIT);
+    return thread ? thread : tt_i_search_tables(owner, TT_I_TAKE);
+}
+
+static inline struct tt_i_thread *tt_i_own_thread(void)
+{
+    if (TT_I_IN_EXECUTABLE)
+        return &tt_v1_thread;
+    if (tt_v1_offset)
+        return TT_I_REINTERPRET(struct tt_i_thread *, tt_i_libc.self() + tt_v1_offset);
+    return tt_i_slot(0);
 }
 
 /* The thread's packet. */
@@ -1015,7 +1414,7 @@ static inline void tt_i_put_items(struct tt_i_draft *draft, const void *list, in
 static inline void tt_i_lock(struct tt_i_thread *thread)
 {
     while (__atomic_exchange_n(&thread->locked, 1, __ATOMIC_ACQUIRE))
-        tt_i_yield();
+        tt_i_libc.yield();
 }
 
 static inline void tt_i_unlock(struct tt_i_thread *thread)
@@ -1032,6 +1431,37 @@ static inline int tt_i_enter(struct tt_i_thread *thread)
     if (thread->shared)
         tt_i_lock(thread);
     return 1;
+}
+
+/* The state in which to build an event, or NULL. A signal handler that has interrupted this code
+ * gets a slot of its own, at the next level. */
+static inline struct tt_i_thread *tt_i_enter_any(void)
+{
+    struct tt_i_thread *thread = tt_i_own_thread();
+    unsigned level = 0;
+    while (TT_I_UNLIKELY(thread && !tt_i_enter(thread)))
+        thread = tt_i_slot(++level);
+    return thread;
+}
+
+/* With no state to build it in, an event is sent without its name or items. */
+TT_I_OUTLINED void tt_i_send_bare(int kind, uint64_t components, uint64_t start_ns, uint64_t end_ns)
+{
+    struct tt_wire_record record = {sizeof record, 0, TT_WIRE_CUT, 0, 0, 0, 0, start_ns, 0};
+    record.kind = TT_I_CAST(uint8_t, kind);
+    record.components = components ? components : TT_OTHER;
+    record.duration_ns = end_ns - start_ns;
+    tt_v1_probe_records(&record, sizeof record, 0, 0, 0);
+}
+
+static inline struct tt_i_thread *tt_i_enter_moment(int kind, uint64_t components)
+{
+    struct tt_i_thread *thread = tt_i_enter_any();
+    if (!thread) {
+        const uint64_t now_ns = tt_i_now();
+        tt_i_send_bare(kind, components, now_ns, now_ns);
+    }
+    return thread;
 }
 
 static inline void tt_i_leave(struct tt_i_thread *thread)
@@ -1076,7 +1506,8 @@ TT_I_OUTLINED void tt_i_flush_for(struct tt_i_thread *thread, uint64_t owner)
     for (level = 0; level < thread->depth; level++) {
         const uint16_t size = tt_i_open_record(thread, level)->size;
         if (thread->open[level] != thread->used)
-            memmove(thread->packet.bytes + thread->used, tt_i_open_record(thread, level), size);
+            tt_i_libc.move(thread->packet.bytes + thread->used, tt_i_open_record(thread, level),
+                           size);
         thread->open[level] = thread->used;
         thread->used = TT_I_CAST(uint16_t, thread->used + size);
     }
@@ -1088,15 +1519,19 @@ static inline void tt_i_flush(struct tt_i_thread *thread)
 }
 
 /* For bridges: lets other threads give this one's state to tt_i_flush_shared(), for as long as it
- * lives and never during a fork. Only then does it take a lock. */
+ * lives and never during a fork. Only then does it take a lock. It may give NULL. */
 static inline struct tt_i_thread *tt_i_share(void)
 {
-    tt_v1_thread.shared = 1;
-    return &tt_v1_thread;
+    struct tt_i_thread *thread = tt_i_own_thread();
+    if (thread)
+        thread->shared = 1;
+    return thread;
 }
 
 static inline void tt_i_flush_shared(struct tt_i_thread *thread, uint64_t owner)
 {
+    if (!thread)
+        return;
     tt_i_lock(thread);
     if (thread->used)
         tt_i_flush_for(thread, owner);
@@ -1109,16 +1544,10 @@ static inline struct tt_i_draft *tt_i_packet_end(struct tt_i_thread *thread)
     return TT_I_CAST(struct tt_i_draft *, end);
 }
 
-/* Where to build an event. A signal handler that has interrupted this code gets `spare`. */
-static inline struct tt_i_draft *tt_i_place(struct tt_i_thread *thread, struct tt_i_draft *spare)
-{
-    return tt_i_enter(thread) ? tt_i_packet_end(thread) : spare;
-}
-
 static inline void tt_i_move(void *to, const void *from, size_t size)
 {
     if (to != from)
-        memmove(to, from, size);
+        tt_i_libc.move(to, from, size);
 }
 
 static inline uint16_t tt_i_append(struct tt_i_thread *thread, struct tt_i_draft *draft)
@@ -1134,21 +1563,17 @@ static inline uint16_t tt_i_append(struct tt_i_thread *thread, struct tt_i_draft
     return at;
 }
 
-/* A thread or a program may end inside a batch scope. The references are weak, since glibc before
- * 2.34 has these functions in a library of their own. */
-static int tt_i_key_create(unsigned *key, void (*at_exit)(void *))
-    __attribute__((weakref("pthread_key_create")));
-static int tt_i_key_delete(unsigned key) __attribute__((weakref("pthread_key_delete")));
-static int tt_i_key_set(unsigned key, const void *value)
-    __attribute__((weakref("pthread_setspecific")));
-
-extern TT_I_HIDDEN unsigned tt_v1_exit_key; /* plus 1; 0 until an event has waited */
+/* A thread or a program may end inside a batch scope. */
+extern TT_I_HIDDEN unsigned tt_v1_exit_key; /* plus 1; 0 until it is first needed */
 __attribute__((weak)) unsigned tt_v1_exit_key;
 
 static void tt_i_batch(int step);
 
 static void tt_i_at_exit(void *unused __attribute__((unused)))
 {
+    struct tt_i_thread *thread = tt_i_own_thread();
+    if (thread)
+        thread->sends_at_exit = 0; /* other keys' destructors may have events */
     tt_i_batch(0);
 }
 
@@ -1158,25 +1583,32 @@ static __attribute__((destructor(101))) void tt_i_at_unload(void)
     const struct tt_wire_record last = {sizeof last, TT_WIRE_SWEPT, 0, 0, 0, 0, 0, ~UINT64_C(0), 0};
     const unsigned key = __atomic_exchange_n(&tt_v1_exit_key, 0, __ATOMIC_ACQ_REL);
     if (key) {
-        tt_i_batch(0);
+        tt_i_at_exit(NULL);
         tt_v1_probe_records(&last, sizeof last, sizeof last, 0, 0);
-        tt_i_key_delete(key - 1);
+        tt_i_libc.key_delete(key - 1);
     }
 }
 
-TT_I_OUTLINED void tt_i_flush_at_exit(struct tt_i_thread *thread)
+/* False if the thread's exit would not send its batch. glibc allocates room for the values of keys
+ * past its first 32, which an event must not cause: it may be in a signal handler. */
+TT_I_OUTLINED int tt_i_flush_at_exit(struct tt_i_thread *thread, int may_allocate)
 {
     unsigned fresh, key = __atomic_load_n(&tt_v1_exit_key, __ATOMIC_ACQUIRE);
-    if (!key && tt_i_key_create && tt_i_key_delete && tt_i_key_set &&
-        tt_i_key_create(&fresh, tt_i_at_exit) == 0) {
+    int saved_errno, is_set;
+
+    if (!tt_i_libc.key_create || !tt_i_libc.key_delete || !tt_i_libc.key_set)
+        return 1;
+    if (!key && tt_i_libc.key_create(&fresh, tt_i_at_exit) == 0) {
         if (__atomic_compare_exchange_n(&tt_v1_exit_key, &key, fresh + 1, 0, __ATOMIC_ACQ_REL,
                                         __ATOMIC_ACQUIRE))
             key = fresh + 1;
         else
-            tt_i_key_delete(fresh);
+            tt_i_libc.key_delete(fresh);
     }
-    if (key)
-        tt_i_key_set(key - 1, thread);
+    saved_errno = errno;
+    is_set = key && (key <= 32 || may_allocate) && tt_i_libc.key_set(key - 1, thread) == 0;
+    errno = saved_errno;
+    return is_set;
 }
 
 /* An event is charged an estimate, but never more than the time until the clock is next read. So
@@ -1210,10 +1642,11 @@ TT_I_OUTLINED void tt_i_time_event(struct tt_i_thread *thread, struct tt_i_cost 
     cost->countdown = cost->ns ? TT_I_UNTIMED_EVENTS : 0;
 }
 
-/* Sends an event that was built where tt_i_place() said, or adds it to the batch. */
-static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draft)
+/* Sends the event that was built at the packet's end, or adds it to the batch, and leaves. */
+static inline void tt_i_send(struct tt_i_thread *thread)
 {
-    const uint64_t end_ns = draft->head.start_ns + draft->head.duration_ns;
+    struct tt_i_draft *draft = tt_i_packet_end(thread);
+    const uint64_t end_ns = tt_i_end_time(draft);
     const int step = draft->head.kind >= TT_KIND_LOAD && draft->head.kind <= TT_KIND_REALIZATION;
     const int refers = draft->head.flags & TT_WIRE_REFERS;
     const int from_device = draft->head.kind == TT_WIRE_DEVICE_TIME;
@@ -1221,13 +1654,10 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
     int wait;
     uint16_t at;
 
-    if (draft != tt_i_packet_end(thread)) {
-        tt_v1_probe_records(draft, draft->head.size, 0, 0, 0);
-        return;
-    }
     /* Steps are too many to trap one by one, and their ids nest them. */
     wait = (step ? thread->batches != 0 : tt_i_batching(thread)) &&
-           !(draft->head.flags & TT_WIRE_ANNOUNCED) && !refers && !from_device;
+           !(draft->head.flags & TT_WIRE_ANNOUNCED) && !refers && !from_device &&
+           (thread->events_end || tt_i_flush_at_exit(thread, 0) || thread->sends_at_exit);
     if (shares_time)
         thread->spent_ns += thread->costs[wait].ns;
     else
@@ -1241,8 +1671,6 @@ static inline void tt_i_send(struct tt_i_thread *thread, struct tt_i_draft *draf
         thread->events = at;
         if (step) /* sent at once, a worker's first step would overtake those that led to it */
             thread->sent_ns = end_ns;
-        if (wait)
-            tt_i_flush_at_exit(thread);
     }
     thread->events_end = thread->used;
     if (!wait) {
@@ -1269,21 +1697,21 @@ struct tt_i_ticket {
     uint64_t start_ns, serial;
 };
 
+/* The page of a literal stays readable, so the age of its check needs no look at the clock. */
 TT_I_OUTLINED struct tt_i_ticket tt_i_open(uint8_t kind, uint64_t components, const char *runtime,
-                                           const char *name)
+                                           const char *name, int are_literals)
 {
-    const int saved_errno = errno; /* a thread's first use of its state may allocate it */
-    struct tt_i_thread *thread = &tt_v1_thread;
+    struct tt_i_thread *thread = tt_i_enter_any();
     struct tt_i_ticket ticket = {0, 0};
 
-    if (tt_i_enter(thread)) {
+    if (thread) {
         const int announce = TT_I_GATE(TT_GATE_ANNOUNCE) && !tt_i_batching(thread);
-        const struct tt_i_span span = {announce ? tt_i_now() : 0, components, runtime, name,
-                                       ++thread->serial,          kind};
+        const uint64_t now_ns = announce ? tt_i_now() : are_literals ? 0 : tt_i_roughly_now();
+        const struct tt_i_span span = {now_ns, components, runtime, name, ++thread->serial, kind};
         struct tt_i_draft *draft = tt_i_packet_end(thread);
         const uint8_t level = thread->depth;
         ticket.serial = span.serial;
-        tt_i_start(draft, &span, TT_MAX_NAME);
+        tt_i_start(draft, &span);
         if (tt_i_may_open(thread, draft)) {
             draft->head.flags |= announce ? TT_WIRE_OPEN | TT_WIRE_ANNOUNCED : TT_WIRE_OPEN;
             thread->open_bytes = TT_I_CAST(uint16_t, thread->open_bytes + draft->head.size);
@@ -1302,7 +1730,6 @@ TT_I_OUTLINED struct tt_i_ticket tt_i_open(uint8_t kind, uint64_t components, co
     }
     if (!ticket.start_ns)
         ticket.start_ns = tt_i_now();
-    errno = saved_errno;
     return ticket;
 }
 
@@ -1310,7 +1737,8 @@ TT_I_INLINED struct tt_i_span tt_i_begin(int kind, uint64_t components, const ch
                                          const char *name)
 {
     const struct tt_i_ticket ticket =
-        tt_i_open(TT_I_CAST(uint8_t, kind), components, runtime, name);
+        tt_i_open(TT_I_CAST(uint8_t, kind), components, runtime, name,
+                  __builtin_constant_p(*runtime) && __builtin_constant_p(*name));
     const struct tt_i_span span = {
         ticket.start_ns,         components, runtime, name, TT_I_CAST(uint16_t, ticket.serial),
         TT_I_CAST(uint8_t, kind)};
@@ -1346,32 +1774,52 @@ static inline void tt_i_put_probe_time(struct tt_i_draft *draft, uint64_t ns)
     tt_i_end_field(draft, field, tt_i_put(tt_i_field_body(field), &ns, sizeof ns));
 }
 
-TT_I_OUTLINED void tt_i_finish(uint64_t start_ns, uint16_t serial, uint64_t end_ns,
-                               const void *items, int count, uint8_t kind, uint64_t components,
-                               const char *runtime, const char *name)
+/* Enters, and drafts the span's event without its items. NULL if it was sent bare instead. */
+TT_I_INLINED struct tt_i_thread *tt_i_draft_span(const struct tt_i_span *span, uint64_t end_ns)
 {
-    const int saved_errno = errno;
-    const struct tt_i_span span = {start_ns, components, runtime, name, serial, kind};
-    struct tt_i_thread *thread = &tt_v1_thread;
-    const int entered = tt_i_enter(thread);
-    struct tt_i_draft spare, *draft = entered ? tt_i_close(thread, &span) : NULL;
+    struct tt_i_thread *thread = tt_i_enter_any();
+    struct tt_i_draft *draft;
 
+    if (!thread) {
+        tt_i_send_bare(span->kind, span->components, span->start_ns, end_ns);
+        return NULL;
+    }
+    draft = tt_i_close(thread, span);
     if (!draft) {
-        draft = entered ? tt_i_packet_end(thread) : &spare;
-        tt_i_start(draft, &span, TT_MAX_NAME);
-        if (entered && !tt_i_may_open(thread, draft))
+        struct tt_i_span ended = *span;
+        ended.start_ns = end_ns; /* its name is checked as of now */
+        draft = tt_i_packet_end(thread);
+        tt_i_start(draft, &ended);
+        draft->head.start_ns = span->start_ns;
+        if (!tt_i_may_open(thread, draft))
             draft->head.flags |= TT_WIRE_CUT;
     } else if (thread->spent_ns != draft->head.duration_ns) {
         tt_i_cap_cost(thread, end_ns);
         tt_i_put_probe_time(draft, thread->spent_ns - draft->head.duration_ns);
     }
-    draft->head.duration_ns = end_ns - span.start_ns;
-    tt_i_put_items(draft, items, count);
-    if (TT_I_GATE(TT_GATE_SPAN) && span.kind == TT_KIND_EXEC)
-        tt_v1_probe_span(draft->body + strlen(draft->body) + 1, draft->head.duration_ns,
-                         draft->head.components, draft);
-    tt_i_send(thread, draft);
-    errno = saved_errno;
+    draft->head.duration_ns = end_ns - span->start_ns;
+    return thread;
+}
+
+static inline void tt_i_send_span(struct tt_i_thread *thread)
+{
+    const struct tt_i_draft *draft = tt_i_packet_end(thread);
+    if (TT_I_GATE(TT_GATE_SPAN) && draft->head.kind == TT_KIND_EXEC)
+        tt_v1_probe_span(draft->body + tt_i_libc.length(draft->body, 31) + 1,
+                         draft->head.duration_ns, draft->head.components, draft);
+    tt_i_send(thread);
+}
+
+TT_I_OUTLINED void tt_i_finish(uint64_t start_ns, uint16_t serial, uint64_t end_ns,
+                               const void *items, int count, uint8_t kind, uint64_t components,
+                               const char *runtime, const char *name)
+{
+    const struct tt_i_span span = {start_ns, components, runtime, name, serial, kind};
+    struct tt_i_thread *thread = tt_i_draft_span(&span, end_ns);
+    if (thread) {
+        tt_i_put_items(tt_i_packet_end(thread), items, count);
+        tt_i_send_span(thread);
+    }
 }
 
 TT_I_INLINED void tt_i_end(struct tt_i_span span, uint64_t end_ns, struct tt_item items)
@@ -1380,30 +1828,50 @@ TT_I_INLINED void tt_i_end(struct tt_i_span span, uint64_t end_ns, struct tt_ite
                 span.components, span.runtime, span.name);
 }
 
+/* Formats straight into the record, to spare the stack. If it cannot, the format stands in. */
+static inline char *tt_i_put_message(struct tt_i_draft *draft, char *at, const char *format,
+                                     va_list arguments)
+{
+    const uint64_t now_ns = tt_i_end_time(draft);
+    int length = -1;
+    va_list copy;
+
+    va_copy(copy, arguments);
+    if (tt_i_text_length(format, ~UINT64_C(0), now_ns) >= 0 && tt_i_printable(format, copy, now_ns))
+        length = tt_i_libc.format(at, TT_MAX_MESSAGE + 1, format, arguments);
+    va_end(copy);
+    if (length < 0 || length > TT_MAX_MESSAGE)
+        draft->head.flags |= TT_WIRE_CUT;
+    return length < 0 ? tt_i_put_text(draft, at, format, TT_MAX_MESSAGE)
+                      : at + tt_i_libc.length(at, TT_MAX_MESSAGE) + 1;
+}
+
 TT_I_OUTLINED __attribute__((format(printf, 6, 7))) void
 tt_i_log(int kind, int level, uint64_t components, const char *runtime, const char *source,
          const char *format, ...)
 {
     const int saved_errno = errno;
-    char text[TT_MAX_MESSAGE + 2]; /* one byte too many, which tells that it was cut */
-    struct tt_i_span span = {tt_i_now(), components, runtime, text, 0, TT_I_CAST(uint8_t, kind)};
-    const size_t source_length = strlen(source);
-    const struct tt_item where =
-        tt_attr("source", source + (source_length > TT_MAX_NAME ? source_length - TT_MAX_NAME : 0));
-    struct tt_i_draft spare, *draft;
+    struct tt_i_thread *thread = tt_i_enter_moment(kind, components);
+    const uint64_t now_ns = tt_i_now();
+    const struct tt_i_span span = {now_ns, components, runtime, "", 0, TT_I_CAST(uint8_t, kind)};
+    const int64_t excess = tt_i_text_length(source, TT_MAX_CONTENTS, now_ns) - TT_MAX_NAME;
+    const struct tt_item where = tt_attr("source", excess > 0 ? source + excess : source);
+    struct tt_i_draft *draft;
     va_list arguments;
+    char *text;
 
+    if (!thread)
+        return;
+    draft = tt_i_packet_end(thread);
+    text = tt_i_start_unnamed(draft, &span);
     va_start(arguments, format);
-    if (vsnprintf(text, sizeof text, format, arguments) < 0)
-        span.name = format;
+    draft->head.size = tt_i_pad(draft, tt_i_put_message(draft, text, format, arguments));
     va_end(arguments);
-    draft = tt_i_place(&tt_v1_thread, &spare);
-    tt_i_start(draft, &span, TT_MAX_MESSAGE);
     draft->head.detail = TT_I_CAST(uint8_t, level < 0 ? 0 : level > 255 ? 255 : level);
     tt_i_put_attribute(draft, &where);
     if (TT_I_GATE(TT_GATE_MESSAGE))
-        tt_v1_probe_message(span.name, span.kind, draft->head.components, where.text);
-    tt_i_send(&tt_v1_thread, draft);
+        tt_v1_probe_message(text, span.kind, draft->head.components, where.text);
+    tt_i_send(thread);
     errno = saved_errno;
 }
 
@@ -1411,7 +1879,7 @@ static inline void tt_i_start_moment(struct tt_i_draft *draft, uint64_t time_ns,
                                      uint64_t components, const char *runtime, const char *name)
 {
     const struct tt_i_span span = {time_ns, components, runtime, name, 0, TT_I_CAST(uint8_t, kind)};
-    tt_i_start(draft, &span, TT_MAX_NAME);
+    tt_i_start(draft, &span);
     draft->head.flags |= TT_WIRE_MOMENT;
 }
 
@@ -1435,55 +1903,66 @@ static inline uint64_t tt_i_step_time(struct tt_i_thread *thread, int may_share)
 TT_I_OUTLINED void tt_i_event(int kind, uint64_t components, const char *runtime, const char *name,
                               struct tt_item items)
 {
-    const int saved_errno = errno;
-    struct tt_i_draft spare, *draft = tt_i_place(&tt_v1_thread, &spare);
-    tt_i_start_moment(draft, tt_i_now(), kind, components, runtime, name);
-    tt_i_put_items(draft, items.data, items.rank);
-    tt_i_send(&tt_v1_thread, draft);
-    errno = saved_errno;
+    struct tt_i_thread *thread = tt_i_enter_moment(kind, components);
+    if (!thread)
+        return;
+    tt_i_start_moment(tt_i_packet_end(thread), tt_i_now(), kind, components, runtime, name);
+    tt_i_put_items(tt_i_packet_end(thread), items.data, items.rank);
+    tt_i_send(thread);
 }
 
 TT_I_OUTLINED void tt_i_step(const char *runtime, const char *name, const struct tt_step *step)
 {
-    const int saved_errno = errno, kind = TT_STEP_KIND(step->code);
-    struct tt_i_thread *thread = &tt_v1_thread;
-    struct tt_i_draft spare, *draft = tt_i_place(thread, &spare);
-    const uint64_t time_ns =
-        draft == &spare ? tt_i_now() : tt_i_step_time(thread, kind != TT_KIND_REALIZATION);
-    tt_i_start_moment(draft, time_ns, kind, TT_PIPELINE, runtime, name);
-    tt_i_put_step(draft, step);
-    tt_i_send(thread, draft);
-    errno = saved_errno;
+    const int readable = tt_i_step_readable(step);
+    const int kind = readable ? TT_STEP_KIND(step->code) : TT_KIND_REALIZATION;
+    struct tt_i_thread *thread = tt_i_enter_moment(kind, TT_PIPELINE);
+    struct tt_i_draft *draft;
+
+    if (!thread)
+        return;
+    draft = tt_i_packet_end(thread);
+    tt_i_start_moment(draft, tt_i_step_time(thread, kind != TT_KIND_REALIZATION), kind, TT_PIPELINE,
+                      runtime, name);
+    if (readable)
+        tt_i_put_step(draft, step);
+    else
+        draft->head.flags |= TT_WIRE_CUT;
+    tt_i_send(thread);
 }
 
 TT_I_OUTLINED void tt_i_device_time(int64_t id, uint64_t start_ns, uint64_t duration_ns)
 {
-    const int saved_errno = errno;
     const struct tt_item launch = tt_await(id);
-    struct tt_i_draft spare, *draft;
-    if (!TT_I_KIND_GATE(TT_KIND_EXEC) && !TT_I_KIND_GATE(TT_KIND_MEMORY))
+    struct tt_i_thread *thread =
+        TT_I_KIND_GATE(TT_KIND_EXEC) || TT_I_KIND_GATE(TT_KIND_MEMORY) ? tt_i_enter_any() : NULL;
+    struct tt_i_draft *draft;
+
+    if (!thread)
         return;
-    draft = tt_i_place(&tt_v1_thread, &spare);
-    tt_i_start_moment(draft, start_ns, TT_WIRE_DEVICE_TIME, TT_KERNEL, "", "");
-    draft->head.duration_ns = duration_ns;
+    draft = tt_i_packet_end(thread);
+    tt_i_start_moment(draft, tt_i_roughly_now(), TT_WIRE_DEVICE_TIME, TT_KERNEL, "", "");
     tt_i_put_attribute(draft, &launch);
-    tt_i_send(&tt_v1_thread, draft);
-    errno = saved_errno;
+    draft->head.start_ns = start_ns; /* last, since pointers are checked as of the record's time */
+    draft->head.duration_ns = duration_ns;
+    tt_i_send(thread);
 }
 
 /* Scopes are counted even while dormant, since a tracer may attach inside one. 0 flushes. */
 TT_I_OUTLINED void tt_i_batch(int step)
 {
-    const int saved_errno = errno;
-    struct tt_i_thread *thread = &tt_v1_thread;
+    struct tt_i_thread *thread = tt_i_own_thread();
+    if (!thread)
+        return;
     if (step > 0) {
-        thread->batches++;
+        if (!thread->batches++)
+            thread->sends_at_exit = tt_i_flush_at_exit(thread, 1) != 0;
     } else if (thread->batches && (!step || !--thread->batches) && tt_i_enter(thread)) {
         if (thread->events_end)
             tt_i_flush(thread);
+        if (!thread->batches)
+            thread->sends_at_exit = 0;
         tt_i_leave(thread);
     }
-    errno = saved_errno;
 }
 
 #endif /* TT_DISABLE */

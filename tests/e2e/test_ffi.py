@@ -52,6 +52,16 @@ def test_too_many_items_are_cut(target):
     assert event["cut"]
 
 
+@pytest.mark.parametrize(
+    ("level", "names"),
+    [("all", ["runtime", "items", "key", "source", "step"]), ("1", ["runtime", "source"])],
+)
+def test_wild_pointers_are_cut(target, level, names):
+    events = trace(target, "wild 8", "-v", level, "-f", "json").events
+    assert [(event["name"], event["cut"]) for event in events] == [(name, True) for name in names]
+
+
 def test_only_the_interface_is_exported(prefix):
     names = output("nm", "-Dj", "--defined-only", prefix / "lib/libtensortrace.so").split()
-    assert [name for name in names if not name.startswith("tensortrace_")] == ["tt_v1_thread"]
+    state = ["tt_v1_thread", "tt_v1_threads"]  # which the files of a process share
+    assert [name for name in names if not name.startswith("tensortrace_")] == state

@@ -5,9 +5,6 @@
 
 #include "libtensortrace.h"
 
-/* One more than a record can hold, so that a longer list is marked as cut. */
-#define MAX_ITEMS (TT_MAX_RECORD / 16 + 1)
-
 _Static_assert(sizeof(struct tt_span) <= sizeof(struct tensortrace_span), "a span must fit");
 
 static struct tt_item convert(const struct tensortrace_item *item)
@@ -36,18 +33,19 @@ static struct tt_item convert(const struct tensortrace_item *item)
     case TENSORTRACE_AWAIT:
         return tt_await(item->integer);
     default:
-        return tt_list(NULL, 0);
+        return tt_i_item(TT_I_NOTHING);
     }
 }
 
-static struct tt_item convert_all(const struct tensortrace_item *items, int count,
-                                  struct tt_item converted[MAX_ITEMS])
+/* One at a time, since a whole list would take kilobytes of stack. */
+static void put_items(struct tt_i_thread *thread, const struct tensortrace_item *items, int count)
 {
-    int done = 0;
+    struct tt_i_draft *draft = tt_i_packet_end(thread);
 
-    for (; items && done < count && done < MAX_ITEMS; done++)
-        converted[done] = convert(&items[done]);
-    return tt_list(converted, done);
+    for (int i = 0; items && i < count && tt_i_may_read(draft, items + i, sizeof *items); i++) {
+        const struct tt_item item = convert(&items[i]);
+        tt_i_put_item(draft, &item);
+    }
 }
 
 int tensortrace_listening(void)
@@ -78,18 +76,28 @@ int tensortrace_begin(struct tensortrace_span *span, const char *runtime, int ki
 
 void tensortrace_end(struct tensortrace_span *span, const struct tensortrace_item *items, int count)
 {
-    struct tt_item converted[MAX_ITEMS];
     struct tt_span ending;
 
     memcpy(&ending, span, sizeof ending);
-    TT_END(&ending, convert_all(items, count, converted));
+    if (!TT_ACTIVE(&ending))
+        return;
+    struct tt_i_thread *thread = tt_i_draft_span(&ending.state, tt_i_now());
+    if (thread) {
+        put_items(thread, items, count);
+        tt_i_send_span(thread);
+    }
+    ending.state.start_ns = 0;
     memcpy(span, &ending, sizeof ending);
 }
 
 static int stores_watched_var(const struct tensortrace_item *items, int count)
 {
-    for (int i = 0; items && i < count; i++)
-        if (items[i].type == TENSORTRACE_INT && items[i].key && strcmp(items[i].key, "var") == 0)
+    const uint64_t now_ns = tt_i_roughly_now();
+
+    for (int i = 0; items && i < count && tt_i_readable(items + i, sizeof *items, now_ns); i++)
+        if (items[i].type == TENSORTRACE_INT && items[i].key &&
+            tt_i_text_length(items[i].key, sizeof "var", now_ns) == 3 &&
+            memcmp(items[i].key, "var", sizeof "var") == 0)
             return TT_WANTS_VAR(items[i].integer);
     return 0;
 }
@@ -97,11 +105,15 @@ static int stores_watched_var(const struct tensortrace_item *items, int count)
 void tensortrace_event(const char *runtime, int kind, uint64_t components, const char *name,
                        const struct tensortrace_item *items, int count)
 {
-    struct tt_item converted[MAX_ITEMS];
-
-    if (TT_WANTS(kind, components) ||
-        (TT_I_LISTENING() && kind == TT_KIND_VAR && stores_watched_var(items, count)))
-        tt_i_event(kind, components, runtime, name, convert_all(items, count, converted));
+    if (!TT_WANTS(kind, components) &&
+        !(TT_I_LISTENING() && kind == TT_KIND_VAR && stores_watched_var(items, count)))
+        return;
+    struct tt_i_thread *thread = tt_i_enter_moment(kind, components);
+    if (thread) {
+        tt_i_start_moment(tt_i_packet_end(thread), tt_i_now(), kind, components, runtime, name);
+        put_items(thread, items, count);
+        tt_i_send(thread);
+    }
 }
 
 void tensortrace_message(const char *runtime, int kind, int level, uint64_t components,
@@ -113,7 +125,7 @@ void tensortrace_message(const char *runtime, int kind, int level, uint64_t comp
 
 void tensortrace_step(const char *runtime, const char *name, const struct tt_step *step)
 {
-    if (TT_WANTS(TT_STEP_KIND(step->code), TT_PIPELINE))
+    if (TT_WANTS(tt_i_step_kind(step), TT_PIPELINE))
         tt_i_step(runtime, name, step);
 }
 

@@ -116,6 +116,8 @@ static void list_thread(struct thread *thread)
 {
     thread->tid = (pid_t)syscall(SYS_gettid);
     thread->batch = tt_i_share();
+    if (!thread->batch)
+        return;
     pthread_setspecific(thread_exit, thread);
     lock_threads();
     thread->next = threads;

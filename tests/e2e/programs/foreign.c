@@ -50,7 +50,22 @@ static void crowded(long count)
     tensortrace_event(NULL, TT_KIND_CALL, TT_VM, NULL, items, (int)count);
 }
 
+static void wild(long address)
+{
+    const void *pointer = (const void *)address;
+    const struct tensortrace_item item = {TENSORTRACE_INT, .key = pointer};
+    struct tensortrace_span span;
+
+    tensortrace_begin(&span, pointer, TT_KIND_EXEC, TT_OTHER, "runtime");
+    tensortrace_end(&span, NULL, 0);
+    tensortrace_event("lang", TT_KIND_VAR, TT_VM, "items", pointer, 1);
+    tensortrace_event("lang", TT_KIND_VAR, TT_VM, "key", &item, 1);
+    tensortrace_message("lang", TT_KIND_WARN, 0, TT_OTHER, "source", pointer);
+    tensortrace_step("lang", "step", pointer);
+}
+
 int main(void)
 {
-    return serve((const struct request[]){{"everything", everything}, {"crowded", crowded}, {0}});
+    return serve((const struct request[]){
+        {"everything", everything}, {"crowded", crowded}, {"wild", wild}, {0}});
 }

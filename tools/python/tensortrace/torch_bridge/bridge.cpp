@@ -22,7 +22,7 @@
 #include <unistd.h>
 
 /* Other files must not batch their spans along with these. */
-asm(".hidden tt_v1_thread");
+asm(".hidden tt_v1_thread, tt_v1_threads");
 
 /* How often the thread has looked at the gates and acted, from 1; 0 once there is no such thread. A
  * tracer reads it to know when the callback is in place, and when the last events are sent. */

@@ -82,9 +82,8 @@ struct tt_control {
     uint32_t pid_namespace;           /* inode of the tracer's; 0 for the initial one */
     uint32_t emulated_ns, stepped_ns; /* what such a trap costs, with a program that does little */
     bool enabled;
-    bool windowed;    /* under --max-overhead, which needs the costs below */
-    bool paused;      /* between windows, while probes are taken out and put back */
-    bool hold_loader; /* targets are under ptrace: stop a thread that loads a library */
+    bool windowed; /* under --max-overhead, which needs the costs below */
+    bool paused;   /* between windows, while probes are taken out and put back */
 
     uint64_t records __attribute__((aligned(64))); /* read so far */
     uint64_t lost; /* events that were selected and did not reach the ring */
@@ -116,9 +115,10 @@ enum record_type {
     RECORD_POINT,  /* an adapter's event that has no duration */
     RECORD_OPEN,
     RECORD_CLOSE,
-    RECORD_THROWN,   /* a close for a function that never returned */
-    RECORD_CONTENTS, /* part of a tensor's, for the thread's next record: see contents.h */
-    RECORD_SCAN,     /* likewise ahead of its record: see scan.h */
+    RECORD_THROWN,     /* a close for a function that never returned */
+    RECORD_CONTENTS,   /* part of a tensor's, for the thread's next record: see contents.h */
+    RECORD_SCAN,       /* likewise ahead of its record: see scan.h */
+    RECORD_THREAD_END, /* it has no source */
 };
 
 struct envelope {
@@ -141,9 +141,4 @@ struct envelope {
     uint64_t type : 8;
     uint64_t level : 8;     /* how many of the adapters' spans are open around this one */
     uint64_t spent_ns : 48; /* on probes by its thread, so far: see meter.bpf.h */
-};
-
-/* A thread of a target is changing the set of loaded libraries. */
-struct loader_notice {
-    uint32_t pid, tid;
 };

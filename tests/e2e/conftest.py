@@ -1,3 +1,4 @@
+import builds
 import pytest
 from harness import PROGRAMS, Target, build
 
@@ -29,3 +30,10 @@ def job(family):
 def myrt(instrumented, plug_in):
     with Target(instrumented, env=plug_in) as target:
         yield target
+
+
+@pytest.fixture(scope="session")
+def restless(tmp_path_factory):
+    """The command of that job, in the folder that has its plug-ins."""
+    folder = tmp_path_factory.mktemp("restless")
+    return ["env", "-C", folder, builds.restless(folder)]

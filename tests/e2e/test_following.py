@@ -107,6 +107,46 @@ def test_following_covers_present_and_future_descendants(job):
     assert (workers(result), len(result.rows)) == ([present, future, future], 4)
 
 
+def test_following_covers_a_daemon(job):
+    with Tracer(job, "-F") as tracer:
+        job.ask("daemonize")
+        daemon = pid_of(job)
+        await_gap(tracer, daemon)
+        job.ask("work 2")
+        assert workers(tracer.stop()) == 2 * [daemon]
+    job.finish()
+
+
+def test_a_launcher_gets_a_hint_at_following(job):
+    def hints(*options):
+        with Tracer(job, *options) as tracer:
+            return [line for line in tracer.messages if "add -F" in line]
+
+    assert hints() == []
+    job.ask("hand_over")
+    (hint,) = hints()
+    assert f"pid {job.pid} has child processes, such as {pid_of(job)}," in hint
+    assert hints("-F") == hints(pid_of(job)) == []
+    job.finish()
+
+
+@pytest.mark.parametrize("before_the_trace", [True, False])
+def test_a_process_whose_first_thread_has_exited_gets_a_gap(job, family, before_the_trace):
+    def lose_first_thread():
+        job.ask("hand_over_to_thread")
+        wait_until(lambda: "Z" in thread_states(job.pid))
+
+    if before_the_trace:
+        lose_first_thread()
+    with Target(family) as other, Tracer(other, job.pid) as tracer:
+        if not before_the_trace:
+            lose_first_thread()
+        job.send("quit")
+        other.finish()
+        result = tracer.wait()
+    assert result.columns("pid", "operation") == [(str(job.pid), "gap")]
+
+
 @pytest.mark.parametrize("same_program", [True, False])
 def test_an_exec_by_a_second_thread(family, tmp_path, same_program):
     program = family if same_program else shutil.copy(family, tmp_path)
@@ -227,6 +267,14 @@ def test_a_cgroup_covers_its_members_present_and_future(group, family, job):
         job.ask("work 1")
         present.finish()
         assert workers(tracer.stop()) == [present.pid, orphan, future.pid]
+
+
+def test_a_member_that_comes_and_goes_unseen_gets_a_gap(group, family):
+    with Tracer(None, "--cgroup", group) as tracer:
+        with frozen(tracer.pid), member(group, family) as brief:
+            brief.ask("work 1")
+            brief.finish()
+        assert set(tracer.stop().columns("pid", "operation")) == {(str(brief.pid), "gap")}
 
 
 def test_a_cgroup_is_traced_from_empty_until_it_is_removed(group, job):

@@ -106,7 +106,8 @@ def test_bpftool_shows_the_running_tracer(myrt):
         programs = {program["id"]: program["name"] for program in held(tracer, "prog")}
         maps = [each["name"] for each in held(tracer, "map")]
         attached = {programs[link["prog_id"]] for link in held(tracer, "link")}
-        assert attached == {"tt_probes", "tt_linker", "tt_catch"}  # the last on the tracer itself
+        on_the_tracer, on_tracepoints = {"tt_catch"}, {"tt_fork", "tt_exec", "tt_exit"}
+        assert attached == {"tt_probes", "tt_linker"} | on_the_tracer | on_tracepoints
         assert all(name.startswith("tt_") for name in [*programs.values(), *maps])
 
         control = control_block(tracer)

@@ -22,6 +22,8 @@ static int tap(void *context, void *bytes, size_t size)
     const struct source *source =
         catalog_source(((struct reader *)context)->catalog, envelope->source);
 
+    if (!source || envelope->type == RECORD_THREAD_END)
+        return read_record(context, bytes, size);
     if (!records) {
         records = create("records");
         sources = create("sources");

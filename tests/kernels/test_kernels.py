@@ -25,6 +25,7 @@ def initramfs(tmp_path_factory):
     build(PROGRAMS / "instrumented.c", root / "bin/instrumented")
     build(PROGRAMS / "plug_in.c", root / "bin/plug_in.so", "-shared", "-fPIC")
     build(PROGRAMS / "family.c", root / "bin/family")
+    builds.restless(root / "bin")
     shutil.copy(shutil.which("setpriv"), root / "bin/util-setpriv")  # busybox has a lesser one
     build(PROGRAMS / "tensors.c", root / "bin/tensors")
     build(PROGRAMS / "nans.c", root / "bin/nans", "-lm")
@@ -92,6 +93,14 @@ def test_a_killed_tracer_leaves_the_target_dormant(guest):
     assert int(before) > int(after) == 0
 
 
+def test_an_overwritten_library_and_processes_that_end_at_once(guest):
+    answer, rows = guest["restless.answer"].splitlines(), traced(guest, "restless").rows
+    assert [line for line in answer if line.isdigit()] == ["1", "2", "2"]
+    assert "version:1" in [row["attributes"] for row in rows]
+    workers = {line.split()[1] for line in answer if line.startswith("worked")}
+    assert len(workers & {row["pid"] for row in rows}) == 4
+
+
 def test_a_command_with_a_library_and_a_child(guest):
     names = [row["name"] for row in traced(guest, "command").rows]
     assert names == ["constructor", "guest", "host", "fc1", "fc1"]
@@ -109,7 +118,8 @@ def test_a_child_that_is_not_followed_goes_dormant(guest):
 
 
 def test_a_cgroup(guest):
-    assert [row["operation"] for row in traced(guest, "cgroup").rows] == ["gap", "exec", "exec"]
+    rows = [row for row in traced(guest, "cgroup").rows if row["name"] != "not examined"]  # sh's
+    assert [row["operation"] for row in rows] == ["gap", "exec", "exec"]
 
 
 def test_the_capabilities_that_are_enough(guest):

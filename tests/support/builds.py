@@ -1,9 +1,9 @@
-"""Programs on real runtimes, as tests, fuzzers and benchmarks all build them."""
+"""Programs as tests, fuzzers and benchmarks all build them."""
 
 import subprocess
 
 import installs
-from harness import ROOT, build
+from harness import PROGRAMS, ROOT, build
 
 SOURCES = ROOT / "tests/runtimes"
 MAPPER = SOURCES / "programs/mapper.py"
@@ -17,6 +17,14 @@ def tidy(source, *flags):
     flags += f"-I{ROOT}/headers", f"-I{ROOT}/tests/support"
     flags += ("-Qunused-arguments",)  # the linker's
     subprocess.run(["clang-tidy", "--quiet", source, "--", *flags], check=True)
+
+
+def restless(folder):
+    """That job, and beside it the plug-ins that it loads."""
+    for version in range(3):
+        flags = "-shared", "-fPIC", f"-DEDITION={version}"
+        build(PROGRAMS / "versions.c", folder / f"{version}.so", *flags)
+    return build(PROGRAMS / "restless.c", folder / "restless")
 
 
 def linking(prefix, library):

@@ -16,12 +16,12 @@ static bool attach(pid_t pid, const struct elf_file *file, const char *function,
     const int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, "tt_empty", "Dual BSD/GPL", nothing,
                                       G_N_ELEMENTS(nothing), &options);
     g_autofree struct symbol *symbol = symbol_find(file, SYMBOLS_ALL, function);
-    g_autoptr(GArray) links = g_array_new(false, false, sizeof(int));
+    struct link_set links = {0};
     struct plan plan;
 
     plan_init(&plan, file);
     return (symbol && plan_add(&plan, SITES_ALWAYS, symbol->address, 0, (union cookie){0}, NULL) &&
-            links_attach(links, program, file, plan.sites[SITES_ALWAYS], 0, pid) == 0) ||
+            links_attach(&links, program, file, plan.sites[SITES_ALWAYS], 0, pid) == 0) ||
            fail(error, "cannot attach to %s", function);
 }
 

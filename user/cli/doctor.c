@@ -29,26 +29,35 @@ static bool check_features(void)
     return usable;
 }
 
+/* Takes the error. */
+static bool report_program(const char *name, GError *error)
+{
+    if (!error) {
+        printf("ok       BPF program tt_%s\n", name);
+        return true;
+    }
+    printf("MISSING  %s\n", error->message);
+    g_error_free(error);
+    return false;
+}
+
 /* Features aside, only the kernel's verifier can say whether it accepts a program. */
 static bool check_programs(void)
 {
-    g_autoptr(GError) error = NULL;
+    GError *error = NULL;
     struct programs *programs = programs_new(&(struct tt_filter){0}, SMALLEST_RING, &error);
-    bool all = programs;
 
     if (!programs)
-        printf("MISSING  %s\n", error->message);
-    for (const struct runtime *const *runtime = runtimes; programs && *runtime; runtime++) {
+        return report_program("", error);
+    process_table_load(programs, &error);
+    bool all = report_program("processes", g_steal_pointer(&error));
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
         if (!(*runtime)->bytecode)
             continue;
-        if (programs_load(programs, *runtime, &error))
-            printf("ok       BPF program tt_%s\n", (*runtime)->name);
-        else
-            printf("MISSING  %s\n", error->message);
-        all &= !error;
-        g_clear_error(&error);
+        programs_load(programs, *runtime, &error);
+        all &= report_program((*runtime)->name, g_steal_pointer(&error));
     }
-    g_clear_pointer(&programs, programs_free);
+    programs_free(programs);
     return all;
 }
 

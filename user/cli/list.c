@@ -3,7 +3,7 @@
 #include "cli/options.h"
 #include "probe/greeting.h"
 
-#include <unistd.h>
+#include <errno.h>
 
 struct arguments {
     GArray *pids;
@@ -84,15 +84,16 @@ static bool list_process(pid_t pid, GError **error)
     g_autoptr(Catalog) catalog = catalog_new(NULL);
     g_autoptr(GString) found = g_string_new(NULL);
     g_autofree char *target = g_strdup_printf("pid %d", pid);
-    const int pidfd = process_open(pid, error);
 
-    if (pidfd < 0)
+    if (!process_check(pid, error))
         return false;
-    close(pidfd);
     g_autoptr(GArray) mappings = process_mappings(pid, error);
-    for (unsigned i = 0; mappings && i < mappings->len; i++)
-        append_sources(found, catalog_examine_mapping(catalog, pid,
-                                                      &g_array_index(mappings, struct mapping, i)));
+    for (unsigned i = 0; mappings && i < mappings->len; i++) {
+        const struct code_file *file =
+            catalog_examine_mapping(catalog, pid, &g_array_index(mappings, struct mapping, i));
+        if (file)
+            append_sources(found, file->sources);
+    }
     return mappings && show(found, target, catalog, error);
 }
 

@@ -332,6 +332,17 @@ static void end_thread(struct timeline *timeline, struct thread *thread, uint64_
     }
 }
 
+void timeline_end_thread(struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+    struct thread *thread = g_hash_table_lookup(timeline->threads, GUINT_TO_POINTER(tid));
+
+    if (!thread || thread->pid != pid)
+        return;
+    end_thread(timeline, thread, time_ns);
+    g_hash_table_remove(timeline->threads, GUINT_TO_POINTER(tid));
+    timeline->recent = NULL;
+}
+
 void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns)
 {
     GHashTableIter threads;
@@ -339,9 +350,14 @@ void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time
 
     launches_end_process(timeline->launches, pid, time_ns);
     g_hash_table_iter_init(&threads, timeline->threads);
-    while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
-        if (!pid || thread->pid == pid)
-            end_thread(timeline, thread, time_ns);
+    while (g_hash_table_iter_next(&threads, NULL, (void **)&thread)) {
+        if (pid && thread->pid != pid)
+            continue;
+        end_thread(timeline, thread, time_ns);
+        if (!thread->spans->len)
+            g_hash_table_iter_remove(&threads);
+    }
+    timeline->recent = NULL;
     scopes_end_process(timeline->scopes, pid, time_ns);
     ledger_end_process(timeline->ledger, pid, time_ns);
 }
@@ -354,7 +370,7 @@ uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t toke
 
     g_hash_table_iter_init(&threads, timeline->threads);
     while (g_hash_table_iter_next(&threads, NULL, (void **)&thread))
-        for (unsigned i = thread->spans->len; thread->pid == pid && i-- > 0;) {
+        for (unsigned i = thread->spans->len; (!pid || thread->pid == pid) && i-- > 0;) {
             const struct span *span = span_at(thread, i);
             if (span->stack != ADAPTER_STACK || span->token != token)
                 continue;

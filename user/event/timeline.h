@@ -54,11 +54,12 @@ void timeline_emit_step(struct timeline *timeline, struct event *event, uint64_t
 void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns,
                           uint64_t count);
 
-/* Reports a process's open spans as unfinished, innermost first. Pid 0 is every process. */
+/* These report open spans as unfinished, innermost first. Pid 0 is every process. */
+void timeline_end_thread(struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time_ns);
 void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns);
 
-/* Forgets an adapter's open spans in a process, as their ends will pass unseen. Gives the earliest
- * start among them, or UINT64_MAX. */
+/* Forgets an adapter's open spans in a process, or with pid 0 in all, as their ends will pass
+ * unseen. Gives the earliest start among them, or UINT64_MAX. */
 uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t token);
 
 /* The probes are gone from here on: forgets all that depends on seeing every event. */

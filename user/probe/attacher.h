@@ -1,28 +1,25 @@
-/* Keeps the probes of each traced process in step with the files that it maps. */
+/* The processes that have probes, and what is done to all of them at once. */
 #pragma once
 
-#include "probe/readiness.h"
+#include "probe/tracee.h"
 
 struct attacher *attacher_new(struct programs *programs, struct catalog *catalog,
-                              struct reader *reader, const struct selection *selection);
+                              struct reader *reader, struct process_table *table,
+                              const struct selection *selection);
 
 /* Returns when every probe is gone. */
 void attacher_free(struct attacher *attacher);
 
-/* Starts to follow a process. Its pidfd joins attacher_exit_fd(). */
-bool attacher_add(struct attacher *attacher, pid_t pid, GError **error);
-bool attacher_has(const struct attacher *attacher, pid_t pid);
+/* The attacher owns the process until it is removed. Any gaps that are open end at `time_ns`. */
+struct tracee *attacher_add(struct attacher *attacher, pid_t pid);
+void attacher_remove(struct attacher *attacher, struct tracee *process, uint64_t time_ns);
 
-/* For a process that was added by mistake. */
-void attacher_remove(struct attacher *attacher, pid_t pid);
+/* Takes the probes off each file that is about to be written, and lets its writer go on. Gives the
+ * pids that may still map such a file. */
+GArray *attacher_yield_to_writers(struct attacher *attacher);
 
-/* Links belong to a process's first thread, which an exec by another thread replaces. This removes
- * them, and the next scan starts afresh. */
-void attacher_unlink(struct attacher *attacher, pid_t pid);
-
-/* Attaches to whatever is new in a process that was added. If the process has been running its new
- * code since `since_ns`, which is otherwise 0, that time is reported as a gap. */
-bool attacher_scan(struct attacher *attacher, pid_t pid, uint64_t since_ns, GError **error);
+/* Gives back what is no longer used. It should be called again within the milliseconds returned. */
+int attacher_tidy(struct attacher *attacher);
 
 /* Before tracing stops: waits for the events that bridges still hold. */
 void attacher_await_bridges(const struct attacher *attacher);
@@ -37,11 +34,6 @@ bool attacher_is_clear(const struct attacher *attacher);
 
 /* Takes the probes out of processes that only inherited them through fork. */
 void attacher_sweep(struct attacher *attacher);
-
-/* Readable when a process has ended, or an adapter's turn may have because a bridge took over; then
- * call attacher_drop_ended(). */
-int attacher_exit_fd(const struct attacher *attacher);
-void attacher_drop_ended(struct attacher *attacher);
 
 /* An array of pid_t. */
 GArray *attacher_pids(const struct attacher *attacher);

@@ -1,24 +1,32 @@
 /* A source in one process. */
 #pragma once
 
-#include "runtimes/runtime.h"
+#include "probe/links.h"
+#include "runtimes/catalog.h"
 
 struct attachment {
     struct source *source;
-    uint64_t code_start; /* in the process */
-    GArray *links;
+    struct code_file *file; /* which counts it as a user */
+    pid_t pid;
+    struct mapping mapping; /* as last seen, without its path */
+    struct link_set links[SITE_GROUP_COUNT];
     bool done[SITE_GROUP_COUNT];
-    bool yields;   /* to another source of the same events */
-    bool relieves; /* another source, which covers the time before it */
+    bool yields;          /* to another source of the same events */
+    bool relieves;        /* another source, which covers the time before it */
+    bool is_refused;      /* it cannot be traced, and the user has been told */
+    bool is_moved;        /* the process runs a copy of its code */
+    uint64_t linked_ns;   /* when its events began, until a gap has led up to that */
+    uint64_t untraced_ns; /* since when its events are missed, or 0 */
+    uint64_t unmapped_ns; /* or 0 */
 };
 
-static inline struct attachment *attachment_at(const GArray *attachments, unsigned index)
+static inline struct attachment *attachment_at(const GPtrArray *attachments, unsigned index)
 {
-    return &g_array_index(attachments, struct attachment, index);
+    return attachments->pdata[index];
 }
 
 /* NULL if there is none. */
-static inline struct attachment *attachment_of(const GArray *attachments,
+static inline struct attachment *attachment_of(const GPtrArray *attachments,
                                                const struct source *source)
 {
     for (unsigned i = 0; i < attachments->len; i++)
@@ -27,9 +35,22 @@ static inline struct attachment *attachment_of(const GArray *attachments,
     return NULL;
 }
 
+static inline bool attachment_is_of(const struct attachment *attachment,
+                                    const struct mapping *mapping)
+{
+    return attachment->mapping.device == mapping->device &&
+           attachment->mapping.inode == mapping->inode;
+}
+
+static inline bool attachment_is_linker(const struct attachment *attachment)
+{
+    return attachment->source->runtime == runtime_by_name("linker");
+}
+
 static inline bool attachment_gives_events(const struct attachment *attachment,
                                            const struct selection *selection)
 {
-    return !attachment->yields && source_is_selected(attachment->source, selection) &&
+    return !attachment->yields && !attachment->is_refused &&
+           source_is_selected(attachment->source, selection) &&
            attachment->source->plan.sites[SITES_ALWAYS]->len;
 }

@@ -1,33 +1,36 @@
 #include "probe/bridging.h"
 
 #include "runtimes/torch/bridge.h"
-#include "target/process.h"
 
-bool bridging_is_stale(const struct bridging *bridging, const GArray *mappings)
+struct attachment *bridging_forget(struct bridging *bridging, const struct attachment *attachment)
 {
-    if (!bridging->bridge)
-        return false;
-    for (unsigned i = 0; i < mappings->len; i++)
-        if (g_array_index(mappings, struct mapping, i).start == bridging->code_start)
-            return false;
-    return mappings->len; /* a process that is ending has none */
+    if (!attachment->yields && attachment->source != bridging->bridge &&
+        attachment->source != bridging->adapter)
+        return NULL;
+    struct attachment *bridge = attachment_of(bridging->attachments, bridging->bridge);
+    for (unsigned i = 0; i < bridging->attachments->len; i++)
+        attachment_at(bridging->attachments, i)->yields = false;
+    *bridging = (struct bridging){bridging->pid, .attachments = bridging->attachments};
+    return bridge;
 }
 
 /* Every bridge yields until it is chosen, and only the first can be. */
-static void find_bridge(struct bridging *bridging, unsigned first_new)
+static void find_bridge(struct bridging *bridging)
 {
-    for (unsigned i = first_new; i < bridging->attachments->len; i++) {
+    for (unsigned i = 0; i < bridging->attachments->len; i++) {
         struct attachment *each = attachment_at(bridging->attachments, i);
-        each->yields = torch_is_bridge(each->source);
-        if (!each->yields || bridging->bridge)
+        if (each->is_refused || each->yields || each->done[SITES_ALWAYS] ||
+            each->source == bridging->bridge || !torch_is_bridge(each->source))
+            continue;
+        each->yields = true;
+        if (bridging->bridge)
             continue;
         bridging->bridge = each->source;
-        bridging->code_start = each->code_start;
-        bridging->looks_address = torch_bridge_looks_address(each->source, each->code_start);
+        bridging->looks_address = torch_bridge_looks_address(each->source, each->mapping.start);
     }
 }
 
-static struct attachment *replaced_adapter(const GArray *attachments,
+static struct attachment *replaced_adapter(const GPtrArray *attachments,
                                            const struct selection *selection)
 {
     for (unsigned i = 0; i < attachments->len; i++) {
@@ -49,10 +52,10 @@ static enum bridge_state await(const struct bridging *bridging)
     return torch_bridge_await(bridging->pid, bridging->looks_address);
 }
 
-void bridging_choose(struct bridging *bridging, unsigned first_new,
-                     const struct selection *selection, struct reader *reader)
+void bridging_choose(struct bridging *bridging, const struct selection *selection,
+                     struct reader *reader)
 {
-    find_bridge(bridging, first_new);
+    find_bridge(bridging);
     if (!bridging->bridge || bridging->stage != BRIDGING_UNUSED)
         return;
     struct attachment *bridge = attachment_of(bridging->attachments, bridging->bridge);

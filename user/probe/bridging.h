@@ -10,7 +10,7 @@
 
 struct bridging {
     pid_t pid;
-    const GArray *attachments;
+    const GPtrArray *attachments;
     enum {
         BRIDGING_UNUSED,
         BRIDGING_CHOSEN,  /* in the adapter's place, and not yet attached */
@@ -19,16 +19,17 @@ struct bridging {
         BRIDGING_SERVING,
     } stage;
     const struct source *bridge, *adapter;
-    uint64_t code_start, looks_address; /* of the bridge, in the process */
-    uint64_t looks;                     /* when it was attached */
+    uint64_t looks_address; /* of the bridge, in the process */
+    uint64_t looks;         /* when it was attached */
 };
 
-/* Whether exec has taken the bridge away. Nothing else unmaps it. */
-bool bridging_is_stale(const struct bridging *bridging, const GArray *mappings);
+/* For an attachment that is being discarded. If it had a part here, the next scan chooses again,
+ * and this gives the bridge, if that remains, whose links must go meanwhile. */
+struct attachment *bridging_forget(struct bridging *bridging, const struct attachment *attachment);
 
 /* Each scan calls the first before it attaches, and the second after. */
-void bridging_choose(struct bridging *bridging, unsigned first_new,
-                     const struct selection *selection, struct reader *reader);
+void bridging_choose(struct bridging *bridging, const struct selection *selection,
+                     struct reader *reader);
 void bridging_confirm(struct bridging *bridging);
 
 /* For the stage BRIDGING_AWAITED. Gives the adapter once its links can go, and until then NULL. */

@@ -1,7 +1,6 @@
 #include "probe/calibration.h"
 
 #include "base/clock.h"
-#include "probe/links.h"
 
 #include <bpf/libbpf.h>
 #include <fcntl.h>
@@ -57,7 +56,7 @@ static bool plan_sites(struct plan *plan, GError **error)
                     error);
 }
 
-static bool attach(const struct plan *plan, const struct bpf_object *object, GArray *links,
+static bool attach(const struct plan *plan, const struct bpf_object *object, struct link_set *links,
                    GError **error)
 {
     const int status = links_attach(links, bpf_program__fd(bpf_object__next_program(object, NULL)),
@@ -66,7 +65,7 @@ static bool attach(const struct plan *plan, const struct bpf_object *object, GAr
     return !status || fail(error, "cannot probe the tracer itself: %s", g_strerror(-status));
 }
 
-static bool probe_self(struct programs *programs, GArray *links, GError **error)
+static bool probe_self(struct programs *programs, struct link_set *links, GError **error)
 {
     /* With no span open, this program does as little as an adapter's for a hidden call. */
     const struct bpf_object *object = programs_load(programs, runtime_by_name("catch"), error);
@@ -82,7 +81,7 @@ static bool probe_self(struct programs *programs, GArray *links, GError **error)
     return attached;
 }
 
-bool calibrate(struct programs *programs, GArray *links, GError **error)
+bool calibrate(struct programs *programs, struct link_set *links, GError **error)
 {
     volatile struct tt_control *control = programs_control(programs);
 

@@ -4,11 +4,13 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define REMOVER_THREADS 32
+#define MAX_BACKLOG 256    /* of links that wait to be removed, each with its descriptor */
 #define SEMAPHORE_SHIFT 32 /* ref_ctr_offset in the format of the uprobe PMU */
 
 int link_create_multi(int program, const struct multi_link *link)
@@ -31,10 +33,17 @@ int link_create_multi(int program, const struct multi_link *link)
     return fd < 0 ? -errno : fd;
 }
 
-static int keep_link(GArray *links, int fd)
+/* When the tracer is killed, the kernel releases its descriptors from the highest down. A link must
+ * go before the lease on its file does. */
+static int keep_link(struct link_set *links, int fd, int file)
 {
+    if (fd >= 0 && fd < file) {
+        const int low = fd, high = fcntl(low, F_DUPFD_CLOEXEC, file);
+        fd = high < 0 ? -errno : high;
+        close(low);
+    }
     if (fd >= 0)
-        g_array_append_val(links, fd);
+        links->open = g_slist_prepend(links->open, GINT_TO_POINTER(fd));
     return MIN(fd, 0);
 }
 
@@ -65,7 +74,8 @@ bool links_may_attach_singly(void)
 }
 
 /* libbpf's own links cannot be held as a bare descriptor. The kernel's holds its perf event. */
-static int attach_singly(GArray *links, int program, const struct multi_link *sites)
+static int attach_singly(struct link_set *links, int program, int file,
+                         const struct multi_link *sites)
 {
     int status = sites->count > MAX_SINGLE_LINKS ? -E2BIG : 0;
 
@@ -74,14 +84,14 @@ static int attach_singly(GArray *links, int program, const struct multi_link *si
         const int event = open_uprobe_event(sites, i);
         if (event < 0)
             return event;
-        status = keep_link(links, bpf_link_create(program, event, BPF_PERF_EVENT, &options));
+        status = keep_link(links, bpf_link_create(program, event, BPF_PERF_EVENT, &options), file);
         close(event);
     }
     return status;
 }
 
-int links_attach(GArray *links, int program, const struct elf_file *file, const GArray *sites,
-                 uint16_t source, pid_t pid)
+int links_attach(struct link_set *links, int program, const struct elf_file *file,
+                 const GArray *sites, uint16_t source, pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file->fd);
     g_autofree uint64_t *offsets = g_new(uint64_t, 3 * (size_t)sites->len);
@@ -102,25 +112,41 @@ int links_attach(GArray *links, int program, const struct elf_file *file, const 
         }
     }
     if (!feature_uprobe_multi())
-        return attach_singly(links, program, &link);
-    return keep_link(links, link_create_multi(program, &link));
+        return attach_singly(links, program, file->fd, &link);
+    return keep_link(links, link_create_multi(program, &link), file->fd);
 }
 
 struct link_remover {
     GThreadPool *threads;
     GMutex lock;
     GCond removed;
-    unsigned remaining;
+    _Atomic unsigned remaining;
 };
 
-static void remove_link(void *fd_plus_one, void *context)
+struct removal {
+    int fd;
+    struct link_set *links;
+};
+
+static void remove_link(void *pointer, void *context)
 {
+    g_autofree struct removal *removal = pointer;
     struct link_remover *remover = context;
 
-    close(GPOINTER_TO_INT(fd_plus_one) - 1);
+    close(removal->fd);
     g_mutex_lock(&remover->lock);
     remover->remaining--;
+    removal->links->closing--;
     g_cond_signal(&remover->removed);
+    g_mutex_unlock(&remover->lock);
+}
+
+static void wait_until_at_most(struct link_remover *remover, const _Atomic unsigned *count,
+                               unsigned most)
+{
+    g_mutex_lock(&remover->lock);
+    while (*count > most)
+        g_cond_wait(&remover->removed, &remover->lock);
     g_mutex_unlock(&remover->lock);
 }
 
@@ -132,31 +158,31 @@ struct link_remover *link_remover_new(void)
     return remover;
 }
 
-void links_remove(struct link_remover *remover, GArray *links)
+void links_remove(struct link_remover *remover, struct link_set *links)
 {
-    g_mutex_lock(&remover->lock);
-    remover->remaining += links->len;
-    g_mutex_unlock(&remover->lock);
-    for (unsigned i = 0; i < links->len; i++)
-        g_thread_pool_push(remover->threads, GINT_TO_POINTER(g_array_index(links, int, i) + 1),
-                           NULL);
-    g_array_set_size(links, 0);
+    g_autoptr(GSList) oldest_first = g_slist_reverse(g_steal_pointer(&links->open));
+
+    for (const GSList *each = oldest_first; each; each = each->next) {
+        const struct removal removal = {GPOINTER_TO_INT(each->data), links};
+        remover->remaining++;
+        links->closing++;
+        g_thread_pool_push(remover->threads, g_memdup2(&removal, sizeof removal), NULL);
+    }
 }
 
-bool link_remover_is_idle(struct link_remover *remover)
+void links_await_removal(struct link_remover *remover, const struct link_set *links)
 {
-    g_mutex_lock(&remover->lock);
-    const bool idle = !remover->remaining;
-    g_mutex_unlock(&remover->lock);
-    return idle;
+    wait_until_at_most(remover, &links->closing, 0);
 }
 
-void link_remover_wait(struct link_remover *remover)
+void link_remover_catch_up(struct link_remover *remover)
 {
-    g_mutex_lock(&remover->lock);
-    while (remover->remaining)
-        g_cond_wait(&remover->removed, &remover->lock);
-    g_mutex_unlock(&remover->lock);
+    wait_until_at_most(remover, &remover->remaining, MAX_BACKLOG);
+}
+
+bool link_remover_is_idle(const struct link_remover *remover)
+{
+    return !remover->remaining;
 }
 
 void link_remover_free(struct link_remover *remover)

@@ -26,15 +26,24 @@ int link_create_multi(int program, const struct multi_link *link);
  * CAP_SYS_ADMIN. */
 bool links_may_attach_singly(void);
 
-/* Appends descriptors to `links`. Returns 0 or a negative errno. */
-int links_attach(GArray *links, int program, const struct elf_file *file, const GArray *sites,
-                 uint16_t source, pid_t pid);
+/* It starts as zeros, and must stay in place until none is closing. */
+struct link_set {
+    GSList *open; /* descriptors */
+    _Atomic unsigned closing;
+};
+
+/* Returns 0 or a negative errno. */
+int links_attach(struct link_set *links, int program, const struct elf_file *file,
+                 const GArray *sites, uint16_t source, pid_t pid);
 
 /* Removing a link waits for a grace period, so many are removed at once, in the background. */
 struct link_remover *link_remover_new(void);
-void links_remove(struct link_remover *remover, GArray *links);
-bool link_remover_is_idle(struct link_remover *remover);
+void links_remove(struct link_remover *remover, struct link_set *links);
+void links_await_removal(struct link_remover *remover, const struct link_set *links);
+bool link_remover_is_idle(const struct link_remover *remover);
 
-/* These return when all are gone. */
-void link_remover_wait(struct link_remover *remover);
+/* Waits while so many are closing that the tracer could run out of descriptors. */
+void link_remover_catch_up(struct link_remover *remover);
+
+/* Returns when all are gone. */
 void link_remover_free(struct link_remover *remover);

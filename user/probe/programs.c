@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 struct programs {
-    GHashTable *objects; /* by runtime */
+    GHashTable *objects; /* by name */
     GHashTable *maps;    /* the first of each name */
     struct tt_control *control;
     uint32_t ring_bytes;
@@ -31,12 +31,12 @@ static int print_for_debugging(enum libbpf_print_level level, const char *format
 
 static int configure(const struct programs *programs, struct bpf_object *object)
 {
+    struct bpf_program *first = bpf_object__next_program(object, NULL);
     struct bpf_map *map;
     int status = 0;
 
-    if (feature_uprobe_multi())
-        status = bpf_program__set_expected_attach_type(bpf_object__next_program(object, NULL),
-                                                       ATTACH_UPROBE_MULTI);
+    if (bpf_program__type(first) == BPF_PROG_TYPE_KPROBE && feature_uprobe_multi())
+        status = bpf_program__set_expected_attach_type(first, ATTACH_UPROBE_MULTI);
     bpf_object__for_each_map (map, object) {
         const struct bpf_map *shared = g_hash_table_lookup(programs->maps, bpf_map__name(map));
         if (!status && shared)
@@ -58,26 +58,26 @@ static void share_maps(struct programs *programs, const struct bpf_object *objec
     }
 }
 
-struct bpf_object *programs_load(struct programs *programs, const struct runtime *runtime,
-                                 GError **error)
+struct bpf_object *programs_load_named(struct programs *programs, const char *name,
+                                       const void *(*get_bytecode)(size_t *size), GError **error)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&programs->lock);
-    struct bpf_object *object = g_hash_table_lookup(programs->objects, runtime);
-    g_autofree char *name = g_strconcat("tt_", runtime->name, NULL);
+    struct bpf_object *object = g_hash_table_lookup(programs->objects, name);
+    g_autofree char *full_name = g_strconcat("tt_", name, NULL);
     g_autofree char *types = g_strdup_printf("/proc/self/fd/%d", programs->kernel_types);
-    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name,
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = full_name,
                 .btf_custom_path = programs->kernel_types < 0 ? NULL : types);
     size_t size;
 
     if (object)
         return object;
-    const void *bytecode = runtime->bytecode(&size);
+    const void *bytecode = get_bytecode(&size);
     object = bpf_object__open_mem(bytecode, size, &options);
     int status = object ? configure(programs, object) : -errno;
     if (!status)
         status = bpf_object__load(object);
     if (status) {
-        error_set(error, "cannot load the BPF program %s: %s; %s", name, g_strerror(-status),
+        error_set(error, "cannot load the BPF program %s: %s; %s", full_name, g_strerror(-status),
                   status == -ENOMEM ? "try a smaller --buffer"
                                     : "run `tensortrace doctor`, or set TENSORTRACE_DEBUG=1 for "
                                       "the kernel's reason");
@@ -85,8 +85,14 @@ struct bpf_object *programs_load(struct programs *programs, const struct runtime
         return NULL;
     }
     share_maps(programs, object);
-    g_hash_table_insert(programs->objects, (void *)runtime, object);
+    g_hash_table_insert(programs->objects, (void *)name, object);
     return object;
+}
+
+struct bpf_object *programs_load(struct programs *programs, const struct runtime *runtime,
+                                 GError **error)
+{
+    return programs_load_named(programs, runtime->name, runtime->bytecode, error);
 }
 
 /* A failure is left for programs_load() to meet again. */
@@ -100,14 +106,21 @@ void programs_preload(struct programs *programs, const struct runtime *runtime)
     g_thread_pool_push(programs->loader, (void *)runtime, NULL);
 }
 
+void *programs_map_value(struct programs *programs, const char *name, GError **error)
+{
+    void *value = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                       programs_map_fd(programs, name), 0);
+
+    if (value != MAP_FAILED)
+        return value;
+    error_set(error, "cannot map %s: %s", name, g_strerror(errno));
+    return NULL;
+}
+
 static bool map_control(struct programs *programs, const struct tt_filter *filter, GError **error)
 {
-    void *memory = mmap(NULL, sizeof *programs->control, PROT_READ | PROT_WRITE, MAP_SHARED,
-                        programs_map_fd(programs, "tt_control"), 0);
-
-    if (memory == MAP_FAILED)
-        return fail(error, "cannot map the control block: %s", g_strerror(errno));
-    programs->control = memory;
+    if (!(programs->control = programs_map_value(programs, "tt_control", error)))
+        return false;
     *programs->control =
         (struct tt_control){.filter = *filter,
                             .wake_bytes = programs->ring_bytes / 8,
@@ -124,7 +137,8 @@ struct programs *programs_new(const struct tt_filter *filter, uint32_t ring_byte
 
     struct programs *programs = g_new(struct programs, 1);
     *programs = (struct programs){
-        .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
+        .objects =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),
         .ring_bytes = ring_bytes,
         .kernel_types = kernel_types_extract(),

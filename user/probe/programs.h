@@ -12,8 +12,16 @@ void programs_free(struct programs *programs);
 struct bpf_object *programs_load(struct programs *programs, const struct runtime *runtime,
                                  GError **error);
 
+/* The same, for programs that belong to no runtime. */
+struct bpf_object *programs_load_named(struct programs *programs, const char *name,
+                                       const void *(*get_bytecode)(size_t *size), GError **error);
+
 /* Starts to load it on another thread. */
 void programs_preload(struct programs *programs, const struct runtime *runtime);
 
 int programs_map_fd(struct programs *programs, const char *name);
+
+/* Maps the one value of an array, of at most a page, into memory. NULL on failure. */
+void *programs_map_value(struct programs *programs, const char *name, GError **error);
+
 struct tt_control *programs_control(const struct programs *programs);

@@ -51,8 +51,10 @@ static void report_gap(struct reader *reader, const struct news *news)
     struct event *event = timeline_draft(reader->timeline, &place, news->since_ns);
 
     event->kind = KIND_GAP;
-    event->runtime = news->source->names->pdata[0];
-    event->name = news->source->file->path;
+    event->runtime = news->source ? news->source->names->pdata[0] : "";
+    event->name = news->source ? news->source->file->path : "not examined";
+    if (*news->program)
+        event_add_text(event, "program", news->program);
     event->timed = true;
     event->duration_ns = news->time_ns - news->since_ns;
     delivery_offer(reader->delivery, event);
@@ -91,6 +93,17 @@ static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
                                           .source = batch.source});
 }
 
+static void forget_file(struct reader *reader, struct code_file *file)
+{
+    for (unsigned i = 0; i < file->sources->len; i++) {
+        const struct source *source = file->sources->pdata[i];
+        merger_forget(reader->merger, source);
+        batchers_forget(reader->batchers, source);
+        timeline_abandon(reader->timeline, 0, source->id);
+    }
+    catalog_free_file(reader->catalog, file);
+}
+
 static void collect_news(struct reader *reader)
 {
     reader->has_news = false;
@@ -112,6 +125,8 @@ static void apply_news_before(struct reader *reader, uint64_t time_ns)
             timeline_pause(reader->timeline, news->time_ns);
         else if (news->type == NEWS_WINDOW)
             timeline_resume(reader->timeline, reader->only_pid, &news->window);
+        else if (news->type == NEWS_FILE_UNUSED)
+            forget_file(reader, news->file);
         else
             end_process(reader, news->pid, news->time_ns);
     }
@@ -164,6 +179,10 @@ static void dispatch(void *context, struct source *source, const struct envelope
     struct reader *reader = context;
     const bool is_parcel = envelope->type == RECORD_CONTENTS || envelope->type == RECORD_SCAN;
 
+    if (envelope->type == RECORD_THREAD_END) {
+        timeline_end_thread(reader->timeline, envelope->pid, envelope->tid, envelope->time_ns);
+        return;
+    }
     timeline_set_spent(reader->timeline, envelope->spent_ns);
     if (envelope->type == RECORD_PACKET && source->runtime->role == ROLE_PROBES)
         batchers_note(reader->batchers, source, envelope);
@@ -177,19 +196,29 @@ static void dispatch(void *context, struct source *source, const struct envelope
         parcels_drop(timeline_parcels(reader->timeline), envelope->tid);
 }
 
+/* NULL for the end of a span whose file has been freed. */
+static struct source *source_of(const struct reader *reader, const struct envelope *envelope)
+{
+    static struct source kernel;
+
+    return envelope->type == RECORD_THREAD_END ? &kernel
+                                               : catalog_source(reader->catalog, envelope->source);
+}
+
 static int read_record(void *context, void *bytes, size_t size)
 {
     struct reader *reader = context;
     const struct envelope *envelope = bytes;
-    struct source *source = catalog_source(reader->catalog, envelope->source);
 
-    g_assert(size >= sizeof *envelope + envelope->size && source);
+    g_assert(size >= sizeof *envelope + envelope->size);
     if (reader->has_news) /* the record may be of a new window, or of a new bridge */
         collect_news(reader);
     apply_news_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
-    report_unswept(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
-                   envelope->time_ns);
+    struct source *source = source_of(reader, envelope);
+    if (source)
+        report_unswept(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
+                       envelope->time_ns);
     /* A busy target never lets the ring run empty. */
     return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
 }
@@ -279,6 +308,10 @@ void reader_free(struct reader *reader)
     merger_free(reader->merger);
     batchers_free(reader->batchers);
     timeline_free(reader->timeline);
+    collect_news(reader);
+    for (const GList *each = reader->pending.head; each; each = each->next)
+        if (((struct news *)each->data)->file)
+            catalog_free_file(reader->catalog, ((struct news *)each->data)->file);
     g_queue_clear_full(&reader->pending, g_free);
     g_async_queue_unref(reader->inbox);
     g_free(reader);
@@ -286,7 +319,8 @@ void reader_free(struct reader *reader)
 
 void reader_post(struct reader *reader, struct news news)
 {
-    news.time_ns = monotonic_ns();
+    if (!news.time_ns)
+        news.time_ns = monotonic_ns();
     g_async_queue_push(reader->inbox, g_memdup2(&news, sizeof news));
     reader->has_news = true;
 }

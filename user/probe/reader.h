@@ -7,13 +7,23 @@
 
 /* What the attaching thread knows and the event stream must show, in its place in time. */
 struct news {
-    enum { NEWS_FOUND, NEWS_IMAGE_ENDED, NEWS_GAP, NEWS_BRIDGED, NEWS_PAUSED, NEWS_WINDOW } type;
-    uint64_t time_ns;
+    enum {
+        NEWS_FOUND,
+        NEWS_IMAGE_ENDED,
+        NEWS_GAP,
+        NEWS_BRIDGED,
+        NEWS_PAUSED,
+        NEWS_WINDOW,
+        NEWS_FILE_UNUSED
+    } type;
+    uint64_t time_ns; /* 0 for now */
     pid_t pid;
     uint64_t since_ns;             /* when a gap began */
     const struct source *source;   /* that was found, attached late, or chosen as a bridge */
+    char program[16];              /* of a gap that has no source, as the code was not examined */
     const struct source *relieved; /* the adapter that a bridge takes over from, or NULL */
     struct window window;          /* post it before control->since_ns changes */
+    struct code_file *file;        /* which the reader frees, once it has read its last record */
 };
 
 /* Losses are counted for all targets together, so they carry a pid only if `only_pid` is set. */

@@ -1,5 +1,7 @@
 #include "probe/readiness.h"
 
+#include "runtimes/map_entries.h"
+
 enum stage { UNSEEN, PLANNED, READY, REFUSED };
 
 struct readiness {
@@ -7,8 +9,19 @@ struct readiness {
     struct reader *reader;
     const struct selection *selection;
     GHashTable *stages; /* by source */
+    GHashTable *stored; /* by source, its struct map_entries */
     struct findings findings;
 };
+
+static int by_text(const void *first, const void *second, G_GNUC_UNUSED void *unused)
+{
+    return strcmp(first, second);
+}
+
+static GTree *versions_new(void)
+{
+    return g_tree_new_full(by_text, NULL, g_free, g_free);
+}
 
 struct readiness *readiness_new(struct programs *programs, struct reader *reader,
                                 const struct selection *selection)
@@ -20,13 +33,15 @@ struct readiness *readiness_new(struct programs *programs, struct reader *reader
         .reader = reader,
         .selection = selection,
         .stages = g_hash_table_new(NULL, NULL),
-        .findings = {g_tree_new((GCompareFunc)g_strcmp0), g_tree_new((GCompareFunc)g_strcmp0), 0}};
+        .stored = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)map_entries_free),
+        .findings = {versions_new(), versions_new(), 0}};
     return readiness;
 }
 
 void readiness_free(struct readiness *readiness)
 {
     g_hash_table_unref(readiness->stages);
+    g_hash_table_unref(readiness->stored);
     g_tree_unref(readiness->findings.selected);
     g_tree_unref(readiness->findings.passed_over);
     g_free(readiness);
@@ -71,7 +86,7 @@ static void record_finding(struct readiness *readiness, const struct source *sou
         GTree *versions = selection_has_runtime(readiness->selection, name) ? findings->selected
                                                                             : findings->passed_over;
         if (!g_tree_lookup(versions, name))
-            g_tree_insert(versions, name, (char *)version);
+            g_tree_insert(versions, g_strdup(name), g_strdup(version));
     }
     if (source_is_selected(source, readiness->selection)) {
         findings->kinds |= source->kinds;
@@ -84,7 +99,11 @@ static bool prepare(struct readiness *readiness, const struct source *source, GE
     if (!source->runtime->prepare || !source->plan.sites[SITES_ALWAYS]->len)
         return true;
     struct bpf_object *program = programs_load(readiness->programs, source->runtime, error);
-    return program && source->runtime->prepare(source, program, error);
+    if (!program)
+        return false;
+    struct map_entries *stored = map_entries_new(program);
+    g_hash_table_insert(readiness->stored, (void *)source, stored);
+    return source->runtime->prepare(source, stored, error);
 }
 
 bool readiness_confirm(struct readiness *readiness, struct source *source)
@@ -97,6 +116,12 @@ bool readiness_confirm(struct readiness *readiness, struct source *source)
         advance(readiness, source, READY, error);
     }
     return stage_of(readiness, source) == READY;
+}
+
+void readiness_forget(struct readiness *readiness, const struct source *source)
+{
+    g_hash_table_remove(readiness->stages, source);
+    g_hash_table_remove(readiness->stored, source);
 }
 
 const struct findings *readiness_findings(const struct readiness *readiness)

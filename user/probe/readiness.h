@@ -21,4 +21,7 @@ void readiness_plan(struct readiness *readiness, struct source *source);
 /* False if the source cannot be traced. The user has then been told why. */
 bool readiness_confirm(struct readiness *readiness, struct source *source);
 
+/* Once no link to it is left. */
+void readiness_forget(struct readiness *readiness, const struct source *source);
+
 const struct findings *readiness_findings(const struct readiness *readiness);

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "probe/calibration.h"
 #include "probe/greeting.h"
-#include "probe/links.h"
 #include "probe/windows.h"
+#include "target/lease.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -21,11 +21,12 @@ struct session {
     struct programs *programs;
     struct catalog *catalog;
     struct reader *reader;
+    struct process_table *table;
     struct attacher *attacher;
     struct watcher *watcher;
-    struct windows windows; /* under --max-overhead */
-    GArray *own_links;      /* of the calibration */
-    GThread *reading;       /* NULL until the probes are live */
+    struct windows windows;    /* under --max-overhead */
+    struct link_set own_links; /* of the calibration */
+    GThread *reading;          /* NULL until the probes are live */
     int signals;
     int live, stop, written; /* eventfds */
     bool abandoned;          /* the user wants the tracer gone, whatever its command does */
@@ -48,6 +49,7 @@ static void go_live(struct session *session)
                                         session->options->command_line};
     struct sink *sink = session->delivery->sink;
 
+    watcher_hint_at_children(session->watcher);
     greet(session->options, attacher_findings(session->attacher), session->delivery->selection,
           watcher_child(session->watcher));
     sink->begin(sink, &origin);
@@ -71,7 +73,7 @@ static void *watch_targets(void *context)
         else
             watcher_run(session->watcher, session->stop, &session->failure);
     }
-    programs_control(session->programs)->enabled = false;
+    watcher_finish(session->watcher);
     eventfd_write(session->stop, 1);
     return NULL;
 }
@@ -87,10 +89,18 @@ static int take_over_signals(void)
     sigaddset(&ending, SIGHUP);
     blocked = ending;
     sigaddset(&blocked, SIGCHLD);
+    sigaddset(&blocked, LEASE_SIGNAL);
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+static bool command_runs(const struct session *session)
+{
+    const struct child *child = watcher_child(session->watcher);
+
+    return session->options->targets.command && !(child && child->ended);
 }
 
 /* The terminal sends Ctrl-C to the command too, which decides for itself whether to end. */
@@ -99,8 +109,7 @@ static bool signal_ends_tracing(struct session *session)
     struct signalfd_siginfo signal;
 
     if (read(session->signals, &signal, sizeof signal) != sizeof signal ||
-        (session->options->targets.command && signal.ssi_signo == SIGINT &&
-         signal.ssi_code == SI_KERNEL))
+        (command_runs(session) && signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL))
         return false;
     return session->abandoned = true;
 }
@@ -162,8 +171,9 @@ static void detach(struct session *session)
 {
     struct link_remover *remover = link_remover_new();
 
-    links_remove(remover, session->own_links);
+    links_remove(remover, &session->own_links);
     g_clear_pointer(&session->attacher, attacher_free);
+    g_clear_pointer(&session->table, process_table_free);
     link_remover_free(remover);
 }
 
@@ -200,12 +210,9 @@ static int trace(struct session *session)
 
 static bool check_pids(const GArray *pids, GError **error)
 {
-    for (unsigned i = 0; i < pids->len; i++) {
-        const int pidfd = process_open(g_array_index(pids, pid_t, i), error);
-        if (pidfd < 0)
+    for (unsigned i = 0; i < pids->len; i++)
+        if (!process_check(g_array_index(pids, pid_t, i), error))
             return false;
-        close(pidfd);
-    }
     return true;
 }
 
@@ -220,7 +227,7 @@ static bool measure_traps(struct session *session, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (calibrate(session->programs, session->own_links, &cause))
+    if (calibrate(session->programs, &session->own_links, &cause))
         return true;
     if (session->options->max_overhead)
         return fail(error, "%s; trace without --max-overhead", cause->message);
@@ -241,17 +248,18 @@ static bool set_up(struct session *session, GError **error)
               programs_new(&selection->filter, ring_bytes(options, selection), error)) ||
         !(session->reader = reader_new(session->programs, session->catalog, session->delivery,
                                        only_pid, error)) ||
+        !(session->table = process_table_new(session->programs, targets, error)) ||
         !measure_traps(session, error))
         return false;
-    session->attacher =
-        attacher_new(session->programs, session->catalog, session->reader, selection);
+    session->attacher = attacher_new(session->programs, session->catalog, session->reader,
+                                     session->table, selection);
     session->watcher =
-        watcher_new(session->programs, session->attacher, session->reader, targets, error);
+        watcher_new(session->programs, session->table, session->attacher, session->reader, targets);
     session->windows =
         (struct windows){options->max_overhead, programs_control(session->programs),
                          session->watcher, session->attacher, .reader = session->reader};
     session->windows.control->windowed = selection->windowed;
-    return session->watcher;
+    return true;
 }
 
 int session_run(const struct session_options *options, struct delivery *delivery)
@@ -259,7 +267,6 @@ int session_run(const struct session_options *options, struct delivery *delivery
     struct session session = {.options = options,
                               .delivery = delivery,
                               .catalog = catalog_new(delivery->selection),
-                              .own_links = g_array_new(false, false, sizeof(int)),
                               .signals = take_over_signals(),
                               .live = eventfd(0, EFD_CLOEXEC),
                               .stop = eventfd(0, EFD_CLOEXEC),
@@ -269,7 +276,6 @@ int session_run(const struct session_options *options, struct delivery *delivery
 
     g_clear_pointer(&session.watcher, watcher_free);
     detach(&session);
-    g_array_unref(session.own_links);
     g_clear_pointer(&session.reader, reader_free);
     g_clear_pointer(&session.programs, programs_free);
     g_clear_error(&session.failure);

@@ -1,158 +1,63 @@
 #include "probe/watcher.h"
 
 #include "base/clock.h"
+#include "probe/discovery.h"
+#include "probe/holder.h"
+#include "target/lease.h"
 
-#include <bpf/libbpf.h>
-#include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* Well below what tt_notices holds. After more at once, some may have been dropped. */
-#define MANY_NOTICES 1024
+/* How often to look for forks that are not followed. Clearing their probes costs as much as
+ * attaching, so a burst of forks should share one sweep. */
+#define SWEEP_NS (500 * NS_PER_MS)
+
+/* Helpers usually end with their command, so those that outlive it get a line only after this. */
+#define ORPHAN_NOTICE_NS (1500 * NS_PER_MS)
 
 struct watcher {
+    struct programs *programs;
+    struct process_table *table;
     struct attacher *attacher;
-    struct reader *reader;
     const struct targets *targets;
-    struct tt_control *control;
-    struct ring_buffer *notices;
-    GHashTable *loading;   /* pids with libraries that are not yet attached */
-    GHashTable *signalled; /* tids with a SIGURG of ours on its way */
-    int child_signals;
+    struct follower *follower;
+    struct discovery discovery;
+    struct holder *holder;
     struct child child;
-    bool has_child;
-    struct scout *scout;  /* NULL for a command */
-    uint64_t attended_ns; /* when the notices were last read */
-    GError *failure;
+    _Atomic bool has_child;
+    int lease_signals;
+    uint64_t swept_ns;
+    uint64_t orphan_notice_ns; /* when it is due; 0 while the command runs */
 };
 
-static int take_notice(void *context, void *bytes, G_GNUC_UNUSED size_t size)
-{
-    struct watcher *watcher = context;
-    const struct loader_notice *notice = bytes;
-
-    g_hash_table_add(watcher->loading, GUINT_TO_POINTER(notice->pid));
-    if (watcher->has_child)
-        g_hash_table_add(watcher->signalled, GUINT_TO_POINTER(notice->tid));
-    return 0;
-}
-
-struct watcher *watcher_new(struct programs *programs, struct attacher *attacher,
-                            struct reader *reader, const struct targets *targets, GError **error)
+struct watcher *watcher_new(struct programs *programs, struct process_table *table,
+                            struct attacher *attacher, struct reader *reader,
+                            const struct targets *targets)
 {
     struct watcher *watcher = g_new(struct watcher, 1);
-    sigset_t child_signal;
+    struct follower *follower = follower_new(table, attacher, reader);
+    sigset_t signals;
 
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
+    sigemptyset(&signals);
+    sigaddset(&signals, LEASE_SIGNAL);
     *watcher =
-        (struct watcher){.attacher = attacher,
-                         .reader = reader,
+        (struct watcher){.programs = programs,
+                         .table = table,
+                         .attacher = attacher,
                          .targets = targets,
-                         .control = programs_control(programs),
-                         .loading = g_hash_table_new(NULL, NULL),
-                         .signalled = g_hash_table_new(NULL, NULL),
-                         .scout = targets->command ? NULL : scout_new(attacher, reader, targets),
-                         .child_signals = signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC),
-                         .notices = ring_buffer__new(programs_map_fd(programs, "tt_notices"),
-                                                     take_notice, watcher, NULL)};
-    watcher->control->hold_loader = targets->command != NULL;
-    if (watcher->notices && watcher->child_signals >= 0)
-        return watcher;
-    error_set(error, "cannot watch for libraries: %s", g_strerror(errno));
-    watcher_free(watcher);
-    return NULL;
+                         .follower = follower,
+                         .discovery = {targets, table, .follower = follower},
+                         .lease_signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
+    return watcher;
 }
 
 void watcher_free(struct watcher *watcher)
 {
-    ring_buffer__free(watcher->notices);
-    close(watcher->child_signals);
-    g_hash_table_unref(watcher->loading);
-    g_hash_table_unref(watcher->signalled);
-    g_clear_pointer(&watcher->scout, scout_free);
-    g_clear_error(&watcher->failure);
+    close(watcher->lease_signals);
+    follower_free(watcher->follower);
     g_free(watcher);
-}
-
-/* Unless it is a command, the process has been running its new code since `since_ns`. */
-static void scan(struct watcher *watcher, pid_t pid, uint64_t since_ns)
-{
-    if (watcher->failure)
-        return;
-    if (watcher->scout)
-        scout_scan(watcher->scout, pid, since_ns, &watcher->failure);
-    else
-        attacher_scan(watcher->attacher, pid, 0, &watcher->failure);
-}
-
-static void scan_all(struct watcher *watcher, uint64_t since_ns)
-{
-    g_autoptr(GArray) pids = attacher_pids(watcher->attacher);
-
-    for (unsigned i = 0; i < pids->len; i++)
-        scan(watcher, g_array_index(pids, pid_t, i), since_ns);
-}
-
-static void attend_loaders(struct watcher *watcher)
-{
-    const uint64_t since_ns = watcher->attended_ns;
-    GHashTableIter pids;
-    void *pid;
-
-    watcher->attended_ns = monotonic_ns();
-    if (ring_buffer__consume(watcher->notices) > MANY_NOTICES)
-        scan_all(watcher, since_ns);
-    g_hash_table_iter_init(&pids, watcher->loading);
-    while (g_hash_table_iter_next(&pids, &pid, NULL))
-        scan(watcher, GPOINTER_TO_INT(pid), since_ns);
-    g_hash_table_remove_all(watcher->loading);
-}
-
-static void adopt(pid_t pid, void *context)
-{
-    struct watcher *watcher = context;
-
-    if (attacher_add(watcher->attacher, pid, NULL))
-        scan(watcher, pid, 0);
-}
-
-static void adopt_image(pid_t pid, bool by_other_thread, void *context)
-{
-    struct watcher *watcher = context;
-
-    if (by_other_thread)
-        attacher_unlink(watcher->attacher, pid);
-    reader_post(watcher->reader, (struct news){NEWS_IMAGE_ENDED, .pid = pid});
-    adopt(pid, watcher);
-}
-
-static bool owns_signal(pid_t tid, void *context)
-{
-    struct watcher *watcher = context;
-
-    attend_loaders(watcher);
-    return g_hash_table_remove(watcher->signalled, GINT_TO_POINTER(tid));
-}
-
-static void attend_child(struct watcher *watcher)
-{
-    const struct child_observer observer = {adopt_image, adopt, owns_signal, watcher};
-    struct signalfd_siginfo signal;
-
-    if (read(watcher->child_signals, &signal, sizeof signal) > 0 && watcher->has_child)
-        child_attend(&watcher->child, &observer);
-}
-
-static bool pass_on_failure(struct watcher *watcher, GError **error)
-{
-    if (!watcher->failure)
-        return true;
-    g_propagate_error(error, g_steal_pointer(&watcher->failure));
-    return false;
 }
 
 /* Each process takes a few descriptors. The command keeps the limit that it would have had. */
@@ -165,47 +70,108 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-bool watcher_start(struct watcher *watcher, GError **error)
+static bool start_command(struct watcher *watcher, GError **error)
 {
-    const struct targets *targets = watcher->targets;
+    struct child *child = &watcher->child;
 
-    if (targets->command &&
-        !(watcher->has_child = child_start(&watcher->child, targets->command, error)))
+    if (!child_fork(child, watcher->targets->command, error))
         return false;
     raise_descriptor_limit();
-    if (watcher->scout && !scout_start(watcher->scout, error))
+    if (!(watcher->holder = holder_new(watcher->programs, watcher->table, child, error))) {
+        child_cancel(child);
         return false;
-
-    /* Breakpoints go in one by one, so events count only from here. The second scan finds what was
-     * loaded while the linker's probe was silent. */
-    watcher->control->since_ns = watcher->attended_ns = monotonic_ns();
-    watcher->control->enabled = true;
-    scan_all(watcher, watcher->attended_ns);
-    return pass_on_failure(watcher, error);
+    }
+    follower_add_command(watcher->follower, child->pid);
+    return watcher->has_child = child_run(child, error);
 }
 
-static bool targets_remain(const struct watcher *watcher)
+static bool find_targets(struct watcher *watcher, GError **error)
 {
-    return watcher->scout ? scout_has_targets(watcher->scout) : !watcher->child.ended;
+    raise_descriptor_limit();
+    return (watcher->holder = holder_new(watcher->programs, watcher->table, NULL, error)) &&
+           discovery_start(&watcher->discovery, error) && follower_attend(watcher->follower, error);
+}
+
+bool watcher_start(struct watcher *watcher, GError **error)
+{
+    struct tt_control *control = programs_control(watcher->programs);
+
+    if (!(watcher->targets->command ? start_command : find_targets)(watcher, error))
+        return false;
+    /* Breakpoints go in one by one, so events count only from here. */
+    control->since_ns = watcher->swept_ns = monotonic_ns();
+    control->enabled = true;
+    follower_begin(watcher->follower, control->since_ns);
+    return watcher->has_child || follower_attend(watcher->follower, error);
+}
+
+void watcher_hint_at_children(const struct watcher *watcher)
+{
+    discovery_hint_at_children(&watcher->discovery);
+}
+
+static bool attend(struct watcher *watcher, GError **error)
+{
+    g_autoptr(GArray) held = holder_take_held(watcher->holder);
+    struct signalfd_siginfo signal;
+
+    while (read(watcher->lease_signals, &signal, sizeof signal) > 0)
+        continue;
+    discovery_poll(&watcher->discovery);
+    const bool is_sound = follower_attend(watcher->follower, error);
+    holder_release(watcher->holder, held);
+    if (monotonic_ns() > watcher->swept_ns + SWEEP_NS) {
+        watcher->swept_ns = monotonic_ns();
+        if (process_table_clear_strays(watcher->table))
+            attacher_sweep(watcher->attacher);
+    }
+    return is_sound;
+}
+
+/* A launcher may end before its workers. A daemon that has no runtime is not waited for. */
+static bool command_remains(struct watcher *watcher)
+{
+    if (!watcher->child.ended || follower_find(watcher->follower, watcher->child.pid))
+        return true;
+    if (!watcher->orphan_notice_ns)
+        watcher->orphan_notice_ns = monotonic_ns() + ORPHAN_NOTICE_NS;
+    if (!follower_expects_events(watcher->follower))
+        return false;
+    if (monotonic_ns() > watcher->orphan_notice_ns) {
+        notice("%s has ended; tracing the processes that it started, until they end or Ctrl-C",
+               watcher->child.program);
+        watcher->orphan_notice_ns = UINT64_MAX;
+    }
+    return true;
+}
+
+static bool targets_remain(struct watcher *watcher)
+{
+    return watcher->has_child ? command_remains(watcher)
+                              : watcher->discovery.has_cgroup || follower_count(watcher->follower);
 }
 
 bool watcher_run(struct watcher *watcher, int stop_fd, GError **error)
 {
     struct pollfd sources[] = {{stop_fd, POLLIN, 0},
-                               {ring_buffer__epoll_fd(watcher->notices), POLLIN, 0},
-                               {watcher->child_signals, POLLIN, 0},
-                               {attacher_exit_fd(watcher->attacher), POLLIN, 0}};
+                               {process_table_notice_fd(watcher->table), POLLIN, 0},
+                               {holder_fd(watcher->holder), POLLIN, 0},
+                               {watcher->lease_signals, POLLIN, 0}};
+    bool is_sound = true;
 
-    while (!sources[0].revents && !watcher->failure && targets_remain(watcher)) {
-        poll(sources, G_N_ELEMENTS(sources), watcher->scout ? scout_wait_ms(watcher->scout) : -1);
-        attend_loaders(watcher);
-        attend_child(watcher);
-        if (watcher->scout && !watcher->failure)
-            scout_poll(watcher->scout, &watcher->failure);
-        attacher_drop_ended(watcher->attacher);
+    while (!sources[0].revents && is_sound && targets_remain(watcher)) {
+        poll(sources, G_N_ELEMENTS(sources), attacher_tidy(watcher->attacher));
+        is_sound = attend(watcher, error);
     }
     attacher_await_bridges(watcher->attacher);
-    return pass_on_failure(watcher, error);
+    return is_sound;
+}
+
+void watcher_finish(struct watcher *watcher)
+{
+    follower_finish(watcher->follower, watcher->has_child && !command_remains(watcher));
+    programs_control(watcher->programs)->enabled = false;
+    g_clear_pointer(&watcher->holder, holder_free);
 }
 
 struct child *watcher_child(struct watcher *watcher)

@@ -15,6 +15,7 @@ enum site_group {
     SITES_ALWAYS,
     SITES_BESIDE_PROBES, /* other files with the header's probes */
     SITES_BESIDE_ADAPTERS,
+    SITES_IN_COMMANDS, /* the process was started by the tracer, or descends from one that was */
     SITE_GROUP_COUNT
 };
 

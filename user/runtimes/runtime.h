@@ -3,7 +3,7 @@
  *
  * It is shown each mapped file once, answers with probe sites, and turns its records into events.
  * recognise() and plan() run on the thread that attaches; decode() and receive() on the one that
- * reads the ring, and only afterwards. */
+ * reads the ring, and only afterwards. A source is freed once no process maps its file. */
 #pragma once
 
 #include "event/timeline.h"
@@ -23,7 +23,7 @@ struct source {
     struct plan plan;
 };
 
-struct bpf_object;
+struct map_entries;
 
 enum runtime_role {
     ROLE_ADAPTER, /* probes a stock library's functions */
@@ -44,7 +44,7 @@ struct runtime {
     bool (*plan)(struct source *source, const struct selection *selection, GError **error);
 
     /* Optional: writes to the program's own maps, before the source is first attached. */
-    bool (*prepare)(const struct source *source, struct bpf_object *program, GError **error);
+    bool (*prepare)(const struct source *source, struct map_entries *stored, GError **error);
 
     /* Fills in the event from a record. For a span it is called with the open record, then with the
      * closing one unless the function threw. The payload has envelope->size untrusted bytes. A
@@ -63,10 +63,6 @@ struct runtime {
 
     GDestroyNotify free_state;
 };
-
-/* For prepare(): sets one entry of a map. `size` is checked against the map's. */
-bool program_store(const struct bpf_object *program, const char *map, uint32_t key,
-                   const void *value, size_t size, GError **error);
 
 /* Ends with NULL. */
 extern const struct runtime *const runtimes[];

@@ -2,20 +2,15 @@
 
 #include "base/capabilities.h"
 #include "base/invoker.h"
-#include "target/process.h"
 
 #include <errno.h>
 #include <grp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define FOLLOWED \
-    (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
 
 static char **environment_for(const struct invoker *invoker)
 {
@@ -79,80 +74,45 @@ static bool fail_to_run(const char *program, int cause, GError **error)
     return fail(error, "cannot run %s: %s", program, g_strerror(cause));
 }
 
-bool child_start(struct child *child, char **command, GError **error)
+bool child_fork(struct child *child, char **command, GError **error)
 {
     const struct invoker *invoker = invoker_get();
     g_auto(GStrv) environment = environment_for(invoker);
-    int line[2], cause = 0;
+    int line[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line))
         return fail_to_run(command[0], errno, error);
-    *child = (struct child){.pid = fork_seizable()};
+    *child = (struct child){.pid = fork_seizable(), .program = command[0], .line = line[0]};
+    const int cause = errno;
     if (child->pid == 0) {
         close(line[0]);
         become(command, environment, invoker, line[1]);
     }
-    const bool seized = child->pid > 0 && ptrace(PTRACE_SEIZE, child->pid, 0, FOLLOWED) == 0;
-    if (!seized)
-        error_set(error, "cannot start %s under ptrace: %s; start it yourself and use -p",
-                  command[0], g_strerror(errno));
     close(line[1]);
-    if (seized && write(line[0], "", 1) == 1 && read(line[0], &cause, sizeof cause) > 0)
-        fail_to_run(command[0], cause, error);
-    close(line[0]);
-    return seized && !cause;
+    if (child->pid < 0)
+        close(line[0]);
+    return child->pid > 0 || fail_to_run(command[0], cause, error);
 }
 
-static void note_end(struct child *child, pid_t tid, int status)
+void child_cancel(struct child *child)
 {
-    if (tid != child->pid)
-        return;
+    close(child->line);
+}
+
+bool child_run(struct child *child, GError **error)
+{
+    int cause = 0;
+
+    if (write(child->line, "", 1) == 1 && read(child->line, &cause, sizeof cause) > 0)
+        fail_to_run(child->program, cause, error);
+    close(child->line);
+    return !cause;
+}
+
+void child_note_end(struct child *child, int wait_status)
+{
+    child->status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
     child->ended = true;
-    child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-static bool is_stop_signal(int signal)
-{
-    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-}
-
-/* The id that the thread had before; it now has the process's. */
-static pid_t caller_of_exec(pid_t pid)
-{
-    unsigned long former = pid;
-
-    ptrace(PTRACE_GETEVENTMSG, pid, 0, &former);
-    return (pid_t)former;
-}
-
-static void attend_stop(pid_t tid, int status, const struct child_observer *observer)
-{
-    const int event = status >> 16;
-    int signal = WSTOPSIG(status);
-
-    if (event == PTRACE_EVENT_STOP && is_stop_signal(signal)) {
-        ptrace(PTRACE_LISTEN, tid, 0, 0); /* job control: it stays stopped until SIGCONT */
-        return;
-    }
-    if (event == PTRACE_EVENT_EXEC)
-        observer->has_new_image(tid, caller_of_exec(tid) != tid, observer->context);
-    else if (event == PTRACE_EVENT_STOP && process_of_thread(tid) == tid)
-        observer->may_be_new(tid, observer->context);
-    if (event || (signal == SIGURG && observer->owns_signal(tid, observer->context)))
-        signal = 0;
-    ptrace(PTRACE_CONT, tid, 0, signal);
-}
-
-void child_attend(struct child *child, const struct child_observer *observer)
-{
-    int status;
-
-    for (pid_t tid; (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-        if (WIFSTOPPED(status))
-            attend_stop(tid, status, observer);
-        else
-            note_end(child, tid, status);
-    }
 }
 
 void child_check(struct child *child)
@@ -160,5 +120,5 @@ void child_check(struct child *child)
     int status;
 
     if (!child->ended && waitpid(child->pid, &status, WNOHANG) == child->pid && !WIFSTOPPED(status))
-        note_end(child, child->pid, status);
+        child_note_end(child, status);
 }

@@ -1,34 +1,27 @@
-/* The command that the tracer starts, and its descendants, held under ptrace whenever they have new
- * code, so that probes are in place before it runs. Ptrace stops end with the tracer, unlike
- * SIGSTOP.
- *
- * One thread makes all calls but child_check(). When that thread ends, the processes run free. */
+/* The command that the tracer starts. */
 #pragma once
 
 #include "base/error.h"
 
 #include <sys/types.h>
 
-struct child_observer {
-    /* The process waits until these return. */
-    void (*has_new_image)(pid_t pid, bool by_other_thread, void *context);
-    void (*may_be_new)(pid_t pid, void *context);
-    /* The thread got SIGURG. True if the tracer sent it, in which case it is not delivered. */
-    bool (*owns_signal)(pid_t tid, void *context);
-    void *context;
-};
-
 struct child {
     pid_t pid;
-    bool ended;
+    const char *program;
+    int line; /* on which it waits to be run */
+    _Atomic bool ended;
     int status; /* as a shell would give it */
 };
 
-/* Starts the command as the user who ran sudo, and with none of the tracer's capabilities. */
-bool child_start(struct child *child, char **command, GError **error);
+/* Forks a process that waits for child_run() or child_cancel(). */
+bool child_fork(struct child *child, char **command, GError **error);
+void child_cancel(struct child *child);
 
-/* Deals with every pending stop. Call it on SIGCHLD. */
-void child_attend(struct child *child, const struct child_observer *observer);
+/* Runs the command as the user who ran sudo, and with none of the tracer's capabilities. */
+bool child_run(struct child *child, GError **error);
+
+/* For a caller that has reaped it. */
+void child_note_end(struct child *child, int wait_status);
 
 /* Takes the status if the command has ended, without blocking. */
 void child_check(struct child *child);

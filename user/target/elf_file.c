@@ -140,6 +140,17 @@ const GElf_Shdr *elf_section_named(const struct elf_file *file, const char *name
     return NULL;
 }
 
+uint64_t elf_code_bytes(const struct elf_file *file)
+{
+    uint64_t bytes = 0;
+
+    for (unsigned i = 0; i < file->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
+        bytes += segment->p_type == PT_LOAD && segment->p_flags & PF_X ? segment->p_filesz : 0;
+    }
+    return bytes;
+}
+
 static const GElf_Phdr *segment_holding(const struct elf_file *file, uint64_t address,
                                         uint32_t flags)
 {

@@ -26,6 +26,9 @@ const GElf_Phdr *elf_segment_of_type(const struct elf_file *file, uint32_t type)
 const GElf_Shdr *elf_section_at(const struct elf_file *file, size_t index);
 const GElf_Shdr *elf_section_named(const struct elf_file *file, const char *name);
 
+/* In the segments that are executable. */
+uint64_t elf_code_bytes(const struct elf_file *file);
+
 /* The file offset of an address in a segment that has all of `flags`, such as PF_X; 0 if none. */
 uint64_t elf_offset_of(const struct elf_file *file, uint64_t address, uint32_t flags);
 

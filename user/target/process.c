@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFC /* PROC_PID_INIT_INO */
+#define PF_EXITING 4
 
 static char *read_proc(pid_t pid, const char *name)
 {
@@ -20,7 +22,8 @@ static char *read_proc(pid_t pid, const char *name)
     return g_file_get_contents(path, &contents, NULL, NULL) ? contents : NULL;
 }
 
-pid_t process_of_thread(pid_t tid)
+/* The process that a thread belongs to; 0 if it is gone. */
+static pid_t process_of_thread(pid_t tid)
 {
     g_autofree char *status = read_proc(tid, "status");
     g_auto(GStrv) halves = g_strsplit(status ? status : "", "\nTgid:", 2);
@@ -28,22 +31,40 @@ pid_t process_of_thread(pid_t tid)
     return halves[0] && halves[1] ? (pid_t)strtol(halves[1], NULL, 10) : 0;
 }
 
-int process_open(pid_t pid, GError **error)
+bool process_check(pid_t pid, GError **error)
 {
-    const int pidfd = pid == getpid() ? -1 : (int)syscall(SYS_pidfd_open, pid, 0), cause = errno;
-
-    if (pidfd >= 0)
-        return pidfd;
     const pid_t owner = process_of_thread(pid);
+
     if (!owner)
-        error_set(error, "no process has pid %d; find the right one with ps or pgrep", pid);
-    else if (owner == getpid())
-        error_set(error, "pid %d is this tracer; give the pid of the job", pid);
-    else if (owner != pid)
-        error_set(error, "%d is a thread of process %d; use -p %d", pid, owner, owner);
-    else
-        error_set(error, "cannot watch pid %d: %s", pid, g_strerror(cause));
-    return -1;
+        return fail(error, "no process has pid %d; find the right one with ps or pgrep", pid);
+    if (owner == getpid())
+        return fail(error, "pid %d is this tracer; give the pid of the job", pid);
+    return owner == pid ||
+           fail(error, "%d is a thread of process %d; use -p %d", pid, owner, owner);
+}
+
+bool process_has_ended(pid_t pid)
+{
+    const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+    if (pidfd < 0)
+        return errno == ESRCH;
+    const bool ended = poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) > 0;
+    close(pidfd);
+    return ended;
+}
+
+GArray *process_list(void)
+{
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+
+    for (const char *name; proc && (name = g_dir_read_name(proc));) {
+        const pid_t pid = (pid_t)strtol(name, NULL, 10);
+        if (pid)
+            g_array_append_val(pids, pid);
+    }
+    return pids;
 }
 
 static void mapping_clear(void *mapping)
@@ -63,6 +84,7 @@ static bool parse_mapping(const char *line, struct mapping *mapping)
         rights[2] != 'x' || !mapping->inode || line[path_at] != '/')
         return false;
     mapping->device = makedev(major, minor);
+    mapping->code_bytes = mapping->end - mapping->start;
     mapping->path = g_strchomp(g_strdup(line + path_at));
     return true;
 }
@@ -85,62 +107,59 @@ GArray *process_mappings(pid_t pid, GError **error)
     while (getline(&line, &room, maps) > 0) {
         if (!parse_mapping(line, &mapping))
             continue;
-        if (g_hash_table_add(seen, g_strdup_printf("%lx:%lx", mapping.device, mapping.inode)))
-            g_array_append_val(mappings, mapping);
-        else
+        g_autofree char *file = g_strdup_printf("%lx:%lx", mapping.device, mapping.inode);
+        const unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(seen, file));
+        if (number) {
+            g_array_index(mappings, struct mapping, number - 1).code_bytes += mapping.code_bytes;
             mapping_clear(&mapping);
+        } else {
+            g_array_append_val(mappings, mapping);
+            g_hash_table_insert(seen, g_steal_pointer(&file), GUINT_TO_POINTER(mappings->len));
+        }
     }
     fclose(maps);
     return mappings;
 }
 
-/* Opening a device can have effects, so look before opening. */
-static int open_if_mapped(const char *path, const struct mapping *mapping)
+static int locate_if_mapped(const char *path, const struct mapping *mapping, struct stat *status)
 {
     const int place = open(path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    int fd = -1, cause = ENOENT;
 
-    if (place < 0)
-        return -1;
-    if (fstat(place, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == mapping->inode) {
-        g_autofree char *reopen = g_strdup_printf("/proc/self/fd/%d", place);
-        fd = open(reopen, O_RDONLY | O_CLOEXEC);
-        cause = errno;
-    }
+    if (place < 0 ||
+        (fstat(place, status) == 0 && S_ISREG(status->st_mode) && status->st_ino == mapping->inode))
+        return place;
     close(place);
-    errno = cause;
-    return fd;
+    errno = ENOENT;
+    return -1;
 }
 
 /* map_files takes CAP_CHECKPOINT_RESTORE. Without it the name serves, while it is the same file. */
-int process_open_mapping(pid_t pid, const struct mapping *mapping)
+int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat *status)
 {
     g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                                 mapping->start, mapping->end);
     g_autofree char *by_name = g_strdup_printf("/proc/%d/root%s", pid, mapping->path);
-    int fd = open_if_mapped(by_range, mapping);
+    int place = locate_if_mapped(by_range, mapping, status);
 
-    if (fd < 0 && (errno == EPERM || errno == EACCES) &&
-        (fd = open_if_mapped(by_name, mapping)) < 0)
+    if (place < 0 && (errno == EPERM || errno == EACCES) &&
+        (place = locate_if_mapped(by_name, mapping, status)) < 0 && errno != EMFILE &&
+        !process_status(pid).is_exiting)
         errno = EACCES;
-    return fd;
+    return place;
 }
 
-struct lineage process_lineage(pid_t pid)
+struct process_status process_status(pid_t pid)
 {
     /* The numbers are those of proc(5). The first thread's file is cheaper than the process's. */
-    enum { AFTER_NAME = 2, PARENT = 4, CODE_END = 27, STACK_START = 28 };
+    enum { AFTER_NAME = 2, PARENT = 4, FLAGS = 9 };
     g_autofree char *name = g_strdup_printf("task/%d/stat", pid), *stat = read_proc(pid, name);
     char *next = stat ? strrchr(stat, ')') : NULL;
-    uint64_t fields[STACK_START + 1] = {0};
+    uint64_t fields[FLAGS + 1] = {0};
 
-    for (unsigned i = AFTER_NAME + 1; next && i <= STACK_START; i++)
+    for (unsigned i = AFTER_NAME + 1; next && i <= FLAGS; i++)
         if ((next = strchr(next + 1, ' ')))
             fields[i] = strtoull(next, NULL, 10);
-    return (struct lineage){(pid_t)fields[PARENT], fields[CODE_END] && fields[STACK_START]
-                                                       ? fields[CODE_END] ^ fields[STACK_START]
-                                                       : 0};
+    return (struct process_status){(pid_t)fields[PARENT], !stat || fields[FLAGS] & PF_EXITING};
 }
 
 uint32_t own_pid_namespace(void)

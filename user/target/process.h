@@ -3,36 +3,39 @@
 
 #include "base/error.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 /* A file with code in it. */
 struct mapping {
     char *path; /* in the target's mount namespace; the file may since have been deleted */
     dev_t device;
     ino_t inode;
-    uint64_t start, end;
+    uint64_t start, end; /* of its first stretch of code */
+    uint64_t code_bytes; /* in all of them */
 };
 
-/* A pidfd. The error tells a thread id or the tracer's own from no process at all. */
-int process_open(pid_t pid, GError **error);
+/* The error tells a thread id or the tracer's own from no process at all. */
+bool process_check(pid_t pid, GError **error);
+
+/* Whether all of its threads have. */
+bool process_has_ended(pid_t pid);
+
+/* An array of pid_t: every process in /proc. */
+GArray *process_list(void);
 
 /* An array of struct mapping, with each file once. */
 GArray *process_mappings(pid_t pid, GError **error);
 
-/* Opens the very file that is mapped, whatever now has its name. Sets errno to EACCES if that
- * needs more rights. */
-int process_open_mapping(pid_t pid, const struct mapping *mapping);
+/* An O_PATH descriptor of the very file that is mapped, whatever now has its name. Otherwise errno
+ * is EACCES if that needs more rights, and ENOENT if no regular file is mapped there. */
+int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat *status);
 
-/* The process that a thread belongs to; 0 if it is gone. */
-pid_t process_of_thread(pid_t tid);
-
-struct lineage {
-    pid_t parent;
-    uint64_t image; /* kept by fork and changed by exec; 0 until an exec is complete */
+struct process_status {
+    pid_t parent;    /* 0 if it is gone */
+    bool is_exiting; /* its first thread is, or has gone */
 };
 
-/* Zeros if it is gone. */
-struct lineage process_lineage(pid_t pid);
+struct process_status process_status(pid_t pid);
 
 /* The inode of the tracer's pid namespace; 0 for the initial one. */
 uint32_t own_pid_namespace(void);

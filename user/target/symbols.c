@@ -29,9 +29,11 @@ struct table {
     const GElf_Shdr *symbols, *strings;
 };
 
+enum match { MATCH_START, MATCH_END, MATCH_VERSIONS };
+
 struct pattern {
     const char *text;
-    bool at_end;
+    enum match match;
     struct note ends, mask;
     size_t name_bytes; /* read for it so far */
 };
@@ -171,10 +173,11 @@ static const GPtrArray *notes_of(const struct table *table, enum symbol_scope sc
     return index->notes[scope];
 }
 
-static struct pattern pattern_of(const char *text, bool at_end)
+static struct pattern pattern_of(const char *text, enum match match)
 {
+    const bool at_end = match == MATCH_END;
     const size_t length = strlen(text);
-    struct pattern pattern = {text, at_end, .ends = note_of(text, length, 0)};
+    struct pattern pattern = {text, match, .ends = note_of(text, length, 0)};
     char ones[1 + sizeof pattern.ends.head];
 
     memset(ones, 0xff, sizeof ones);
@@ -224,8 +227,10 @@ static void collect(struct symbols *found, const struct table *table, const GArr
         if (!symbol)
             continue;
         pattern->name_bytes += strlen(symbol->name);
-        if (symbols_get(found, symbol->name) ||
-            !(pattern->at_end ? g_str_has_suffix : g_str_has_prefix)(symbol->name, pattern->text))
+        const struct symbol *known = symbols_get(found, symbol->name);
+        if ((known && (pattern->match != MATCH_VERSIONS || known->address == symbol->address)) ||
+            !(pattern->match == MATCH_END ? g_str_has_suffix : g_str_has_prefix)(symbol->name,
+                                                                                 pattern->text))
             continue;
         g_hash_table_insert(found->by_name, symbol->name, symbol);
         g_ptr_array_add(found->all, g_steal_pointer(&symbol));
@@ -233,7 +238,7 @@ static void collect(struct symbols *found, const struct table *table, const GArr
 }
 
 static struct symbols *search(const struct elf_file *file, enum symbol_scope widest,
-                              const char *const *texts, bool at_end)
+                              const char *const *texts, enum match match)
 {
     struct symbols *found = g_new(struct symbols, 1);
     struct table table;
@@ -245,9 +250,10 @@ static struct symbols *search(const struct elf_file *file, enum symbol_scope wid
             continue;
         const GPtrArray *notes = notes_of(&table, scope);
         for (const char *const *text = texts; *text; text++) {
-            struct pattern pattern = pattern_of(*text, at_end);
+            struct pattern pattern = pattern_of(*text, match);
             for (unsigned bin = 0; bin < notes->len; bin++)
-                if (notes->pdata[bin] && (at_end || !**text || bin == (uint8_t) * *text))
+                if (notes->pdata[bin] &&
+                    (match == MATCH_END || !**text || bin == (uint8_t) * *text))
                     collect(found, &table, notes->pdata[bin], &pattern);
         }
     }
@@ -257,13 +263,18 @@ static struct symbols *search(const struct elf_file *file, enum symbol_scope wid
 struct symbols *symbols_find(const struct elf_file *file, enum symbol_scope scope,
                              const char *const *prefixes)
 {
-    return search(file, scope, prefixes, false);
+    return search(file, scope, prefixes, MATCH_START);
 }
 
 struct symbols *symbols_find_ending(const struct elf_file *file, enum symbol_scope scope,
                                     const char *ending)
 {
-    return search(file, scope, (const char *[]){ending, NULL}, true);
+    return search(file, scope, (const char *[]){ending, NULL}, MATCH_END);
+}
+
+struct symbols *symbols_find_versions(const struct elf_file *file, const char *prefix)
+{
+    return search(file, SYMBOLS_ALL, (const char *[]){prefix, NULL}, MATCH_VERSIONS);
 }
 
 void symbols_free(struct symbols *symbols)

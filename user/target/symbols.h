@@ -25,6 +25,10 @@ struct symbols *symbols_find(const struct elf_file *file, enum symbol_scope scop
                              const char *const *prefixes);
 struct symbols *symbols_find_ending(const struct elf_file *file, enum symbol_scope scope,
                                     const char *ending);
+
+/* Here a name is listed once for each of its versions, as glibc keeps for old programs. */
+struct symbols *symbols_find_versions(const struct elf_file *file, const char *prefix);
+
 void symbols_free(struct symbols *symbols);
 typedef struct symbols Symbols;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)

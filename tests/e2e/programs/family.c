@@ -139,12 +139,24 @@ static void thread_in_span(long unused)
     pthread_join(thread, NULL);
 }
 
+static void *take_requests(void *unused);
+
+/* A second thread takes over the requests, and the first ends. */
+static void hand_over_to_thread(long unused)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, take_requests, (void *)unused);
+    puts("done");
+    pthread_exit(NULL);
+}
+
 static void quit(long status)
 {
     exit((int)status);
 }
 
-int main(int argc __attribute__((unused)), char **argv)
+static void *take_requests(void *unused __attribute__((unused)))
 {
     static const struct request requests[] = {{"work", work},
                                               {"pid", pid},
@@ -154,12 +166,18 @@ int main(int argc __attribute__((unused)), char **argv)
                                               {"exec_in_thread", exec_in_thread},
                                               {"crowd", crowd},
                                               {"quit", quit},
+                                              {"hand_over_to_thread", hand_over_to_thread},
                                               {"thread_in_batch", thread_in_batch},
                                               {"stay_in_batch", stay_in_batch},
                                               {"thread_in_span", thread_in_span},
                                               {0}};
 
+    exit(serve(requests));
+}
+
+int main(int argc __attribute__((unused)), char **argv)
+{
     command = argv;
     setvbuf(stdin, NULL, _IONBF, 0); /* requests pass from one process to the next */
-    return serve(requests);
+    take_requests(NULL);
 }

@@ -1,6 +1,7 @@
 /* The BLAS adapter: gemm and gemv in whatever file defines them, a library or a static copy. */
 #include "runtimes/blas/call.h"
 #include "runtimes/blas/native.h"
+#include "runtimes/map_entries.h"
 #include "runtimes/shortfall.h"
 #include "runtimes/subset.h"
 #include "target/spills.h"
@@ -118,14 +119,14 @@ static bool plan(struct source *source, const struct selection *selection,
     return true;
 }
 
-static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+static bool prepare(const struct source *source, struct map_entries *stored, GError **error)
 {
     const GArray *entries = source->state;
 
     for (unsigned i = 0; i < entries->len; i++) {
         const struct routine *routine = &entry_point_at(source, i)->routine;
-        if (!program_store(program, "tt_blas_routines", blas_signature_key(source->id, i),
-                           &routine->signature, sizeof routine->signature, error))
+        if (!map_entries_add(stored, "tt_blas_routines", blas_signature_key(source->id, i),
+                             &routine->signature, sizeof routine->signature, error))
             return false;
     }
     return true;

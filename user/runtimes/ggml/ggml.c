@@ -2,6 +2,7 @@
  * of operations; the CPU back end; and other back ends. A static build has them all. */
 #include "runtimes/ggml/node.h"
 #include "runtimes/ggml/operations.h"
+#include "runtimes/map_entries.h"
 #include "runtimes/runtime.h"
 #include "runtimes/shortfall.h"
 
@@ -159,13 +160,13 @@ static bool plan(struct source *source, const struct selection *selection, GErro
            plan_hook(source, "ggml_compute_forward_rms_norm_mul_fused", GGML_FUSED_NODE, error);
 }
 
-static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+static bool prepare(const struct source *source, struct map_entries *stored, GError **error)
 {
     const struct parts *parts = source->state;
 
     return !parts->dialect ||
-           program_store(program, "tt_ggml_dialects", source->id, &parts->dialect->for_kernel,
-                         sizeof parts->dialect->for_kernel, error);
+           map_entries_add(stored, "tt_ggml_dialects", source->id, &parts->dialect->for_kernel,
+                           sizeof parts->dialect->for_kernel, error);
 }
 
 static const char *device_of(const char *engine)

@@ -2,6 +2,7 @@
  * file, so it takes the bridge in tools/halide. */
 #include "runtimes/halide/records.h"
 #include "runtimes/halide/trace.h"
+#include "runtimes/map_entries.h"
 #include "target/notes.h"
 
 #include "halide.skel.h"
@@ -166,14 +167,14 @@ static bool plan(struct source *source, const struct selection *selection, GErro
     return planned;
 }
 
-static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+static bool prepare(const struct source *source, struct map_entries *stored, GError **error)
 {
     const struct halide_file *file = source->state;
 
     for (unsigned i = 0; i < file->pipelines->all->len; i++) {
         const uint32_t key = HALIDE_PIPELINE_KEY(source->id, HALIDE_PIPELINES + i);
         const struct tt_halide_buffers *buffers = &pipeline_at(file, i)->buffers;
-        if (!program_store(program, "tt_halide_pipelines", key, buffers, sizeof *buffers, error))
+        if (!map_entries_add(stored, "tt_halide_pipelines", key, buffers, sizeof *buffers, error))
             return false;
     }
     return true;

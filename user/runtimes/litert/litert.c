@@ -2,6 +2,7 @@
  * of the interpreter's subgraphs. The Python wheel has a private copy of both, with symbols. */
 #include "runtimes/litert/buffers.h"
 #include "runtimes/litert/layout.h"
+#include "runtimes/map_entries.h"
 
 #include "litert.skel.h"
 
@@ -102,12 +103,12 @@ static bool plan(struct source *source, const struct selection *selection, GErro
     return true;
 }
 
-static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+static bool prepare(const struct source *source, struct map_entries *stored, GError **error)
 {
     const struct litert *litert = source->state;
 
-    return program_store(program, "tt_litert_files", source->id, &litert->layout,
-                         sizeof litert->layout, error);
+    return map_entries_add(stored, "tt_litert_files", source->id, &litert->layout,
+                           sizeof litert->layout, error);
 }
 
 static void open_call(struct event *event, enum litert_function function,

@@ -1,4 +1,5 @@
 /* Stock oneDNN, as a library of its own or linked into another. */
+#include "runtimes/map_entries.h"
 #include "runtimes/onednn/descriptions.h"
 #include "runtimes/onednn/info.h"
 #include "runtimes/runtime.h"
@@ -201,12 +202,12 @@ static bool plan(struct source *source, const struct selection *selection, GErro
             plan_create(source, filter, error));
 }
 
-static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+static bool prepare(const struct source *source, struct map_entries *stored, GError **error)
 {
     const struct library *library = ((const struct onednn *)source->state)->library;
 
-    return program_store(program, "tt_onednn_files", source->id, &library->layout,
-                         sizeof library->layout, error);
+    return map_entries_add(stored, "tt_onednn_files", source->id, &library->layout,
+                           sizeof library->layout, error);
 }
 
 static void decode_failure(struct onednn *onednn, const struct envelope *envelope,

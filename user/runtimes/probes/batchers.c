@@ -51,3 +51,13 @@ struct last_batch batchers_end_process(struct batchers *batchers, uint32_t pid, 
     g_hash_table_remove(batchers->by_pid, GUINT_TO_POINTER(pid));
     return batch;
 }
+
+static gboolean is_from(G_GNUC_UNUSED void *pid, void *batch, void *source)
+{
+    return ((const struct last_batch *)batch)->source == source;
+}
+
+void batchers_forget(struct batchers *batchers, const struct source *source)
+{
+    g_hash_table_foreach_remove(batchers->by_pid, is_from, (void *)source);
+}

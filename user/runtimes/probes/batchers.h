@@ -18,3 +18,6 @@ struct last_batch {
 };
 
 struct last_batch batchers_end_process(struct batchers *batchers, uint32_t pid, uint64_t time_ns);
+
+/* Before a source is freed. */
+void batchers_forget(struct batchers *batchers, const struct source *source);

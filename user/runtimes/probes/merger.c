@@ -185,6 +185,26 @@ struct unswept merger_end_process(struct merger *merger, uint32_t pid)
     return unswept;
 }
 
+static int compare_source(const void *record, const void *source)
+{
+    return ((const struct waiting *)record)->source != source;
+}
+
+void merger_forget(struct merger *merger, const struct source *source)
+{
+    GHashTableIter processes;
+    struct process *process;
+
+    g_hash_table_iter_init(&processes, merger->processes);
+    while (g_hash_table_iter_next(&processes, NULL, (void **)&process)) {
+        const bool has_part = process->bridge == source || process->adapter == source;
+        if (has_part || g_queue_find_custom(&process->records, source, compare_source))
+            replay_until(merger, process, &process->records, UINT64_MAX);
+        if (has_part)
+            g_hash_table_iter_remove(&processes);
+    }
+}
+
 static void process_free(void *pointer)
 {
     struct process *process = pointer;

@@ -34,3 +34,6 @@ struct unswept merger_add(struct merger *merger, struct source *source,
 /* Replays all that waits, and gives what a process that was killed, or that left by _exit() or
  * exec, may not have sent. Pid 0 is every process. */
 struct unswept merger_end_process(struct merger *merger, uint32_t pid);
+
+/* Before a source is freed: replays what depends on it. */
+void merger_forget(struct merger *merger, const struct source *source);

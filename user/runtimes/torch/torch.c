@@ -1,13 +1,12 @@
 /* Stock PyTorch. Every call of an operation, from Python, C++, another operation or autograd, goes
  * through its exported at::_ops::NAME::call on the way to the dispatcher, which is where
  * torch.profiler records it. Boxed calls alone take another way. */
+#include "runtimes/map_entries.h"
 #include "runtimes/torch/library.h"
 #include "runtimes/torch/sites.h"
 
 #include "torch.skel.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <string.h>
 
 #define ALLOC "_ZN3c109alloc_cpuEm"
@@ -99,7 +98,7 @@ static bool plan(struct source *source, const struct selection *selection, GErro
             plan_add_point(&source->plan, SITES_ALWAYS, library->free, TORCH_FREE, error));
 }
 
-static bool prepare(const struct source *source, struct bpf_object *program, GError **error)
+static bool prepare(const struct source *source, struct map_entries *stored, GError **error)
 {
     const struct library *library = source->state;
     uint32_t id = source->id, count = library->operations ? library->operations->all->len : 0;
@@ -110,11 +109,9 @@ static bool prepare(const struct source *source, struct bpf_object *program, GEr
         keys[i] = TORCH_OPERATION_KEY(id, TORCH_OPERATIONS + i);
         values[i] = operation_at(library->operations, i)->signature.operands;
     }
-    if (bpf_map_update_batch(bpf_object__find_map_fd_by_name(program, "tt_torch_ops"), keys, values,
-                             &count, NULL))
-        return fail(error, "cannot store its operations: %s", g_strerror(errno));
-    return program_store(program, "tt_torch_files", id, &library->file, sizeof library->file,
-                         error);
+    return map_entries_add_many(stored, "tt_torch_ops", keys, values, count, error) &&
+           map_entries_add(stored, "tt_torch_files", id, &library->file, sizeof library->file,
+                           error);
 }
 
 static void free_state(void *state)

@@ -1,4 +1,4 @@
-/* Counts the NaNs or infinities in a tensor while its thread waits in the probe.
+/* Counts the NaNs and infinities in a tensor while its thread waits in the probe.
  *
  * Dimensions are walked in the order of their strides, so a transposed tensor is read as fast as a
  * contiguous one. Elements are tested eight bytes at a time, by integer arithmetic: without its
@@ -29,7 +29,8 @@ struct tt_scanner {
     uint64_t total, repeats; /* elements in memory, and how many times strides of 0 use each */
     uint64_t run, pitch;     /* how many elements are evenly spaced, and how many bytes apart */
 
-    uint64_t bits, lanes; /* of an element, and the lowest bit of each one in a word */
+    uint64_t bits, lanes;           /* of an element, and the lowest bit of each one in a word */
+    uint64_t sought, from_infinity; /* the filter's `find`; `lift` for an infinity */
     uint64_t lift,
         lift_past; /* carry into the sign from the least magnitude sought, and past all */
 
@@ -134,6 +135,14 @@ __noinline int scan_locate(struct tt_scanner *scanner, uint64_t position)
     return 0;
 }
 
+static __always_inline void scan_seek(struct tt_scanner *scanner, uint64_t sought)
+{
+    const uint64_t from_nan = scanner->from_infinity - scanner->lanes;
+
+    scanner->lift = sought & FIND_INF ? scanner->from_infinity : from_nan;
+    scanner->lift_past = sought & FIND_NAN ? 0 : from_nan;
+}
+
 __noinline int scan_aim(struct tt_scanner *scanner, uint32_t dtype, uint32_t sought)
 {
     const uint32_t fraction = dtype == TT_F64   ? 52
@@ -145,10 +154,8 @@ __noinline int scan_aim(struct tt_scanner *scanner, uint32_t dtype, uint32_t sou
         return 0;
     scanner->bits = 8 * scanner->size;
     scanner->lanes = UINT64_MAX / (UINT64_MAX >> (64 - scanner->bits));
-    const uint64_t from_infinity = scanner->lanes << fraction;
-    const uint64_t from_nan = from_infinity - scanner->lanes;
-    scanner->lift = sought == FIND_NAN ? from_nan : from_infinity;
-    scanner->lift_past = sought == FIND_NAN ? 0 : from_nan;
+    scanner->from_infinity = scanner->lanes << fraction;
+    scanner->sought = sought;
     return 0;
 }
 
@@ -192,6 +199,28 @@ static long test_element(uint32_t nth, struct tally *tally)
     return 0;
 }
 
+/* Counts one sort of value among the `elements` that have been read. */
+static __always_inline void scan_tally(struct tally *tally, uint64_t elements, enum sought sought,
+                                       struct matches *matches)
+{
+    struct tt_scanner *scanner = tally->scanner;
+    const bool dense = scanner->pitch == scanner->size;
+
+    if (!(scanner->sought & sought))
+        return;
+    scan_seek(scanner, sought);
+    tally->count = dense ? scan_count_dense(scanner, elements * scanner->size) : 0;
+    if (!dense || (tally->count && !matches->count)) {
+        tally->count = tally->first = 0;
+        bpf_loop(elements, test_element, tally, 0);
+    }
+    if (tally->count && !matches->count) {
+        scan_locate(scanner, scanner->position + tally->first);
+        matches->first = scanner->index;
+    }
+    matches->count += tally->count * scanner->repeats;
+}
+
 static long scan_piece(uint32_t index __attribute__((unused)), struct tally *tally)
 {
     struct tt_scanner *scanner = tally->scanner;
@@ -207,17 +236,13 @@ static long scan_piece(uint32_t index __attribute__((unused)), struct tally *tal
         scan->state = SCAN_UNREADABLE;
         return 1;
     }
-    const bool dense = scanner->pitch == scanner->size;
-    tally->count = dense ? scan_count_dense(scanner, bytes) : 0;
-    if (!dense || (tally->count && !scan->count)) {
-        tally->count = tally->first = 0;
-        bpf_loop(elements, test_element, tally, 0);
+    /* One pass clears a healthy piece of both. */
+    scan_seek(scanner, FIND_BOTH);
+    if (scanner->sought != FIND_BOTH || scanner->pitch != scanner->size ||
+        scan_count_dense(scanner, bytes)) {
+        scan_tally(tally, elements, FIND_NAN, &scan->nans);
+        scan_tally(tally, elements, FIND_INF, &scan->infinities);
     }
-    if (tally->count && !scan->count) {
-        scan_locate(scanner, scanner->position + tally->first);
-        scan->first = scanner->index;
-    }
-    scan->count += tally->count * scanner->repeats;
     scanner->position += elements;
     return 0;
 }

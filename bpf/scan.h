@@ -18,15 +18,27 @@ enum scan_state {
 /* Added to the slot of a tensor that was scanned but could not be copied. */
 #define SLOT_SCAN_ONLY (1U << 30)
 
+/* A filter's `find` may have both bits. */
+#define FIND_BOTH (FIND_NAN | FIND_INF)
+
+struct matches {
+    uint64_t count;
+    uint64_t first; /* the row-major index of the one that comes first in memory */
+};
+
 /* The payload of a RECORD_SCAN. */
 struct scan {
-    uint64_t count;      /* of the elements sought */
-    uint64_t first;      /* the row-major index of the one that comes first in memory */
-    uint64_t start, end; /* addresses that hold the whole tensor between them */
+    struct matches nans, infinities; /* none unless they are sought */
+    uint64_t start, end;             /* addresses that hold the whole tensor between them */
     uint32_t slot;
     uint8_t state;
     bool dense; /* and nothing else */
 };
+
+static inline const struct matches *scan_matches(const struct scan *scan, enum sought sought)
+{
+    return sought == FIND_NAN ? &scan->nans : &scan->infinities;
+}
 
 static inline bool scan_knows(uint32_t dtype)
 {

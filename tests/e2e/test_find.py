@@ -96,6 +96,30 @@ def test_every_type_and_layout_against_the_programs_own_count(target, sought, co
     assert {e["tensors"][0]["dtype"] for e in result.events} == {"f64", "f32", "f16", "bf16"}
 
 
+def test_both_at_once_against_the_programs_own_count(target):
+    result = find(target, "random 300", sought="nan,inf")
+    lines = [list(map(int, line.split())) for line in result.answer]
+    expected = [each for line in lines for each in (["inf", *line[4:]], ["nan", *line[:4]])]
+    found = [event["attributes"] for event in result.events]
+    assert [[each["found"], each["count"], *each["first"]] for each in found] == [
+        each for each in expected if each[1]
+    ]
+
+
+@pytest.mark.parametrize("options", [["nan,inf"], [" Inf, NaN"], ["nan", "--find", "inf"]])
+def test_an_infinity_and_the_nan_that_it_leads_to(target, tmp_path, options):
+    path = tmp_path / "run.tt"
+    result = trace(target, "overflow", "--find", *options, "-o", path, command=["record"])
+    assert "for nan and inf: 2 findings" in result.messages[-2]
+
+    def blamed(sought):
+        events = report(path, "--find", sought, "-f", "json").events
+        return [(event["name"], event["attributes"]["found"]) for event in events]
+
+    assert blamed("nan,inf") == [("exp", "inf"), ("sin", "nan")]
+    assert blamed("nan") == [("sin", "nan")]
+
+
 def test_awkward_tensors_are_found_or_counted(target):
     result = find(target, "awkward")
     found = {event["name"]: event["attributes"] for event in result.events}
@@ -131,7 +155,7 @@ def test_findings_go_through_a_capture(target, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--find", "nun"], "nan"), (["--find", "nan", "--find", "inf"], "not both")],
+    [(["--find", "nun"], "nan"), (["--find", "nan,imf,x"], "inf"), (["--find", ","], "nan,inf")],
 )
 def test_wrong_usage(options, message):
     result = run("report", *options, "absent.tt")

@@ -49,7 +49,7 @@ void select_everything(struct selection *selection)
     g_assert(verbose_spec_apply(selection, "all,vars", NULL));
     selection->filter.kinds |= KIND_BIT(KIND_FINDING);
     selection->filter.value_kinds = TARGET_KINDS;
-    selection->filter.find = FIND_NAN;
+    selection->filter.find = FIND_BOTH;
     selection->watched_var = EVERY_VAR;
     selection->unfinished = true;
 }

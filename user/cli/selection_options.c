@@ -25,7 +25,7 @@ static const struct argp_option options[] = {
     {"var", KEY_VAR, "N|*", 0, "Stores to one variable of a VM, or to all, with their values", 0},
     {"values", KEY_VALUES, "N", OPTION_ARG_OPTIONAL,
      "Contents of every event's tensors: at most N elements each (default 1000), or all", 0},
-    {"find", KEY_FIND, "nan|inf", 0,
+    {"find", KEY_FIND, "nan|inf|nan,inf", 0,
      "Show the operations whose output has one and whose inputs have none; with -v, among other "
      "events",
      0},
@@ -135,11 +135,12 @@ static void parse_values(struct tt_filter *filter, const char *text, GError **er
 
 static void parse_find(struct tt_filter *filter, const char *text, GError **error)
 {
-    const int sought = FIND_NAN + words_find(text, sought_names + FIND_NAN, "value", error);
+    g_auto(GStrv) words = words_split(text);
 
-    if (sought && filter->find && filter->find != (uint64_t)sought)
-        error_set(error, "give nan or inf, not both; what makes one often takes the other");
-    filter->find = sought;
+    if (!words[0])
+        error_set(error, "nothing to find; give nan, inf or nan,inf");
+    for (char **word = words; *word && !*error; word++)
+        filter->find |= FIND_NAN + words_find(*word, sought_names + FIND_NAN, "value", error);
 }
 
 static void apply_environment(struct selection *selection)

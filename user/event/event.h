@@ -91,11 +91,13 @@ struct event {
     uint32_t pid, tid;
     uint8_t kind;
     uint8_t status;
-    uint8_t cache_state; /* of a create */
-    uint8_t debug_level; /* of a debuginfo message */
-    bool timed;          /* a span, not a moment */
-    bool cut;            /* a limit shortened it */
-    bool holds_finding;  /* an operation inside this one made what --find seeks */
+    uint8_t cache_state;  /* of a create */
+    uint8_t debug_level;  /* of a debuginfo message */
+    bool timed;           /* a span, not a moment */
+    bool cut;             /* a limit shortened it */
+    bool inputs_cut;      /* it has more inputs than are listed */
+    bool only_fills;      /* it sets memory to a constant, perhaps one that is never used */
+    uint8_t found_inside; /* bits of enum sought: what operations inside this one have made */
     const char *runtime, *name, *engine;
 
     struct tensor *tensors; /* inputs first */

@@ -22,8 +22,8 @@ struct history {
 struct finder {
     struct delivery *delivery;
     struct event *finding;
-    struct stains *stains;
-    GHashTable *histories; /* by tid */
+    struct stains *stains[FIND_INF + 1]; /* by enum sought */
+    GHashTable *histories;               /* by tid */
     bool interrupted;
 };
 
@@ -31,8 +31,10 @@ struct finder *finder_new(struct delivery *delivery)
 {
     struct finder *finder = g_new(struct finder, 1);
 
-    *finder = (struct finder){delivery, event_new(), stains_new(),
-                              g_hash_table_new_full(NULL, NULL, NULL, g_free), false};
+    *finder = (struct finder){
+        delivery, event_new(), {0}, g_hash_table_new_full(NULL, NULL, NULL, g_free), false};
+    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
+        finder->stains[sought] = stains_new(sought);
     delivery->scans.sought = delivery->selection->filter.find;
     return finder;
 }
@@ -40,15 +42,18 @@ struct finder *finder_new(struct delivery *delivery)
 void finder_free(struct finder *finder)
 {
     event_free(finder->finding);
-    stains_free(finder->stains);
+    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
+        stains_free(finder->stains[sought]);
     g_hash_table_unref(finder->histories);
     g_free(finder);
 }
 
 void finder_interrupt(struct finder *finder)
 {
-    stains_free(finder->stains);
-    finder->stains = stains_new();
+    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++) {
+        stains_free(finder->stains[sought]);
+        finder->stains[sought] = stains_new(sought);
+    }
     g_hash_table_remove_all(finder->histories);
     finder->interrupted = true;
 }
@@ -96,20 +101,20 @@ static void remember(struct history *history, const struct event *event)
     history->count = MIN(history->count + 1, PREDECESSORS_KEPT);
 }
 
-static bool is_bad(const struct tensor *tensor)
+static bool is_bad(const struct tensor *tensor, enum sought sought)
 {
-    return tensor->scan.state == SCAN_DONE && tensor->scan.count;
+    return tensor->scan.state == SCAN_DONE && scan_matches(&tensor->scan, sought)->count;
 }
 
 /* The first of the operation's tensors in this role that has what is sought. */
 static const struct tensor *first_bad(const struct finder *finder, const struct event *event,
-                                      enum tensor_role role)
+                                      enum tensor_role role, enum sought sought)
 {
     for (const struct tensor *tensor = event->tensors;
          tensor < event->tensors + event->tensor_count; tensor++)
         if (tensor->role == role &&
-            (tensor->overwritten ? stains_touch(finder->stains, event->pid, &tensor->scan)
-                                 : is_bad(tensor)))
+            (tensor->overwritten ? stains_touch(finder->stains[sought], event->pid, &tensor->scan)
+                                 : is_bad(tensor, sought)))
             return tensor;
     return NULL;
 }
@@ -138,14 +143,15 @@ static void add_culprit(struct event *finding, const struct event *event,
                         const struct tensor *output, enum sought sought)
 {
     g_autoptr(GString) text = g_string_new(sought_names[sought]);
-    uint64_t rest = output->scan.first;
+    const struct matches *matches = scan_matches(&output->scan, sought);
+    uint64_t rest = matches->first;
 
     add_text(finding, "found", text);
     append_tensor_label(text, event, output);
     add_text(finding, "tensor", text);
     event_remove_attribute(finding, "count");
     event_remove_attribute(finding, "first");
-    event_add_int(finding, "count", (int64_t)output->scan.count);
+    event_add_int(finding, "count", (int64_t)matches->count);
 
     int64_t *first = event_add_ints(finding, "first", output->rank);
     for (int i = output->rank - 1; i >= 0; i--) {
@@ -210,14 +216,14 @@ static void start_finding(struct event *finding, const struct event *event, uint
 }
 
 /* Of nested ones the outermost is kept, since its input is the one that the program passed. */
-static void note_carrier(struct scan_totals *totals, const struct event *event,
-                         const struct tensor *input)
+static void note_carrier(struct sought_totals *totals, const struct event *event,
+                         const struct tensor *tensor)
 {
     if (totals->carriers++ && event->time_ns > totals->first_carrier_ns)
         return;
     totals->first_carrier_ns = event->time_ns;
     g_autoptr(GString) text = g_string_new(NULL);
-    append_tensor_label(text, event, input);
+    append_tensor_label(text, event, tensor);
     g_string_append(text, " of ");
     text_append_escaped(text, label_of(event));
     g_strlcpy(totals->first_carrier, text->str, sizeof totals->first_carrier);
@@ -232,21 +238,33 @@ static bool may_have_inherited(const struct finder *finder, const struct event *
     return false;
 }
 
-static void judge(struct finder *finder, const struct event *event, struct history *history,
-                  uint64_t *last_id)
+/* Operations fill their fresh and scratch memory on purpose. If such a value gets into a result,
+ * the operation around the fill is blamed. */
+static bool is_inner_fill(const struct event *event)
 {
-    struct scan_totals *totals = &finder->delivery->scans;
-    const struct tensor *output = first_bad(finder, event, TENSOR_OUT);
-    const struct tensor *input = output ? first_bad(finder, event, TENSOR_IN) : NULL;
+    return event->only_fills && event->depth;
+}
 
-    if (input)
-        note_carrier(totals, event, input);
-    if (!output || input || event->holds_finding || may_have_inherited(finder, event))
+static void judge(struct finder *finder, const struct event *event, enum sought sought,
+                  struct history *history, uint64_t *last_id)
+{
+    struct sought_totals *totals = &finder->delivery->scans.of[sought];
+    const struct tensor *output = first_bad(finder, event, TENSOR_OUT, sought);
+
+    if (!output || is_inner_fill(event))
+        return;
+
+    const struct tensor *input = first_bad(finder, event, TENSOR_IN, sought);
+    if (input || event->inputs_cut) {
+        note_carrier(totals, event, input ? input : output);
+        return;
+    }
+    if (event->found_inside & sought || may_have_inherited(finder, event))
         return;
     for (struct event *span = event->enclosing; span; span = span->enclosing)
-        span->holds_finding = true;
+        span->found_inside |= sought;
     start_finding(finder->finding, event, ++*last_id);
-    add_culprit(finder->finding, event, output, totals->sought);
+    add_culprit(finder->finding, event, output, sought);
     add_doubts(finder->finding, event);
     add_surroundings(finder->finding, history);
     totals->findings++;
@@ -266,11 +284,14 @@ void finder_examine(struct finder *finder, struct event *event, uint64_t *last_i
     forget_since(history, event->time_ns);
     if (selection_admit(selection, event)) {
         scans_count(&finder->delivery->scans, event);
-        judge(finder, event, history, last_id);
+        /* An infinity more often leads to a NaN than the other way. */
+        judge(finder, event, FIND_INF, history, last_id);
+        judge(finder, event, FIND_NAN, history, last_id);
     }
     if (!(event->components & TT_MEMORY))
         remember(history, event);
     for (unsigned i = 0; i < event->tensor_count; i++)
         if (!event->tensors[i].overwritten)
-            stains_update(finder->stains, event->pid, &event->tensors[i].scan);
+            for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
+                stains_update(finder->stains[sought], event->pid, &event->tensors[i].scan);
 }

@@ -1,4 +1,5 @@
-/* --find: names the innermost operation whose inputs were clean and whose output is not.
+/* --find: names the innermost operation whose inputs were clean and whose output is not. NaNs and
+ * infinities are judged apart, so an operation that turns an infinity into a NaN is named too.
  *
  * A finding has the operation's name, tensors and attributes, and these:
  *

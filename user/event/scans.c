@@ -53,6 +53,7 @@ void scans_mark_overwritten(struct event *event)
 void scans_count(struct scan_totals *totals, const struct event *event)
 {
     totals->operations++;
+    totals->cut_operations += event->inputs_cut;
     for (unsigned i = 0; i < event->tensor_count; i++) {
         const struct tensor *tensor = &event->tensors[i];
         if (scans_need(tensor))
@@ -86,15 +87,21 @@ static void print_unscanned(const struct scan_totals *totals)
 
 void scans_print_totals(const struct scan_totals *totals)
 {
-    const char *sought = sought_names[totals->sought];
-
     if (!totals->sought)
         return;
     notice("scanned %" PRIu64 " tensors of %" PRIu64 " operations for %s: %" PRIu64 " findings",
-           totals->tensors[SCAN_DONE], totals->operations, sought, totals->findings);
+           totals->tensors[SCAN_DONE], totals->operations,
+           totals->sought == FIND_BOTH ? "nan and inf" : sought_names[totals->sought],
+           totals->of[FIND_NAN].findings + totals->of[FIND_INF].findings);
     print_unscanned(totals);
-    if (totals->carriers && !totals->findings)
-        notice("%s came from outside the scanned operations, and passed through %" PRIu64
-               " of them; it was first seen in %s",
-               sought, totals->carriers, totals->first_carrier);
+    if (totals->cut_operations)
+        notice("%" PRIu64 " operations had more inputs than can be scanned, and were not blamed",
+               totals->cut_operations);
+    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++) {
+        const struct sought_totals *of = &totals->of[sought];
+        if (of->carriers && !of->findings)
+            notice("%s came from outside the scanned operations, and passed through %" PRIu64
+                   " of them; it was first seen in %s",
+                   sought_names[sought], of->carriers, of->first_carrier);
+    }
 }

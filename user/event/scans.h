@@ -6,13 +6,19 @@
 /* By enum sought. Ends with NULL. */
 extern const char *const sought_names[];
 
-struct scan_totals {
-    enum sought sought;
-    uint64_t operations, findings;
-    uint64_t tensors[SCAN_STATES];
+struct sought_totals {
+    uint64_t findings;
     uint64_t carriers; /* operations that passed on what they were given */
     uint64_t first_carrier_ns;
     char first_carrier[128];
+};
+
+struct scan_totals {
+    uint64_t sought; /* bits of enum sought */
+    uint64_t operations;
+    uint64_t cut_operations; /* with more inputs than could be scanned */
+    uint64_t tensors[SCAN_STATES];
+    struct sought_totals of[FIND_INF + 1];
 };
 
 /* False if the tensor cannot hold a NaN or an infinity that matters. */

@@ -167,9 +167,10 @@ static uint64_t longest_time(const struct selection *selection, const struct eve
 
 static bool is_sought(const struct selection *selection, const struct event *finding)
 {
-    const enum sought sought = selection->filter.find;
+    const uint64_t sought = selection->filter.find;
 
-    return !sought || g_strcmp0(event_text(finding, "found"), sought_names[sought]) == 0;
+    return !sought || sought == FIND_BOTH ||
+           g_strcmp0(event_text(finding, "found"), sought_names[sought]) == 0;
 }
 
 bool selection_admit(const struct selection *selection, struct event *event)

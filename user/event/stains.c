@@ -12,11 +12,15 @@ struct stain {
 struct stains {
     struct stain ring[MAX_STAINS];
     uint64_t added;
+    enum sought sought;
 };
 
-struct stains *stains_new(void)
+struct stains *stains_new(enum sought sought)
 {
-    return g_new0(struct stains, 1);
+    struct stains *stains = g_new0(struct stains, 1);
+
+    stains->sought = sought;
+    return stains;
 }
 
 void stains_free(struct stains *stains)
@@ -49,12 +53,14 @@ static void wipe(struct stains *stains, uint32_t pid, const struct scan *scan)
 
 void stains_update(struct stains *stains, uint32_t pid, const struct scan *scan)
 {
+    const bool bad = scan_matches(scan, stains->sought)->count;
+
     if (scan->state != SCAN_DONE)
         return;
     /* A clean tensor says nothing of the gaps between its elements. */
-    if (scan->count || scan->dense)
+    if (bad || scan->dense)
         wipe(stains, pid, scan);
-    if (scan->count)
+    if (bad)
         add(stains, (struct stain){pid, scan->start, scan->end});
 }
 

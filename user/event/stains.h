@@ -4,7 +4,7 @@
 
 #include "scan.h"
 
-struct stains *stains_new(void);
+struct stains *stains_new(enum sought sought);
 void stains_free(struct stains *stains);
 
 void stains_update(struct stains *stains, uint32_t pid, const struct scan *scan);

@@ -6,7 +6,7 @@ static void hide(const struct selection *selection, struct event *event)
     const bool selected = selection_admit(selection, event);
 
     for (struct event *span = event->enclosing; span; span = span->enclosing) {
-        span->holds_finding = true;
+        span->found_inside = FIND_BOTH;
         if (selected && span->id == event->parent_id)
             span->hidden_ns += event->duration_ns;
     }

@@ -146,6 +146,21 @@ static void random_tensors(long count)
         random_tensor((enum tt_dtype)(TT_F64 + i % 4));
 }
 
+/* An overflow, whose infinity then becomes a NaN, all in place. */
+static void overflow(long unused __attribute__((unused)))
+{
+    static float x[SIZE];
+    struct tt_span model = TT_BEGIN(TT_GRAPH, "model");
+
+    memset(x, 0, sizeof x);
+    x[7] = 100;
+    apply("exp", expf, x, x);
+    apply("square", square, x, x);
+    apply("sin", sinf, x, x);
+    apply("square", square, x, x);
+    TT_END(&model, tt_output(TT_F32, x, 2, shape));
+}
+
 static void awkward(long unused __attribute__((unused)))
 {
     static const float nans[] = {NAN, NAN, NAN, NAN}, zeros[4];
@@ -176,6 +191,7 @@ int main(void)
     return serve((struct request[]){{"model", model},
                                     {"in_place", model_in_place},
                                     {"random", random_tensors},
+                                    {"overflow", overflow},
                                     {"awkward", awkward},
                                     {0}});
 }

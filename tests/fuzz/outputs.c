@@ -38,7 +38,7 @@ static void check_text(const char *line)
 
 static void check_json(const char *line)
 {
-    json_t *object = json_loads(line, JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *object = json_loads(line, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, NULL);
 
     g_assert(json_is_object(object));
     json_decref(object);
@@ -107,7 +107,7 @@ static size_t check_string(GString *text, line_check *check)
     return count;
 }
 
-static void check_analyses(const struct side *side)
+static void check_analyses(struct side *side)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     struct side *empty = side_new(side->profile.grouping);
@@ -132,6 +132,13 @@ static void begin(struct sink *sink, const struct trace_origin *origin)
 
     for (struct sink **each = outputs->sinks; *each; each++)
         (*each)->begin(*each, origin);
+}
+
+static void note_name(struct sink *sink, const struct thread_name *thread)
+{
+    struct sink *perfetto = ((struct outputs *)sink)->sinks[PERFETTO];
+
+    perfetto->named(perfetto, thread);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -191,7 +198,12 @@ struct sink *checked_outputs_new(const struct selection *selection)
     struct selection narrowed = *selection; /* by the Halide sink */
     const uint64_t kinds = selection->filter.kinds;
 
-    *all = (struct outputs){{begin, NULL, add_event, flush, end, .free = outputs_free},
+    *all = (struct outputs){{.begin = begin,
+                             .named = note_name,
+                             .event = add_event,
+                             .flush = flush,
+                             .end = end,
+                             .free = outputs_free},
                             .side = side_new(BY_NAME),
                             .columns = g_string_new(NULL)};
     all->sinks[VERBOSE] = lines_new(open_output(all, VERBOSE), LINES_VERBOSE, false);

@@ -26,7 +26,7 @@ static __always_inline struct tt_torch_draft *draft_begin(const struct tt_torch_
     if (draft) {
         draft->layout = file->layout;
         draft->call = (struct torch_call){0};
-        draft->size = draft->first_tensor = 0;
+        draft->size = draft->first_tensor = draft->argument = 0;
     }
     return draft;
 }
@@ -76,6 +76,7 @@ static long add_output(uint32_t index, struct operands *operands)
 
     if (output.kind == OPERAND_NONE)
         return 1;
+    operands->draft->argument = index;
     tt_add_operand(operands->draft, output.kind, read_u64(address),
                    output.kind == OPERAND_VECTOR ? read_u64(address + 8) : 0);
     return 0;

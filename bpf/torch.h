@@ -61,11 +61,13 @@ struct tt_torch_operation {
 
 #define TORCH_OPERATION_KEY(source, function) ((uint32_t)(source) << 16 | (function))
 
+enum torch_cut { CUT_TENSORS = 1, CUT_SHAPE = 2 };
+
 /* The payload of an operation's open and close records: this, then for a boxed call's open its
  * torch_name, then tensors. Their contents travel in slots 1, 2 and so on. */
 struct torch_call {
     uint32_t truths; /* by argument, the flags that are set */
-    uint32_t cut;
+    uint32_t cut;    /* bits of enum torch_cut */
 };
 
 struct torch_name {
@@ -81,7 +83,7 @@ struct torch_tensor {
     int8_t device_type, device_index;
     uint8_t rank;
     uint8_t order;
-    uint16_t argument; /* of an input */
+    uint16_t argument; /* or the index of the result */
     uint64_t impl;
     int64_t dims[]; /* sizes, then strides if it is strided */
 };

@@ -101,7 +101,7 @@ __noinline int tt_add_tensor(struct tt_torch_draft *draft, uint64_t impl)
     const uint8_t policy = impl_byte(draft, layout->policy);
     const uint64_t size = draft->size, rank = impl_word(draft, layout->rank);
     if (size > LAST_TENSOR) {
-        draft->call.cut = true;
+        draft->call.cut |= CUT_TENSORS;
         return 0;
     }
     struct torch_tensor *tensor = (void *)(draft->details + AT_MOST(size, LAST_TENSOR));
@@ -111,7 +111,7 @@ __noinline int tt_add_tensor(struct tt_torch_draft *draft, uint64_t impl)
                                     .rank = TORCH_NO_SHAPE,
                                     .argument = draft->argument,
                                     .impl = impl};
-    draft->call.cut |= rank > TT_MAX_RANK;
+    draft->call.cut |= rank > TT_MAX_RANK ? CUT_SHAPE : 0;
     draft->size += sizeof *tensor;
     if (rank > TT_MAX_RANK || policy & layout->custom_sizes ||
         !copy_dims(draft, tensor->dims, rank))
@@ -144,8 +144,9 @@ static long add_element(uint32_t index, struct sequence *sequence)
         tt_add_tensor(sequence->draft, value.payload);
     if (value.tag > TAG_TENSOR)
         return 1;
-    sequence->draft->call.cut |= index + 1 == MAX_LIST && sequence->count > MAX_LIST;
-    return sequence->draft->size > LAST_TENSOR && sequence->draft->call.cut;
+    if (index + 1 == MAX_LIST && sequence->count > MAX_LIST)
+        sequence->draft->call.cut |= CUT_TENSORS;
+    return sequence->draft->size > LAST_TENSOR && sequence->draft->call.cut & CUT_TENSORS;
 }
 
 static __always_inline void add_sequence(struct tt_torch_draft *draft, enum element element,
@@ -170,7 +171,7 @@ static __always_inline struct std_vector read_vector(uint64_t address)
 static __always_inline struct std_vector list_elements(struct tt_torch_draft *draft,
                                                        uint64_t list_impl)
 {
-    draft->call.cut |= !draft->layout.storage;
+    draft->call.cut |= draft->layout.storage ? 0 : CUT_TENSORS;
     return draft->layout.storage ? read_vector(list_impl + draft->layout.storage)
                                  : (struct std_vector){0};
 }
@@ -238,6 +239,44 @@ static const uint8_t float_dtypes[sizeof dtype_sizes] = {[SCALAR_HALF] = TT_F16,
                                                          [SCALAR_DOUBLE] = TT_F64,
                                                          [SCALAR_BFLOAT16] = TT_BF16};
 
+#define MAX_WRAPPERS 8
+#define TYPE_AND_DEVICE 0xffffffffff /* of the word at `dtype` */
+
+static __always_inline bool is_alike(const struct torch_layout *layout, uint64_t one,
+                                     uint64_t other)
+{
+    return !((read_u64(one + layout->dtype) ^ read_u64(other + layout->dtype)) & TYPE_AND_DEVICE) &&
+           read_u64(one + layout->numel) == read_u64(other + layout->numel) &&
+           read_u64(one + layout->rank) == read_u64(other + layout->rank);
+}
+
+/* The tensor inside one of torch.func's wrappers, or 0. It is the first field after the TensorImpl,
+ * which ends with the type and device, a word of flags in some versions, and the dispatch keys. */
+__noinline uint64_t tt_wrapped_tensor(const struct tt_torch_draft *draft, uint64_t wrapper)
+{
+    for (uint32_t words = 2; draft && words <= 3; words++) {
+        const uint64_t inner = read_u64(wrapper + draft->layout.dtype + words * sizeof inner);
+        if (is_alike(&draft->layout, wrapper, inner))
+            return inner;
+    }
+    return 0;
+}
+
+/* The address of the first element, or 0. A wrapper has no storage of its own. */
+__noinline uint64_t tt_tensor_data(const struct tt_torch_draft *draft, uint64_t impl,
+                                   uint64_t element_size)
+{
+    for (uint32_t i = 0; draft && impl && i <= MAX_WRAPPERS; i++) {
+        const uint64_t storage = read_u64(impl + draft->layout.storage);
+        if (storage) {
+            const uint64_t start = read_u64(storage + draft->layout.data);
+            return start ? start + read_u64(impl + draft->layout.storage_offset) * element_size : 0;
+        }
+        impl = tt_wrapped_tensor(draft, impl);
+    }
+    return 0;
+}
+
 /* Points the view at the tensor at `offset` of the details, and gives the next one's. */
 __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_draft *draft,
                                    uint64_t offset)
@@ -252,12 +291,9 @@ __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_d
     view->element_size = 0;
     if (rank <= TT_MAX_RANK && dtype < sizeof dtype_sizes && tensor->device_type == TORCH_CPU &&
         tensor->order != ORDER_OPAQUE && layout->storage) {
-        const uint64_t start = read_u64(read_u64(tensor->impl + layout->storage) + layout->data);
         view->element_size = dtype_sizes[AT_MOST(dtype, sizeof dtype_sizes - 1)];
         view->dtype = float_dtypes[AT_MOST(dtype, sizeof dtype_sizes - 1)];
-        view->data =
-            start ? start + read_u64(tensor->impl + layout->storage_offset) * view->element_size
-                  : 0;
+        view->data = tt_tensor_data(draft, tensor->impl, view->element_size);
         view->rank = rank;
         view->strided = tensor->order == ORDER_STRIDED;
         for (uint32_t i = 0; i < TT_MAX_RANK; i++) {

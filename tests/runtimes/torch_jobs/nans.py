@@ -76,3 +76,50 @@ def layouts():
 
 def overflow():
     (torch.tensor([1.0, 1000.0]) * 1000).half() + 1
+
+
+def deterministic():
+    """In this mode PyTorch fills fresh memory with NaN. Only the last line makes one."""
+    network = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(16, 5))
+    torch.use_deterministic_algorithms(True)
+    try:
+        nn.functional.cross_entropy(network(torch.rand(2, 3, 4, 4)), torch.arange(2)).backward()
+        torch.ones(3).resize_(64)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    torch.tensor([1.0, -1.0]).log()
+
+
+def fills():
+    torch.full((2,), torch.nan)
+    torch.ones(3).fill_(torch.nan)
+
+
+def ctc(second_length=3):
+    """The second sequence is short. With one frame it cannot spell its target."""
+    scores = torch.rand(20, 2, 5, requires_grad=True)
+    targets = torch.tensor([[1, 2, 3], [4, 2, 0]])
+    nn.functional.ctc_loss(scores.log_softmax(2), targets, (20, second_length), (3, 2)).backward()
+
+
+@functools.cache
+def long_list(place):
+    tensors = [torch.ones(2, 2) for _ in range(600)]
+    tensors[place][0, 0] = torch.nan
+    return lambda: torch.cat(tensors).sum()
+
+
+def gradient(order, x=0.0):
+    """The derivative of the root is infinite at 0, and is then multiplied by 0."""
+
+    def function(x):
+        return (x.t()[1:].sqrt() * 0).sum()
+
+    for _ in range(order - 1):
+        function = functools.partial(lambda inner, x: torch.func.grad(inner)(x).sum(), function)
+    torch.func.grad(function)(torch.tensor([[1.0, 1.0, 1.0], [1.0, 1.0, x]]))
+
+
+def softmax_by_hand():
+    powers = torch.tensor([1.0, 1000.0]).exp()
+    (powers / powers.sum()).mul(2)

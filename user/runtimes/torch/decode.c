@@ -57,6 +57,8 @@ static void decode_open(const struct library *library, const struct operation *o
     } else {
         name_event(event, "?", "", TT_OTHER);
     }
+    event->inputs_cut = call->cut & CUT_TENSORS;
+    event->only_fills = event->components & TT_MEMORY;
     const unsigned transposed = operation ? operation->signature.transposed : NO_ARGUMENT;
     if (transposed < 32 && call->truths >> transposed & 1)
         event_add_int(event, "transposed", 1);
@@ -93,7 +95,7 @@ void torch_decode(struct source *source, const struct envelope *envelope, const 
     const struct torch_call *call = payload;
     const size_t size = envelope->size - sizeof *call;
 
-    event->cut |= call->cut;
+    event->cut |= call->cut != 0;
     (envelope->type == RECORD_OPEN ? decode_open : decode_close)(library, operation, call, size,
                                                                  event);
 }

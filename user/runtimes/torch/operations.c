@@ -128,6 +128,8 @@ static void find_schemas(const char *bytes, size_t size, G_GNUC_UNUSED uint64_t 
     }
 }
 
+enum { CTC_LOG_ALPHA_RESULT = 1, CTC_LOG_ALPHA_ARGUMENT = 6 };
+
 /* Schemas do not tell which memory holds nothing yet. */
 static void mark_blanks(struct signature *signature, const char *name)
 {
@@ -138,6 +140,11 @@ static void mark_blanks(struct signature *signature, const char *name)
     if (strstr(name, "empty") || strstr(name, "resize") || g_str_equal(name, NAMESPACE "set_"))
         signature->blank_inputs = signature->blank_outputs = UINT64_MAX;
     signature->blank_inputs |= g_strv_contains(overwriting, name + strlen(NAMESPACE));
+    /* log_alpha is written only as far as each sequence reaches. */
+    if (g_str_equal(name, NAMESPACE "_ctc_loss"))
+        signature->blank_outputs |= 1U << CTC_LOG_ALPHA_RESULT;
+    if (g_str_equal(name, NAMESPACE "_ctc_loss_backward"))
+        signature->blank_inputs |= 1U << CTC_LOG_ALPHA_ARGUMENT;
 }
 
 static void match_schemas(struct operations *operations, const struct elf_file *file)

@@ -115,6 +115,17 @@ def test_other_runtimes_nest_as_they_do_with_the_adapter(job, options):
     assert pairs >= {("onednn", "aten::"), ("blas", "aten::"), ("torch", "layers")}
 
 
+def test_a_job_in_a_time_namespace_nests_other_runtimes_in_its_batches(job, environment):
+    command = pytorch.pypi()[0], pytorch.JOBS / "job.py"
+    with ShiftedTarget(AHEAD, *command, env=environment) as shifted:
+        ask(shifted, LOAD)
+        for each in job, shifted:
+            ask(each, "(work := __import__('layers').layered_work())()")
+        expected, result = (trace(each, "work()", "-f", "json") for each in (job, shifted))
+    assert is_bridged(result)
+    assert family(result) == family(expected)
+
+
 def test_what_is_inside_a_long_operation_shows_before_that_ends(job):
     with Tracer(job, "-f", "json") as tracer:
         ask(job, "(gate := __import__('layers').blocked_operation()) and 0")
@@ -237,17 +248,6 @@ def test_a_job_in_a_container_has_our_thread_ids_and_a_gap_when_killed(environme
             *_, ones, gap = tracer.wait().events
     assert (ones["name"], ones["tid"]) == ("aten::ones", pid)
     assert (gap["kind"], gap["runtime"], gap["pid"]) == ("gap", "torch", pid)
-
-
-def test_a_job_in_a_time_namespace_nests_other_runtimes_in_its_batches(job, environment):
-    command = pytorch.pypi()[0], pytorch.JOBS / "job.py"
-    with ShiftedTarget(AHEAD, *command, env=environment) as shifted:
-        ask(shifted, LOAD)
-        for each in job, shifted:
-            ask(each, "(work := __import__('layers').layered_work())()")
-        expected, result = (trace(each, "work()", "-f", "json") for each in (job, shifted))
-    assert is_bridged(result)
-    assert family(result) == family(expected)
 
 
 def await_handover(job):

@@ -11,6 +11,7 @@ void profile_init(struct profile *profile, enum grouping grouping, unsigned max_
                                 .tally = tally_new(grouping, max_rows),
                                 .self_times = self_times_new()};
     pools_init(&profile->pools);
+    flop_total_init(&profile->work);
 }
 
 void profile_clear(struct profile *profile)
@@ -18,6 +19,7 @@ void profile_clear(struct profile *profile)
     tally_free(profile->tally);
     g_clear_pointer(&profile->details, tally_free);
     pools_clear(&profile->pools);
+    flop_total_clear(&profile->work);
     self_times_free(profile->self_times);
 }
 
@@ -47,6 +49,7 @@ static const struct row *add_operation(struct profile *profile, const struct eve
     const uint64_t self_ns = event->timed ? self_times_take(profile->self_times, event) : 0;
     const struct row *row = tally_add(profile->tally, event, self_ns, NULL);
 
+    flop_total_add(&profile->work, event);
     profile->estimated |= event_stands_for(event) > 1;
     profile->unfinished += event->status == STATUS_UNFINISHED;
     if (profile->details)
@@ -99,6 +102,7 @@ void profile_finish(struct profile *profile)
         return;
     const double scale = profile->scale_sum / profile->scale_count;
     tally_scale(profile->tally, scale);
+    profile->work.flops *= scale;
     if (profile->details)
         tally_scale(profile->details, scale);
 }

@@ -1,6 +1,7 @@
 /* All that the summary, top, diff and the metrics know of a stream of events. */
 #pragma once
 
+#include "analysis/flop_total.h"
 #include "analysis/pools.h"
 #include "analysis/tally.h"
 
@@ -9,6 +10,7 @@ struct profile {
     struct tally *tally;
     struct tally *details; /* if set, breaks each row down by name and shape */
     struct pools pools;
+    struct flop_total work;
     struct self_times *self_times;
     uint64_t events, lost, unfinished;
     uint64_t by_kind[KIND_LOST + 1];

@@ -99,6 +99,9 @@ static void add_counts(GString *out, const struct profile *profile)
     json_add_count(out, "findings", profile->by_kind[KIND_FINDING]);
     json_add_count(out, "compilations", profile_compilations(profile));
     json_add_count(out, "compile_ns", profile->compile_ns);
+    if (profile->work.flops > 0)
+        json_add_count(out, "flops", (uint64_t)MIN(profile->work.flops, 0x1p63));
+    add_if_known(out, "uncounted_operations", profile->work.uncounted);
 }
 
 void profile_append_json(GString *out, const struct profile *profile)

@@ -165,6 +165,16 @@ static void append_count(GString *out, const char *format, uint64_t count)
         g_string_append_printf(out, format, count);
 }
 
+static void append_flops(GString *out, const struct flop_total *work)
+{
+    if (work->flops <= 0)
+        return;
+    g_string_append(out, "work: ");
+    append_flop_count(out, work->flops);
+    append_count(out, "; operations whose FLOPs are unknown: %" PRIu64, work->uncounted);
+    g_string_append_c(out, '\n');
+}
+
 static void append_gaps(GString *out, const struct profile *profile)
 {
     append_count(out, "gaps: %" PRIu64 " stretches of time were not traced\n",
@@ -201,5 +211,6 @@ void profile_append_text(GString *out, const struct profile *profile, uint64_t k
     g_string_append(out, " in operations, over ");
     append_duration(out, (double)(profile->last_ns - profile->first_ns));
     g_string_append_c(out, '\n');
+    append_flops(out, &profile->work);
     append_footer(out, profile, kinds);
 }

@@ -125,6 +125,12 @@ void append_size(GString *out, double bytes)
     append_scaled(out, bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
 }
 
+void append_flop_count(GString *out, double flops)
+{
+    append_scaled(out, flops, 1000,
+                  (const char *const[]){"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP", NULL});
+}
+
 void shorten_text(GString *text, size_t most_bytes)
 {
     if (text->len <= most_bytes)

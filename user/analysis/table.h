@@ -24,6 +24,7 @@ void table_append(struct table *table, GString *out);
 /* Three significant digits and a unit: 950 ns, 1.93 ms, 12.0 s; 512 B, 1.50 MiB. */
 void append_duration(GString *out, double ns);
 void append_size(GString *out, double bytes);
+void append_flop_count(GString *out, double flops);
 
 /* Cuts valid UTF-8 that is longer than this between two characters, and ends it with dots. */
 void shorten_text(GString *text, size_t most_bytes);

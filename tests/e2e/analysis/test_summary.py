@@ -174,6 +174,7 @@ SHARE     SELF    TOTAL  CALLS     MEAN      P50      P99      MAX  GFLOP/S  RUN
  0.0%   999 ns   999 ns      1   999 ns   999 ns   999 ns   999 ns           rt       relu
 
 time: 4.00 ms in operations, over 4.00 ms
+work: 60.0 MFLOP; operations whose FLOPs are unknown: 1
 memory: needs -v 1,memory
 compile: needs -v 2
 lost: 5 events are missing from these figures

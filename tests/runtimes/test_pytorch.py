@@ -1,6 +1,7 @@
 """Stock PyTorch, with torch.profiler and the job's own tensors as the references."""
 
 import json
+import re
 from collections import defaultdict
 
 import pytest
@@ -152,6 +153,22 @@ def test_only_a_build_that_is_traced_in_part_says_so(job, build):
     }.get(build, [])
     assert len(notices) == len(expected), notices
     assert all(any(text in line for line in notices) for text in expected), notices
+
+
+def assert_every_type_is_named(job):
+    events, names = observe(job, "make_every_type()", "--depth", 1)
+    short = {"bfloat": "bf", "float": "f", "complex": "c", "uint": "u", "int": "i"}
+    # The two usual formats of 8 bits, and those with no rival, go without their suffixes.
+    irregular = {"f8_e4m3fn": "f8_e4m3", "f8_e8m0fnu": "f8_e8m0", "f4_e2m1fn_x2": "f4_e2m1x2"}
+    expected = [re.sub("|".join(short), lambda word: short[word[0]], name) for name in names]
+    assert len(expected) > 15
+    assert [event["tensors"][0]["dtype"] for event in events] == [
+        irregular.get(name, name) for name in expected
+    ]
+
+
+def test_every_type_has_a_name(job):
+    assert_every_type_is_named(job)
 
 
 def test_unusual_tensors_get_no_wrong_shape(job):

@@ -14,7 +14,7 @@ import pytorch
 from control import records_read
 from harness import TRACER, Target, Tracer, freeze, trace, wait_until
 from python_package import install
-from test_pytorch import ask, assert_agree, assert_cases_hold
+from test_pytorch import ask, assert_agree, assert_cases_hold, assert_every_type_is_named
 from time_namespace import AHEAD, ShiftedTarget
 
 CHOSEN = "operations come through its bridge"
@@ -91,6 +91,13 @@ def test_its_events_are_the_adapters(job):
     assert timeless(bridged) == timeless(adapted)
     assert {"view", "matmul", "attention"} < {event["component"] for event in bridged}
     assert sum("flops" in event.get("attributes", {}) for event in bridged) > 10
+
+
+def test_types_that_the_header_lacks_and_quantized_layers(job):
+    assert_every_type_is_named(job)
+    ask(job, "(work := quantized.models())()")
+    bridged, adapted = (observe(job, "work()", env)[0] for env in (None, NO_BRIDGE))
+    assert timeless(bridged) == timeless(adapted)
 
 
 def family(result):

@@ -109,6 +109,13 @@ def awkward_boxed_calls():
     torch.ops.example.indirect(x)
 
 
+def make_every_type():
+    dtypes = list({each for each in vars(torch).values() if isinstance(each, torch.dtype)})
+    for dtype in dtypes:
+        torch.empty(2, dtype=dtype)
+    return [str(dtype).removeprefix("torch.") for dtype in dtypes]
+
+
 class Recursive(TorchDispatchMode):
     """Each operation calls sin, and then itself by way of the dispatcher."""
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtimes/torch/components.h"
+#include "runtimes/torch/tensors.h"
 #include "runtimes/torch/work.h"
 
 #include <string.h>
@@ -105,11 +106,21 @@ static struct meaning meaning_of(const char *name)
     const struct meaning *found = g_hash_table_lookup(known, name);
     if (found)
         return *found;
-    const struct meaning meaning = {torch_components(name, false),
-                                    g_str_has_prefix(name, "aten::") ? work_rule_for(name) : NULL};
+    const struct meaning meaning = {torch_components(name, false), work_rule_for(name)};
     if (g_hash_table_size(known) < MAX_NAMES)
         g_hash_table_insert(known, g_strdup(name), g_memdup2(&meaning, sizeof meaning));
     return meaning;
+}
+
+/* For types that the header lacks, the bridge sends a character for each tensor: its ScalarType
+ * added to '0'. */
+static void name_dtypes(struct event *event)
+{
+    const char *types = event_text(event, "scalar_types");
+
+    for (unsigned i = 0; types && types[i] && i < event->tensor_count; i++)
+        event->tensors[i].dtype = torch_dtype_name(types[i] - '0');
+    event_remove_attribute(event, "scalar_types");
 }
 
 void torch_complete_bridged(struct event *event)
@@ -121,6 +132,7 @@ void torch_complete_bridged(struct event *event)
 
     if (meaning.components != TT_OTHER)
         event->components = meaning.components;
+    name_dtypes(event);
     event_remove_attribute(event, "has_out");
     event_remove_attribute(event, "status");
     for (unsigned i = 0; i < event->attribute_count; i++)

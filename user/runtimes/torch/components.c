@@ -11,13 +11,14 @@ static const struct {
     uint64_t components;
     const char *stems, *parts;
 } families[] = {
-    {TT_ATTENTION, "", "attention"},
+    {TT_ATTENTION, "", "attention transformer_encoder"},
     {TT_EMBEDDING, "", "embedding"},
     {TT_REORDER, "", "reorder"},
     {TT_DECONVOLUTION, "", "conv_transpose convolution_transpose"},
     {TT_CONVOLUTION, "conv_tbc", "convolution conv1d conv2d conv3d conv_dilated conv_depthwise"},
-    {TT_MATMUL | TT_INNER_PRODUCT, "linear bilinear linear_pointwise linear_dynamic linear_relu",
-     ""},
+    {TT_MATMUL | TT_INNER_PRODUCT,
+     "linear bilinear linear_pointwise linear_relu linear_leaky_relu linear_tanh",
+     "linear_dynamic linear_relu_dynamic"},
     {TT_MATMUL,
      "mm bmm addbmm baddbmm mv addmv dot vdot inner outer ger addr einsum tensordot "
      "trilinear multi_dot vecdot",
@@ -28,7 +29,7 @@ static const struct {
     {TT_SOFTMAX, "", "softmax"},
     {TT_POOLING, "", "pool"},
     {TT_RESAMPLING, "", "upsample grid_sampler"},
-    {TT_RNN, "gru", "lstm rnn gru_"},
+    {TT_RNN, "gru quantized_gru", "lstm rnn gru_"},
     {TT_PRELU, "prelu prelu_kernel", ""},
     {TT_SHUFFLE, "", "shuffle"},
     {TT_CONCAT, "cat concat concatenate stack hstack vstack dstack column_stack row_stack", ""},

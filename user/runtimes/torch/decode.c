@@ -75,8 +75,9 @@ static void decode_close(const struct library *library, const struct operation *
         operation = operation_named(library->operations, event->name, overload ? overload : "");
     torch_decode_tensors((const char *)(call + 1), size, TENSOR_OUT,
                          operation ? operation->signature.blank_outputs : 0, event);
-    if (operation && operation->work)
-        work_add(operation->work, operation->signature.has_out, event);
+    const struct work_rule *work = operation ? operation->work : work_rule_for(event->name);
+    if (work)
+        work_add(work, operation && operation->signature.has_out, event);
 }
 
 void torch_decode(struct source *source, const struct envelope *envelope, const void *payload,

@@ -16,6 +16,11 @@ static const char *const devices[] = {"cpu", "cuda", "mkldnn",       "opengl", "
                                       "xpu", "mps",  "meta",         "hpu",    "ve",     "lazy",
                                       "ipu", "mtia", "privateuseone"};
 
+const char *torch_dtype_name(unsigned scalar_type)
+{
+    return scalar_type < G_N_ELEMENTS(dtype_names) ? dtype_names[scalar_type] : "?";
+}
+
 unsigned torch_dtype_size(const char *dtype)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(dtype_names); i++)
@@ -39,8 +44,7 @@ static const char *device_name(const struct torch_tensor *wire, struct event *ev
 static struct tensor *add_tensor(const struct torch_tensor *wire, enum tensor_role role,
                                  struct event *event)
 {
-    struct tensor *tensor = event_add_tensor(
-        event, role, wire->dtype < G_N_ELEMENTS(dtype_names) ? dtype_names[wire->dtype] : "?");
+    struct tensor *tensor = event_add_tensor(event, role, torch_dtype_name(wire->dtype));
 
     tensor->device = device_name(wire, event);
     if (wire->device_type != TORCH_CPU && g_str_equal(event->engine, "cpu"))

@@ -9,5 +9,8 @@
 void torch_decode_tensors(const char *bytes, size_t size, enum tensor_role role, uint64_t blanks,
                           struct event *event);
 
+/* By c10::ScalarType; "?" for an unknown one. */
+const char *torch_dtype_name(unsigned scalar_type);
+
 /* In bytes; 0 for an unknown type. */
 unsigned torch_dtype_size(const char *dtype);

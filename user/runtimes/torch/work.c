@@ -8,15 +8,16 @@
 struct operands {
     const struct tensor *in; /* from the rule's first */
     const struct tensor *out;
-    unsigned out_count;
+    unsigned in_count, out_count;
     bool transposed;
 };
 
 struct work_rule {
     double (*multiplications)(const struct operands *operands);
-    unsigned first, count; /* of the inputs that it looks at */
-    int least_rank;        /* of those */
-    const char *const *names;
+    unsigned first, count;    /* of the inputs that it looks at */
+    int least_rank;           /* of those */
+    const char *const *names; /* of ATen, unless they have a namespace */
+    bool packed;              /* its weights are in no tensor, so its bytes are unknown */
 };
 
 static double elements(const struct tensor *tensor)
@@ -28,14 +29,26 @@ static double elements(const struct tensor *tensor)
     return count;
 }
 
+/* 1 for a dimension that it lacks, as in broadcasting. */
 static double from_end(const struct tensor *tensor, int place)
 {
-    return (double)tensor->shape[tensor->rank - place];
+    return place > tensor->rank ? 1 : (double)tensor->shape[tensor->rank - place];
+}
+
+/* The vectors along its last dimension: the tokens of a sequence. */
+static double rows(const struct tensor *tensor)
+{
+    return elements(tensor) / from_end(tensor, 1);
 }
 
 static double product(const struct operands *operands)
 {
     return elements(operands->out) * from_end(operands->in, 1);
+}
+
+static double summed_products(const struct operands *operands)
+{
+    return elements(operands->in) * from_end(operands->out, 1);
 }
 
 /* Each element of `side` meets one slice of the weight. */
@@ -65,12 +78,27 @@ static double convolution_backward(const struct operands *operands)
     return passes * sliding(&operands->in[operands->transposed], &operands->in[2]);
 }
 
+/* How many matrices these tensors hold once they are broadcast. Fewer heads of keys than of
+ * queries are repeated likewise. */
+static double matrices(const struct tensor *tensors, unsigned count)
+{
+    double all = 1;
+
+    for (int place = 3; place <= TT_MAX_RANK; place++) {
+        double size = 1;
+        for (unsigned i = 0; i < count; i++)
+            size = size == 1 ? from_end(&tensors[i], place) : size;
+        all *= size;
+    }
+    return all;
+}
+
 /* (query, key, value): passes over the scores with the depth of the keys and of the values. */
 static double attending(const struct tensor *in, int key_passes, int value_passes)
 {
-    const double scores = elements(&in[0]) / from_end(&in[0], 1) * from_end(&in[1], 2);
-
-    return scores * (key_passes * from_end(&in[1], 1) + value_passes * from_end(&in[2], 1));
+    return from_end(&in[0], 2) * from_end(&in[1], 2) *
+           (key_passes * matrices(in, 2) * from_end(&in[1], 1) +
+            value_passes * matrices(in, 3) * from_end(&in[2], 1));
 }
 
 static double attention(const struct operands *operands)
@@ -83,7 +111,73 @@ static double attention_backward(const struct operands *operands)
     return attending(operands->in, 3, 2);
 }
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* Attention of a sequence to itself, between projections by weights of that many elements. */
+static double self_attention(const struct tensor *sequence, double weights)
+{
+    return rows(sequence) * weights + 2 * elements(sequence) * from_end(sequence, 2);
+}
+
+/* (query, key, value, then a weight and a bias for each of two projections) */
+static double multi_head_attention(const struct operands *operands)
+{
+    const struct tensor *in = operands->in;
+
+    return self_attention(in, elements(&in[3]) + elements(&in[5]));
+}
+
+/* (input, then a weight and a bias for each of two projections, two norms and two linear layers) */
+static double encoder_layer(const struct operands *operands)
+{
+    const struct tensor *in = operands->in;
+
+    return self_attention(in, elements(&in[1]) + elements(&in[3]) + elements(&in[9]) +
+                                  elements(&in[11]));
+}
+
+/* Each token meets every weight. States have three dimensions and biases one. */
+static double recurrent(const struct operands *operands)
+{
+    double weights = 0;
+
+    for (unsigned i = 1; i < operands->in_count; i++)
+        weights += operands->in[i].rank == 2 ? elements(&operands->in[i]) : 0;
+    return rows(operands->in) * weights;
+}
+
+/* (input, the input's weight, the state's weight) */
+static double recurrent_layer(const struct operands *operands)
+{
+    return rows(operands->in) * (elements(&operands->in[1]) + elements(&operands->in[2]));
+}
+
+static double recurrent_layer_backward(const struct operands *operands)
+{
+    return 2 * recurrent_layer(operands);
+}
+
+/* The weights' sizes follow from the last input, a state of layers * directions x batch x hidden,
+ * and from the output, whose width is directions * hidden. */
+static double packed_recurrent(const struct operands *operands, int gates)
+{
+    const struct tensor *state = &operands->in[operands->in_count - 1];
+    const double hidden = from_end(state, 1), width = from_end(operands->out, 1);
+    const double layers = from_end(state, 3) * hidden / width;
+
+    return rows(operands->in) * gates * width *
+           (from_end(operands->in, 1) + (layers - 1) * width + layers * hidden);
+}
+
+static double packed_lstm(const struct operands *operands)
+{
+    return packed_recurrent(operands, 4);
+}
+
+static double packed_gru(const struct operands *operands)
+{
+    return packed_recurrent(operands, 3);
+}
+
+#define NAMES(...) .names = ((const char *const[]){__VA_ARGS__, NULL})
 #define FUSED_ATTENTIONS(suffix) \
     "_scaled_dot_product_flash_attention" suffix, \
         "_scaled_dot_product_flash_attention_for_cpu" suffix, \
@@ -92,8 +186,15 @@ static double attention_backward(const struct operands *operands)
 
 static const struct work_rule rules[] = {
     {product, 0, 2, 1,
-     NAMES("mm", "bmm", "matmul", "linalg_matmul", "linear", "mkldnn_linear", "mv", "dot",
-           "_int_mm", "_scaled_mm")},
+     NAMES("mm", "bmm", "matmul", "linalg_matmul", "linear", "mkldnn_linear", "mv", "dot", "vdot",
+           "_int_mm", "_scaled_mm", "_weight_int8pack_mm", "_weight_int4pack_mm",
+           "_weight_int4pack_mm_for_cpu", "quantized::matmul")},
+    {product, 0, 1, 1,
+     NAMES("quantized::linear", "quantized::linear_relu", "quantized::linear_leaky_relu",
+           "quantized::linear_tanh", "quantized::linear_dynamic", "quantized::linear_relu_dynamic",
+           "quantized::linear_dynamic_fp16", "quantized::linear_relu_dynamic_fp16"),
+     .packed = true},
+    {summed_products, 1, 2, 3, NAMES("addbmm", "addbmm_")},
     {product, 1, 2, 1,
      NAMES("addmm", "addmm_", "baddbmm", "baddbmm_", "addmv", "addmv_", "_addmm_activation")},
     {convolution, 0, 2, 2,
@@ -109,12 +210,23 @@ static const struct work_rule rules[] = {
      NAMES("scaled_dot_product_attention", "_scaled_dot_product_attention",
            "_scaled_dot_product_attention_math", FUSED_ATTENTIONS(""))},
     {attention_backward, 1, 3, 2, NAMES(FUSED_ATTENTIONS("_backward"))},
+    {multi_head_attention, 0, 7, 1, NAMES("_native_multi_head_attention")},
+    {encoder_layer, 0, 13, 1, NAMES("_transformer_encoder_layer_fwd")},
+    {recurrent, 0, 2, 1, NAMES("lstm", "gru", "rnn_tanh", "rnn_relu")},
+    {recurrent_layer, 0, 3, 2, NAMES("mkldnn_rnn_layer")},
+    {recurrent_layer_backward, 0, 3, 2, NAMES("mkldnn_rnn_layer_backward")},
+    {packed_lstm, 0, 2, 1, NAMES("quantized_lstm"), .packed = true},
+    {packed_gru, 0, 2, 1, NAMES("quantized_gru"), .packed = true},
 };
 
 const struct work_rule *work_rule_for(const char *name)
 {
+    if (g_str_has_prefix(name, "aten::"))
+        name += strlen("aten::");
+    else if (!strstr(name, "::"))
+        return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
-        if (g_strv_contains(rules[i].names, name + strlen("aten::")))
+        if (g_strv_contains(rules[i].names, name))
             return &rules[i];
     return NULL;
 }
@@ -139,12 +251,13 @@ void work_add(const struct work_rule *rule, bool has_out, struct event *event)
         if (!has_out || tensors[i].role == TENSOR_IN)
             bytes += elements(&tensors[i]) * torch_dtype_size(tensors[i].dtype);
     }
-    if (inputs < rule->first + rule->count || inputs == event->tensor_count ||
+    if (inputs < rule->first + rule->count || inputs == event->tensor_count || event->cut ||
         event_attribute(event, "layout"))
         return;
-    const struct operands operands = {tensors + rule->first, tensors + inputs,
+    const struct operands operands = {tensors + rule->first, tensors + inputs, inputs - rule->first,
                                       event->tensor_count - inputs,
                                       event_int(event, "transposed", 0)};
     add_count(event, "flops", 2 * rule->multiplications(&operands));
-    add_count(event, "bytes", bytes);
+    if (!rule->packed)
+        add_count(event, "bytes", bytes);
 }

@@ -114,11 +114,13 @@ int dtype_of(c10::ScalarType type)
 struct Operand {
     int64_t shape[TT_MAX_RANK], strides[TT_MAX_RANK];
     char device[32];
+    c10::ScalarType scalar_type;
     int dtype, rank = -1;
     bool is_output, is_opaque, is_strided = false;
 
     Operand(const at::TensorBase &tensor, bool output)
-        : dtype(dtype_of(tensor.scalar_type())), is_output(output), is_opaque(!tensor.has_storage())
+        : scalar_type(tensor.scalar_type()), dtype(dtype_of(scalar_type)), is_output(output),
+          is_opaque(!tensor.has_storage())
     {
         const c10::TensorImpl &impl = *tensor.unsafeGetTensorImpl();
         const c10::Device place = tensor.device();
@@ -153,6 +155,7 @@ struct Call : at::ObserverContext {
     unsigned &depth;
     tt_span span;
     c10::SmallVector<Operand, 3> operands;
+    std::string scalar_types; /* for the tracer to name those that the header lacks */
     size_t written_begin = 0, written_end = 0;
     int exceptions = std::uncaught_exceptions();
     bool is_transposed = false;
@@ -206,6 +209,11 @@ struct Call : at::ObserverContext {
             list.push_back(tt_attr_int("has_out", 1));
         if (std::ranges::any_of(operands, &Operand::is_opaque))
             list.push_back(tt_attr("layout", "opaque"));
+        if (std::ranges::count(operands, int{TT_DTYPE_UNKNOWN}, &Operand::dtype)) {
+            for (const Operand &operand : operands)
+                scalar_types += static_cast<char>('0' + static_cast<int>(operand.scalar_type));
+            list.push_back(tt_attr("scalar_types", scalar_types.c_str()));
+        }
         for (const Operand &operand : operands)
             operand.describe(list.emplace_back());
         return tt_list(list.data(), static_cast<int>(list.size()));

@@ -74,7 +74,7 @@ enum value { NOT_A_NUMBER, INFINITE, FINITE };
 /* The values on either side of each boundary, and with either sign. */
 static void store(void *element, enum tt_dtype dtype, enum value value)
 {
-    const int bits = 8 * (int)tt_dtype_size(dtype);
+    const int bits = dtype == TT_F64 ? 64 : dtype == TT_F32 ? 32 : 16;
     const int fraction = dtype == TT_F64 ? 52 : dtype == TT_F32 ? 23 : dtype == TT_F16 ? 10 : 7;
     const uint64_t sign = UINT64_C(1) << (bits - 1), infinity = sign - (UINT64_C(1) << fraction);
     const uint64_t choices[][2] = {

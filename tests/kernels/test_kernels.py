@@ -109,7 +109,7 @@ def test_a_command_with_a_library_and_a_child(guest):
 
 def test_a_tracer_in_a_pid_namespace(guest):
     (row,) = traced(guest, "namespace").rows
-    assert row["pid"] == row["tid"] == guest["namespace.answer"].split()[0]
+    assert row["pid"] == row["tid"] == guest["namespace.answer"].split()[1]
 
 
 def test_a_child_that_is_not_followed_goes_dormant(guest):

@@ -28,13 +28,13 @@ PACKAGES := libbpf libelf glib-2.0 libzstd ncursesw libmicrohttpd
 USER_FLAGS = -std=gnu11 $(WARNINGS) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuser -Ibpf -Iheaders \
 	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -ffreestanding $(WARNINGS) -D__x86_64__ -Iheaders \
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -ffreestanding $(WARNINGS) -D__x86_64__ -Ibpf -Iheaders \
 	-fdebug-prefix-map="$(CURDIR)"=. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 RUNTIMES := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard user/runtimes/*/*.c)))))
 SOURCES := $(wildcard user/*.c user/*/*.c user/runtimes/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*/*.bpf.c))
 GENERATED := $(SKELETONS) $(BUILD)/generated/runtime_list.h
 
 MAKEFLAGS += --no-print-directory
@@ -70,4 +70,4 @@ clean:
 	rm -rf $(BUILD) $(TRACER)
 
 include $(sort $(wildcard tests/*.mk tools/*/*.mk))
--include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*.d)
+-include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*/*.d)

@@ -122,7 +122,7 @@ def test_a_library_that_cannot_be_decoded_matters_only_if_selected(tmp_path):
 def test_doctor_loads_every_program():
     result = run("doctor")
     assert result.returncode == 0
-    programs = {path.name.split(".")[0] for path in (ROOT / "bpf").glob("*.bpf.c")}
+    programs = {path.name.split(".")[0] for path in (ROOT / "bpf").glob("*/*.bpf.c")}
     assert set(re.findall(r"^ok +BPF program tt_(\w+)$", result.stdout, re.M)) == programs
 
 

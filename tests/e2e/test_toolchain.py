@@ -44,10 +44,14 @@ def test_the_strict_program_uses_every_macro():
 
 
 def test_what_is_specific_to_an_architecture_sits_in_one_place():
-    specific = re.compile(r"__x86_64__|__aarch64__|ZYDIS_|\bEM_X86|\bR_X86|->r(ax|[sd]i|[si]p)\b")
+    specific = re.compile(
+        r"__x86_64__|__aarch64__|ZYDIS_|user_regs|__asm__|\bEM_X86|\bR_X86|->r(ax|[sd]i|[si]p)\b"
+    )
     sources = (path for top in ("bpf", "user") for path in (ROOT / top).rglob("*.[ch]"))
     found = {str(path.relative_to(ROOT)) for path in sources if specific.search(path.read_text())}
-    assert {path for path in found if not path.startswith("user/target/")} == {"bpf/arch.bpf.h"}
+    refuses_other_files = "user/target/elf_file.c"
+    elsewhere = {path for path in found if not path.startswith("user/arch/")}
+    assert elsewhere == {"bpf/common/arch.bpf.h", refuses_other_files}
 
 
 def test_disabled_probes_leave_nothing_but_the_checks(tmp_path):

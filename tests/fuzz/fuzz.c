@@ -62,7 +62,7 @@ const GPtrArray *plan_file(struct catalog *catalog, const char *path)
     select_everything(&selection);
     for (unsigned i = 0; sources && i < sources->len; i++) {
         struct source *source = sources->pdata[i];
-        source->runtime->plan(source, &selection, NULL);
+        source->probes->plan(source, &selection, NULL);
     }
     return sources;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/sink.h"
-#include "runtimes/catalog.h"
+#include "session/catalog.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

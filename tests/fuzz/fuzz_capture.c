@@ -2,9 +2,9 @@
  * seldom gets past zstd's checksum. */
 #include "fuzz.h"
 
+#include "base/protobuf.h"
 #include "capture/replay.h"
 #include "capture/schema.h"
-#include "output/protobuf.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -44,9 +44,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     select_everything(&selection);
     if (replay) {
         /* A few compressed bytes can honestly hold a million events. */
-        struct delivery delivery = {&selection, checked_outputs_new(&selection), .limit = 1000};
-        replay_run(replay, &(struct replay_options){0}, &delivery);
-        delivery.sink->free(delivery.sink);
+        struct sink *sink = checked_outputs_new(&selection);
+        g_autoptr(Pipeline) pipeline = pipeline_new(sink, &selection, 1000, EVENTS_REPLAYED);
+        replay_run(replay, &(struct replay_options){0}, pipeline);
+        sink->free(sink);
     }
     close(fd);
     return 0;

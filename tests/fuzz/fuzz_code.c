@@ -1,8 +1,8 @@
 /* An input is a function's machine code, for everything that reads or interprets it. */
 #include "fuzz.h"
 
-#include "target/evaluator.h"
-#include "target/spills.h"
+#include "arch/evaluator.h"
+#include "arch/spills.h"
 
 #define ADDRESS 0x10000
 

@@ -4,12 +4,12 @@
  * them. So a record must have the form of a real one, and gets those fields back from it. */
 #include "fuzz.h"
 
-#include "contents.h"
-#include "halide.h"
-#include "litert.h"
-#include "onednn.h"
+#include "common/contents.h"
+#include "halide/halide.h"
+#include "litert/litert.h"
+#include "onednn/onednn.h"
 
-#include "probe/reader.h"
+#include "session/reader.h"
 
 #include <bpf/libbpf.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static int read_input(struct reader *reader);
 #define ring_buffer__new(...) ((void *)&idle_fd)
 #define ring_buffer__consume(ring) read_input(reader)
 #define ring_buffer__free(ring)
-#include "probe/reader.c" /* NOLINT(bugprone-suspicious-include) */
+#include "session/reader.c" /* NOLINT(bugprone-suspicious-include) */
 
 static struct catalog *catalog;
 static char *real_records;
@@ -152,18 +152,19 @@ static uint64_t count_events(const uint8_t *records, size_t size)
     g_auto(Selection) selection;
 
     select_everything(&selection);
-    struct delivery delivery = {.selection = &selection, .sink = checked_outputs_new(&selection)};
-    struct reader *reader = reader_new(NULL, catalog, &delivery, 0, NULL);
+    struct sink *sink = checked_outputs_new(&selection);
+    g_autoptr(Pipeline) pipeline = pipeline_new(sink, &selection, 0, EVENTS_LIVE);
+    struct reader *reader = reader_new(NULL, catalog, pipeline, 0, NULL);
     input = records;
     input_size = size;
     reader->finishing = true;
     reader->finished_ns = INT64_MAX;
-    delivery.sink->begin(delivery.sink, &(struct trace_origin){.host = "", .command = ""});
+    sink->begin(sink, &(struct trace_origin){.host = "", .command = ""});
     reader_run(reader);
-    delivery.sink->end(delivery.sink, NULL);
+    sink->end(sink, NULL);
     reader_free(reader);
-    delivery.sink->free(delivery.sink);
-    return delivery.shown;
+    sink->free(sink);
+    return pipeline->delivery.shown;
 }
 
 int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)

@@ -1,13 +1,12 @@
 /* Whatever an event holds, text stays text, JSON stays JSON, and an event stays one row. */
 #include "fuzz.h"
 
-#include "analysis/comparison.h"
-#include "analysis/exposition.h"
-#include "analysis/summary.h"
 #include "capture/recorder.h"
 #include "output/columns.h"
-#include "output/perfetto.h"
-#include "runtimes/halide/trace.h"
+#include "output/comparison_output.h"
+#include "output/formats.h"
+#include "output/prometheus.h"
+#include "output/summary.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -110,10 +109,10 @@ static size_t check_string(GString *text, line_check *check)
 static void check_analyses(struct side *side)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    struct side *empty = side_new(side->profile.grouping);
+    struct side *empty = side_new(side->totals.grouping);
     const struct side *olds[] = {side, empty};
 
-    profile_append_metrics(text, &side->profile);
+    totals_append_metrics(text, &side->totals);
     check_string(text, check_metric);
     for (size_t i = 0; i < G_N_ELEMENTS(olds); i++) {
         g_auto(Comparison) comparison;
@@ -192,10 +191,19 @@ static struct stream *open_output(struct outputs *outputs, enum output output)
     return stream_open(path, NULL);
 }
 
+static struct sink *open_format(struct outputs *outputs, enum output output, const char *name)
+{
+    const struct format *const *format = formats_all();
+
+    while (strcmp((*format)->name, name) != 0)
+        format++;
+    return (*format)->new_sink(open_output(outputs, output),
+                               &(struct format_options){.timestamp = output == NATIVE});
+}
+
 struct sink *checked_outputs_new(const struct selection *selection)
 {
     struct outputs *all = g_new(struct outputs, 1);
-    struct selection narrowed = *selection; /* by the Halide sink */
     const uint64_t kinds = selection->filter.kinds;
 
     *all = (struct outputs){{.begin = begin,
@@ -206,14 +214,14 @@ struct sink *checked_outputs_new(const struct selection *selection)
                              .free = outputs_free},
                             .side = side_new(BY_NAME),
                             .columns = g_string_new(NULL)};
-    all->sinks[VERBOSE] = lines_new(open_output(all, VERBOSE), LINES_VERBOSE, false);
-    all->sinks[JSON] = lines_new(open_output(all, JSON), LINES_JSON, false);
-    all->sinks[NATIVE] = lines_new(open_output(all, NATIVE), LINES_NATIVE, true);
+    all->sinks[VERBOSE] = open_format(all, VERBOSE, "verbose");
+    all->sinks[JSON] = open_format(all, JSON, "json");
+    all->sinks[NATIVE] = open_format(all, NATIVE, "native");
     all->sinks[SUMMARY] = summary_new(open_output(all, SUMMARY), BY_SHAPE, TOTALS_TEXT, kinds);
     all->sinks[SUMMARY_JSON] =
         summary_new(open_output(all, SUMMARY_JSON), BY_THREAD, TOTALS_JSON, kinds);
-    all->sinks[PERFETTO] = perfetto_new(open_output(all, PERFETTO), false);
-    all->sinks[HALIDE] = halide_packets_new(open_output(all, HALIDE), &narrowed);
+    all->sinks[PERFETTO] = open_format(all, PERFETTO, "perfetto");
+    all->sinks[HALIDE] = open_format(all, HALIDE, "halide");
     all->sinks[CAPTURE] = recorder_new(open_output(all, CAPTURE), selection);
     all->sinks[FILE_COUNT] = &all->side->sink;
     return &all->sink;

@@ -5,7 +5,7 @@
 static int tap(void *context, void *bytes, size_t size);
 
 #define ring_buffer__new(fd, callback, context, options) ring_buffer__new(fd, tap, context, options)
-#include "probe/reader.c" /* NOLINT(bugprone-suspicious-include) */
+#include "session/reader.c" /* NOLINT(bugprone-suspicious-include) */
 
 static FILE *create(const char *name)
 {
@@ -19,8 +19,7 @@ static int tap(void *context, void *bytes, size_t size)
     static FILE *records, *sources;
     static bool named[UINT16_MAX + 1];
     const struct envelope *envelope = bytes;
-    const struct source *source =
-        catalog_source(((struct reader *)context)->catalog, envelope->source);
+    const struct source *source = source_of(context, envelope);
 
     if (!source || envelope->type == RECORD_THREAD_END)
         return read_record(context, bytes, size);

@@ -76,7 +76,7 @@ def traced(guest, name):
 
 
 def test_every_program_loads(guest):
-    programs = {path.name.split(".")[0] for path in (ROOT / "bpf").glob("*.bpf.c")}
+    programs = {path.name.split(".")[0] for path in (ROOT / "bpf").glob("*/*.bpf.c")}
     assert "MISSING" not in guest["doctor.out"]
     assert set(re.findall(r"^ok +BPF program tt_(\w+)$", guest["doctor.out"], re.M)) == programs
     has_multi = bool(re.search("^ok +uprobe_multi", guest["doctor.out"], re.M))

@@ -1,5 +1,5 @@
 /* The budget against a simulated job, whose true cost and true number of operations are known. */
-#include "probe/budget.h"
+#include "session/budget.h"
 
 #include <math.h>
 #include <unit.h>

@@ -1,4 +1,4 @@
-#include "probe/coverage.h"
+#include "session/coverage.h"
 
 #include "base/clock.h"
 

@@ -1,5 +1,5 @@
 /* The evaluator reads this very program, and the processor is the reference. */
-#include "target/evaluator.h"
+#include "arch/evaluator.h"
 #include "target/symbols.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Functions in the shapes that compilers emit, found in this program's own file. A label marks each
  * place where a site belongs. */
-#include "target/function_sites.h"
+#include "arch/function_sites.h"
 
-#include "shared.h"
+#include "common/shared.h"
 #include "target/symbols.h"
 
 #include <asm/ptrace.h>

@@ -1,4 +1,4 @@
-#include "probe/kernel_types.h"
+#include "kernel/kernel_types.h"
 
 #include <bpf/btf.h>
 #include <glib.h>

@@ -1,7 +1,7 @@
 /* A launch that waits for its device time outlives the strings that it was given. */
-#include "event/launches.h"
+#include "stages/pipeline.h"
 
-#include "output/json.h"
+#include "output/json_lines.h"
 
 #include <unit.h>
 
@@ -23,7 +23,6 @@ TEST(a_waiting_launch_owns_its_strings)
     g_autoptr(Event) launch = event_new();
     g_auto(Selection) selection;
     struct printer printer = {{.event = print_event}, out};
-    struct delivery delivery = {.selection = &selection, .sink = &printer.sink};
 
     selection_init(&selection);
     g_ptr_array_add(selection.globs, g_strdup("saxpy"));
@@ -40,11 +39,14 @@ TEST(a_waiting_launch_owns_its_strings)
     event_add_text(launch, texts[5], texts[6]);
     event_add_int(launch, "launch_id", 1);
 
-    struct launches *launches = launches_new(&delivery);
-    assert_true(launches_hold(launches, launch));
+    g_autoptr(Pipeline) pipeline = pipeline_new(&printer.sink, &selection, 0, EVENTS_LIVE);
+    stage_end(pipeline->first, launch);
+    assert_int_equal(out->len, 0);
     memset(texts, 0, sizeof texts);
-    launches_complete(launches, &(struct device_time){.launch_id = 1, .duration_ns = 5});
-    launches_free(launches);
+    launch->kind = KIND_DEVICE_TIME;
+    launch->duration_ns = 5;
+    event_add_int(launch, "launch_id", 1);
+    stage_end(pipeline->first, launch);
     assert_string_equal(
         out->str,
         "{\"time_ns\":0,\"pid\":0,\"tid\":0,\"runtime\":\"plugin\",\"kind\":\"exec\","

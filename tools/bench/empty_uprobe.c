@@ -1,7 +1,7 @@
 /* Usage: empty_uprobe PID FILE FUNCTION
  * Holds a program that does nothing on a function, attached as the tracer attaches its own. */
-#include "probe/features.h"
-#include "probe/links.h"
+#include "decode/plan.h"
+#include "kernel/features.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>

@@ -21,6 +21,7 @@ lint-tools:
 		$(LINTERS)/bin/pip install -q -r tools/lint/requirements.txt; }
 
 lint: lint-tools
+	@$(call each,/usr/bin/python3 tools/lint/layers.py,$(C_FILES))
 	@$(MAKE) -s $(JOBS) $(GENERATED)
 	@$(call each,clang-format --dry-run --Werror,$(C_FILES))
 	@$(call each,$(LINTERS)/bin/ruff format --check,$(PYTHON_FILES))

@@ -10,7 +10,7 @@ static void add_event(struct sink *sink, const struct event *event)
     /* Where a trace happened to end says nothing of the job. */
     if (event->status == STATUS_UNFINISHED)
         return;
-    const struct row *row = profile_add(&side->profile, event);
+    const struct row *row = totals_add(&side->totals, event);
     if (row)
         traits_add(side->traits, row, event);
 }
@@ -22,7 +22,7 @@ static enum flow flush(G_GNUC_UNUSED struct sink *sink)
 
 static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
 {
-    profile_finish(&((struct side *)sink)->profile);
+    totals_finish(&((struct side *)sink)->totals);
     return true;
 }
 
@@ -30,7 +30,7 @@ static void side_free(struct sink *sink)
 {
     struct side *side = (struct side *)sink;
 
-    profile_clear(&side->profile);
+    totals_clear(&side->totals);
     traits_free(side->traits);
     g_free(side);
 }
@@ -45,7 +45,7 @@ struct side *side_new(enum grouping grouping)
                            .end = end,
                            .free = side_free},
                           .traits = traits_new()};
-    profile_init(&side->profile, grouping, MAX_ROWS);
+    totals_init(&side->totals, grouping, MAX_ROWS);
     return side;
 }
 
@@ -109,7 +109,7 @@ void comparison_init(struct comparison *comparison, const struct side *old, cons
 {
     *comparison = (struct comparison){
         .old = old, .new = new, .changes = g_array_new(false, false, sizeof(struct change))};
-    pair_rows(comparison->changes, old->profile.tally, new->profile.tally);
+    pair_rows(comparison->changes, old->totals.tally, new->totals.tally);
     comparison->scale = scaled ? median_call_ratio(comparison) : 1;
     for (unsigned i = 0; i < comparison->changes->len; i++) {
         struct change *change = &g_array_index(comparison->changes, struct change, i);

@@ -4,14 +4,14 @@
  * the median, over the operations in both, of new calls to old calls. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/totals.h"
 #include "analysis/traits.h"
 #include "event/sink.h"
 
 /* One of the traces, and the sink that fills it. */
 struct side {
     struct sink sink;
-    struct profile profile;
+    struct totals totals;
     struct traits *traits;
 };
 
@@ -38,9 +38,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, comparison_clear)
 
 /* Fails if the whole, or an operation that matters to it, slowed by more than this fraction. */
 bool comparison_check(const struct comparison *comparison, double allowed, GError **error);
-
-void comparison_append_text(GString *out, const struct comparison *comparison);
-void comparison_append_json(GString *out, const struct comparison *comparison);
 
 static inline const struct change *change_at(const struct comparison *comparison, unsigned index)
 {

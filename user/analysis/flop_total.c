@@ -1,6 +1,6 @@
 #include "analysis/flop_total.h"
 
-#include "analysis/facts.h"
+#include "event/window.h"
 
 #define MAX_RECENT (1 << 17)
 #define DENSE_COMPONENTS \
@@ -79,7 +79,7 @@ static void remove_parts_inside(struct flop_total *total, const struct part *out
 
 void flop_total_add(struct flop_total *total, const struct event *event)
 {
-    const uint64_t flops = event_amount(event, "flops");
+    const uint64_t flops = event_amount(event, FLOPS_KEY);
     const bool is_dense = event->components & DENSE_COMPONENTS && event->status == STATUS_OK;
 
     if (event->kind != TT_KIND_EXEC || event->status == STATUS_UNFINISHED || !(flops || is_dense))

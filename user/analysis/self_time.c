@@ -1,6 +1,6 @@
 #include "analysis/self_time.h"
 
-#include "analysis/facts.h"
+#include "event/window.h"
 
 /* A parent whose end is lost would wait for ever, so one that gains no child while this many others
  * pile up is forgotten. */

@@ -1,8 +1,8 @@
 #include "analysis/tally.h"
 
-#include "analysis/facts.h"
-#include "analysis/table.h"
-#include "output/verbose.h"
+#include "base/table.h"
+#include "event/tensor_text.h"
+#include "event/window.h"
 
 #include <math.h>
 #include <string.h>
@@ -113,7 +113,7 @@ static const char *shapes_of(struct tally *tally, const struct event *event)
 {
     GString *shapes = g_string_truncate(tally->shapes, 0);
 
-    verbose_append_tensors(shapes, event);
+    tensors_append_text(shapes, event);
     shorten_text(shapes, MAX_SHAPES_BYTES);
     return shapes->str;
 }
@@ -188,12 +188,12 @@ static bool is_covered(enum grouping grouping, const struct event *event, const 
 
 static void describe_work(struct call *call, const struct event *event)
 {
-    const uint64_t device_ns = event_amount(event, "device_ns");
+    const uint64_t device_ns = event_amount(event, DEVICE_NS_KEY);
 
-    call->bytes = (double)call->weight * (double)event_amount(event, "bytes");
-    call->flops = (double)call->weight * (double)event_amount(event, "flops");
+    call->bytes = (double)call->weight * (double)event_amount(event, BYTES_KEY);
+    call->flops = (double)call->weight * (double)event_amount(event, FLOPS_KEY);
     /* A launch's own time says nothing of how long its work took. */
-    if (call->flops && (device_ns || (event->timed && !event_attribute(event, "grid")))) {
+    if (call->flops && (device_ns || (event->timed && !event_attribute(event, GRID_KEY)))) {
         call->timed_flops = call->flops;
         call->flops_ns = call->weight * (device_ns ? device_ns : event->duration_ns);
     }
@@ -296,7 +296,7 @@ const struct row *tally_add(struct tally *tally, const struct event *event, uint
         .failed = event->status == STATUS_FAILED,
         .finished = event->timed && event->status != STATUS_UNFINISHED};
     if (event->status != STATUS_UNFINISHED) {
-        row->device_ns += weight * event_amount(event, "device_ns");
+        row->device_ns += weight * event_amount(event, DEVICE_NS_KEY);
         describe_work(&call, event);
     }
     absorb_inner_calls(tally, &call, event->id, namesake);

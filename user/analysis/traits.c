@@ -1,6 +1,6 @@
 #include "analysis/traits.h"
 
-#include "analysis/table.h"
+#include "base/table.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -46,7 +46,7 @@ void traits_free(struct traits *traits)
     g_free(traits);
 }
 
-/* Dimensions from the largest stride to the smallest, lettered as oneDNN does: acdb is NHWC. */
+/* Dimensions from the largest stride to the smallest, lettered from a: acdb is NHWC. */
 static void append_layout(GString *out, const struct tensor *tensor)
 {
     const size_t start = out->len;

@@ -1,16 +1,16 @@
 #include "capture/capture.h"
 
-#include "analysis/facts.h"
 #include "capture/description.h"
 #include "capture/frame_order.h"
 #include "capture/schema.h"
+#include "event/window.h"
 
 #include <inttypes.h>
 
 /* An outline. It has no memory of its own, since a frame may hold thousands. */
 struct span {
     struct event event;
-    struct attribute node;
+    struct attribute attributes[G_N_ELEMENTS(outline_keys)];
 };
 
 struct capture {
@@ -251,14 +251,11 @@ static bool take_row(struct capture *capture, const struct adjustment *adjustmen
 static bool keep_span(struct capture *capture, const struct event *event)
 {
     const uint32_t depth = event->enclosing ? event->enclosing->depth + 1 : 0;
-    const char *node = event_text(event, "node");
     GStringChunk *texts = capture->span_texts;
 
     if (capture->span_count == MAX_FRAME_SPANS || depth == MAX_ENCLOSING)
         return false;
     struct span *span = &capture->spans[capture->span_count++];
-    span->node = (struct attribute){"node", ATTRIBUTE_TEXT,
-                                    .text = node ? g_string_chunk_insert_const(texts, node) : NULL};
     span->event = (struct event){.time_ns = event->time_ns,
                                  .components = event->components,
                                  .id = event->id,
@@ -268,10 +265,15 @@ static bool keep_span(struct capture *capture, const struct event *event)
                                  .runtime = g_string_chunk_insert_const(texts, event->runtime),
                                  .name = g_string_chunk_insert_const(texts, event->name),
                                  .engine = "",
-                                 .attributes = &span->node,
-                                 .attribute_count = node != NULL,
+                                 .attributes = span->attributes,
                                  .enclosing = event->enclosing,
                                  .depth = depth};
+    for (unsigned i = 0; i < G_N_ELEMENTS(outline_keys); i++) {
+        const char *text = event_text(event, outline_keys[i]);
+        if (text)
+            span->attributes[span->event.attribute_count++] = (struct attribute){
+                outline_keys[i], ATTRIBUTE_TEXT, .text = g_string_chunk_insert_const(texts, text)};
+    }
     return true;
 }
 
@@ -280,7 +282,7 @@ static void describe_skipped(struct capture *capture, const struct adjustment *a
     event_reset(capture->event);
     capture->event->kind = KIND_LOST;
     capture->event->time_ns = capture->latest_ns + adjustment->shift_ns;
-    event_add_int(capture->event, "count", (int64_t)capture->skipped);
+    event_add_int(capture->event, COUNT_KEY, (int64_t)capture->skipped);
     capture->skipped = 0;
 }
 
@@ -315,9 +317,9 @@ static void adjust_attributes(struct capture *capture, const struct adjustment *
 {
     struct event *event = capture->event;
 
-    if (adjustment->shift_ns && event_amount(event, "device_start_ns"))
-        ((struct attribute *)event_attribute(event, "device_start_ns"))->integer =
-            (int64_t)(event_amount(event, "device_start_ns") + adjustment->shift_ns);
+    if (adjustment->shift_ns && event_amount(event, DEVICE_START_KEY))
+        ((struct attribute *)event_attribute(event, DEVICE_START_KEY))->integer =
+            (int64_t)(event_amount(event, DEVICE_START_KEY) + adjustment->shift_ns);
     if (adjustment->name_host)
         event_add_text(event, HOST_KEY, capture->facts.origin.host);
 }

@@ -2,8 +2,8 @@
  * each only once. */
 #pragma once
 
+#include "base/protobuf.h"
 #include "event/event.h"
-#include "output/protobuf.h"
 
 /* Only what a selection needs to know of a span: its names, kind and components. */
 void description_put_outline(GString *out, const struct event *event);

@@ -65,8 +65,9 @@ static void put_identity(GString *out, const struct event *event)
 void description_put_outline(GString *out, const struct event *event)
 {
     put_identity(out, event);
-    if (event_text(event, "node"))
-        put_attribute(out, event_attribute(event, "node"));
+    for (unsigned i = 0; i < G_N_ELEMENTS(outline_keys); i++)
+        if (event_text(event, outline_keys[i]))
+            put_attribute(out, event_attribute(event, outline_keys[i]));
 }
 
 void description_put(GString *out, const struct event *event)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "output/protobuf.h"
+#include "base/protobuf.h"
 
 #include <sys/types.h>
 #include <zstd.h>

@@ -2,7 +2,7 @@
  * it passes one that is repeated, out of order or from another capture. */
 #pragma once
 
-#include "output/protobuf.h"
+#include "base/protobuf.h"
 
 enum frame_place {
     PLACE_NEXT,

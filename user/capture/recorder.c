@@ -1,10 +1,10 @@
 #include "capture/recorder.h"
 
 #include "base/clock.h"
+#include "base/protobuf.h"
 #include "capture/frame_builder.h"
 #include "capture/schema.h"
-#include "event/thread_names.h"
-#include "output/protobuf.h"
+#include "target/thread_names.h"
 
 #include <zstd.h>
 

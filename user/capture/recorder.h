@@ -2,7 +2,7 @@
  * more than that. */
 #pragma once
 
-#include "output/stream.h"
+#include "event/sink.h"
 
 /* The sink owns the stream. */
 struct sink *recorder_new(struct stream *stream, const struct selection *selection);

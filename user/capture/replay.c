@@ -145,11 +145,13 @@ static bool is_wanted(const struct replay *replay, const struct replay_options *
 }
 
 static void play(struct replay *replay, const struct replay_options *options,
-                 struct delivery *delivery)
+                 struct pipeline *pipeline)
 {
     g_autoptr(GSequence) queue = g_sequence_new(NULL);
+    const bool announces = stage_wants_begins(pipeline->first);
+    uint64_t watermark_ns = 0;
     const bool progress = options->progress && isatty(STDERR_FILENO);
-    struct sink *sink = delivery->sink;
+    struct sink *sink = pipeline->delivery.sink;
 
     for (struct player *player = replay->players; player < replay->players + replay->count;
          player++) {
@@ -160,9 +162,15 @@ static void play(struct replay *replay, const struct replay_options *options,
     for (uint64_t events = 1; !g_sequence_is_empty(queue); events++) {
         GSequenceIter *first = g_sequence_get_begin_iter(queue);
         struct player *player = g_sequence_get(first);
-        if (is_wanted(replay, options, player->event))
-            delivery_offer(delivery, player->event);
-        if (delivery_is_complete(delivery) ||
+        watermark_ns = MAX(watermark_ns, event_end_ns(player->event));
+        if (is_wanted(replay, options, player->event)) {
+            if (announces)
+                stage_begin_enclosing(pipeline->first, player->event);
+            stage_end(pipeline->first, player->event);
+        }
+        if (events % EVENTS_PER_FLUSH == 0)
+            stage_watermark(pipeline->first, watermark_ns);
+        if (delivery_is_complete(&pipeline->delivery) ||
             (events % EVENTS_PER_FLUSH == 0 && sink->flush(sink) != FLOW_OPEN))
             return;
         if (events % EVENTS_PER_FLUSH == 0 && progress)
@@ -175,14 +183,15 @@ static void play(struct replay *replay, const struct replay_options *options,
 }
 
 int replay_run(struct replay *replay, const struct replay_options *options,
-               struct delivery *delivery)
+               struct pipeline *pipeline)
 {
     g_autoptr(GError) error = NULL;
-    struct sink *sink = delivery->sink;
+    struct sink *sink = pipeline->delivery.sink;
 
     replay->progress_due_ns = monotonic_ns() + PROGRESS_NS;
     sink->begin(sink, &replay->origin);
-    play(replay, options, delivery);
+    play(replay, options, pipeline);
+    stage_reset(pipeline->first, 0, UINT64_MAX);
     if (replay->progress_shown)
         fputs(ERASE_LINE, stderr);
 

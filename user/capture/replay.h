@@ -1,8 +1,8 @@
-/* Plays captures into a sink as one trace. Several are merged by the wall-clock time at which their
- * events ended, and times are given on the monotonic clock of the one that began first. */
+/* Plays captures into a pipeline as one trace. Several are merged by the wall-clock time at which
+ * their events ended, and times are given on the monotonic clock of the one that began first. */
 #pragma once
 
-#include "event/sink.h"
+#include "stages/pipeline.h"
 
 struct replay_options {
     const GArray *pids;   /* only these processes; NULL or empty for all */
@@ -21,4 +21,4 @@ uint64_t replay_kinds(const struct replay *replay);
 
 /* Calls the sink from begin() to end(). Prints its own messages, and returns the exit status. */
 int replay_run(struct replay *replay, const struct replay_options *options,
-               struct delivery *delivery);
+               struct pipeline *pipeline);

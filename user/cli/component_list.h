@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "event/vocabulary.h"
+#include "event/names.h"
 
 /* Adds the list's inclusions and exclusions to the two masks. */
 bool component_list_parse(const char *list, uint64_t *included, uint64_t *excluded, GError **error);

@@ -1,10 +1,10 @@
-#include "analysis/comparison.h"
+#include "base/stream.h"
 #include "capture/replay.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/units.h"
 #include "cli/words.h"
-#include "output/stream.h"
+#include "output/comparison_output.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -83,18 +83,18 @@ static int fill(struct side *side, const char *path, const struct selection *sel
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Replay) replay = replay_open((const char *const[]){path, NULL}, &error);
-    struct delivery delivery = {.selection = selection, .sink = &side->sink};
+    g_autoptr(Pipeline) pipeline = pipeline_new(&side->sink, selection, 0, EVENTS_REPLAYED);
 
     if (!replay)
         return report_failure(error);
-    if (replay_run(replay, &(struct replay_options){.progress = true}, &delivery) != EXIT_OK)
+    if (replay_run(replay, &(struct replay_options){.progress = true}, pipeline) != EXIT_OK)
         return EXIT_FAILED;
-    if (delivery.lost)
+    if (pipeline->delivery.lost)
         notice("warning: %s lost %" PRIu64 " events, so its times may be too low", path,
-               delivery.lost);
+               pipeline->delivery.lost);
 
-    g_autoptr(GArray) rows = tally_rows(side->profile.tally);
-    if (side->profile.estimated)
+    g_autoptr(GArray) rows = tally_rows(side->totals.tally);
+    if (side->totals.estimated)
         notice("%s was traced in windows, so its figures are estimates", path);
     if (rows_self_ns(rows))
         return EXIT_OK;

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "probe/features.h"
+#include "kernel/features.h"
 
 #include <sys/utsname.h>
 
@@ -29,34 +29,35 @@ static bool check_features(void)
     return usable;
 }
 
-/* Takes the error. */
-static bool report_program(const char *name, GError *error)
+static bool check_program(struct programs *programs, const struct program *program)
 {
-    if (!error) {
-        printf("ok       BPF program tt_%s\n", name);
-        return true;
-    }
-    printf("MISSING  %s\n", error->message);
-    g_error_free(error);
-    return false;
+    g_autoptr(GError) error = NULL;
+
+    if (programs_load(programs, program, &error))
+        printf("ok       BPF program tt_%s\n", program->name);
+    else
+        printf("MISSING  %s\n", error->message);
+    return !error;
 }
 
 /* Features aside, only the kernel's verifier can say whether it accepts a program. */
 static bool check_programs(void)
 {
-    GError *error = NULL;
-    struct programs *programs = programs_new(&(struct tt_filter){0}, SMALLEST_RING, &error);
+    const struct program *const own[] = {&linker_probes.program, &catch_probes.program,
+                                         &processes_program};
+    g_autoptr(GError) error = NULL;
+    struct programs *programs = programs_new(own[0], &(struct tt_filter){0}, SMALLEST_RING, &error);
+    bool all = true;
 
-    if (!programs)
-        return report_program("", error);
-    process_table_load(programs, &error);
-    bool all = report_program("processes", g_steal_pointer(&error));
-    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
-        if (!(*runtime)->bytecode)
-            continue;
-        programs_load(programs, *runtime, &error);
-        all &= report_program((*runtime)->name, g_steal_pointer(&error));
+    if (!programs) {
+        printf("MISSING  %s\n", error->message);
+        return false;
     }
+    for (unsigned i = 0; i < G_N_ELEMENTS(own); i++)
+        all &= check_program(programs, own[i]);
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->probes.program.bytecode)
+            all &= check_program(programs, &(*runtime)->probes.program);
     programs_free(programs);
     return all;
 }

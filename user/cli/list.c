@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "probe/greeting.h"
+#include "session/banner.h"
 
 #include <errno.h>
 
@@ -66,7 +66,7 @@ static void append_source(GString *out, const struct source *source)
 static void append_sources(GString *out, const GPtrArray *sources)
 {
     for (unsigned i = 0; i < sources->len; i++)
-        if (((const struct source *)sources->pdata[i])->runtime->role != ROLE_SUPPORT)
+        if (((const struct source *)sources->pdata[i])->runtime)
             append_source(out, sources->pdata[i]);
 }
 

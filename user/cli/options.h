@@ -2,9 +2,10 @@
  * the struct named here. Wrong usage ends the program with EXIT_USAGE. */
 #pragma once
 
-#include "analysis/metrics.h"
 #include "analysis/tally.h"
-#include "probe/session.h"
+#include "event/format.h"
+#include "output/metrics.h"
+#include "session/session.h"
 
 #include <argp.h>
 
@@ -22,18 +23,10 @@ extern const struct argp selection_options;
 extern const struct argp output_options, record_options, top_options;
 
 enum output_mode { OUTPUT_EVENTS, OUTPUT_SUMMARY, OUTPUT_TOP, OUTPUT_METRICS, OUTPUT_CAPTURE };
-enum format {
-    FORMAT_VERBOSE,
-    FORMAT_CSV,
-    FORMAT_NATIVE,
-    FORMAT_JSON,
-    FORMAT_PERFETTO,
-    FORMAT_HALIDE
-};
 
 struct output_choice {
     enum output_mode mode;
-    enum format format;
+    const struct format *format; /* NULL for the default */
     enum grouping grouping;
     struct address metrics;
     const char *path;

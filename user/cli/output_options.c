@@ -1,12 +1,10 @@
-#include "analysis/summary.h"
-#include "analysis/top.h"
 #include "capture/recorder.h"
 #include "cli/options.h"
 #include "cli/units.h"
 #include "cli/words.h"
-#include "output/lines.h"
-#include "output/perfetto.h"
-#include "runtimes/halide/trace.h"
+#include "output/formats.h"
+#include "output/summary.h"
+#include "output/top.h"
 
 enum { KEY_COUNT = 256, KEY_BY, KEY_METRICS };
 
@@ -21,7 +19,7 @@ enum { KEY_COUNT = 256, KEY_BY, KEY_METRICS };
     }
 
 static const struct argp_option options[] = {
-    {"format", 'f', "FORMAT", 0, "verbose (default), csv, native, json, perfetto or halide", 0},
+    {"format", 'f', "FORMAT", 0, "", 0}, /* see describe() */
     {"timestamp", 't', NULL, 0, "Add the time at which each event began", 0},
     {"output", 'o', "FILE", 0, "Write to a file instead of standard output", 0},
     {"summary", 's', NULL, 0, "Totals instead of lines; as text, or with -f as csv or json", 0},
@@ -32,14 +30,6 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static const char *const formats[] = {[FORMAT_VERBOSE] = "verbose",
-                                      [FORMAT_CSV] = "csv",
-                                      [FORMAT_NATIVE] = "native",
-                                      [FORMAT_JSON] = "json",
-                                      [FORMAT_PERFETTO] = "perfetto",
-                                      [FORMAT_HALIDE] = "halide",
-                                      NULL};
-
 static void settle(struct output_choice *choice)
 {
     if (choice->metrics.size && (choice->mode != OUTPUT_EVENTS || choice->format || choice->path))
@@ -48,11 +38,18 @@ static void settle(struct output_choice *choice)
         usage_error("--top draws on the terminal; drop -f and -o");
     if (choice->metrics.size)
         choice->mode = OUTPUT_METRICS;
-    if (choice->mode == OUTPUT_SUMMARY && choice->format && choice->format != FORMAT_JSON &&
-        choice->format != FORMAT_CSV)
-        usage_error("a summary is text or JSON; drop -f %s", formats[choice->format]);
+    if (choice->mode == OUTPUT_SUMMARY && choice->format && !choice->format->totals)
+        usage_error("a summary is text or JSON; drop -f %s", choice->format->name);
     if (choice->mode == OUTPUT_CAPTURE && !choice->path)
         usage_error("record needs a file to write; give -o FILE");
+}
+
+/* The default is NULL, so that naming it conflicts with nothing. */
+static const struct format *find_format(const char *word, GError **error)
+{
+    const int index = words_find(word, formats_names(), "format", error);
+
+    return index > 0 ? formats_all()[index] : NULL;
 }
 
 static error_t parse(int key, char *text, struct argp_state *state)
@@ -62,7 +59,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 
     switch (key) {
     case 'f':
-        choice->format = words_find(text, formats, "format", &error);
+        choice->format = find_format(text, &error);
         break;
     case 't':
         choice->timestamp = true;
@@ -91,7 +88,21 @@ static error_t parse(int key, char *text, struct argp_state *state)
     return option_result(&output_options, key, error);
 }
 
-const struct argp output_options = {.options = options, .parser = parse};
+/* The help of -f lists the table of formats. argp frees a text that is not the one it gave. */
+static char *describe(int key, const char *text, G_GNUC_UNUSED void *input)
+{
+    const char *const *name = formats_names();
+
+    if (key != 'f')
+        return (char *)text;
+    GString *list = g_string_new(*name);
+    g_string_append(list, " (default)");
+    while (*++name)
+        g_string_append_printf(list, "%s%s", name[1] ? ", " : " or ", *name);
+    return g_string_free(list, false);
+}
+
+const struct argp output_options = {.options = options, .parser = parse, .help_filter = describe};
 
 const struct argp record_options = {
     .options = (const struct argp_option[]){{"output", 'o', "FILE", 0,
@@ -106,33 +117,21 @@ const struct argp top_options = {.options = (const struct argp_option[]){BY_OPTI
 static struct sink *sink_for(struct stream *stream, const struct output_choice *choice,
                              struct selection *selection)
 {
+    const struct format *format = choice->format ? choice->format : formats_all()[0];
+
     if (choice->mode == OUTPUT_CAPTURE)
         return recorder_new(stream, selection);
     if (choice->mode == OUTPUT_SUMMARY)
-        return summary_new(stream, choice->grouping,
-                           choice->format == FORMAT_JSON  ? TOTALS_JSON
-                           : choice->format == FORMAT_CSV ? TOTALS_CSV
-                                                          : TOTALS_TEXT,
-                           selection->filter.kinds);
-    if (choice->format == FORMAT_PERFETTO)
-        return perfetto_new(stream, !choice->replayed);
-    if (choice->format == FORMAT_HALIDE)
-        return halide_packets_new(stream, selection);
-    if (choice->format == FORMAT_JSON)
-        return lines_new(stream, LINES_JSON, choice->timestamp);
-    /* One call from Python makes up to nine more beneath it, which would bury the lines. */
-    if (!selection->filter.find)
-        selection->shallow_runtime = "torch";
-    if (choice->format == FORMAT_CSV)
-        return lines_new(stream, LINES_CSV, choice->timestamp);
-    return lines_new(stream, choice->format == FORMAT_NATIVE ? LINES_NATIVE : LINES_VERBOSE,
-                     choice->timestamp);
+        return summary_new(stream, choice->grouping, format->totals, selection->filter.kinds);
+    return format_open(format, stream,
+                       &(struct format_options){choice->timestamp, !choice->replayed}, selection);
 }
 
 static struct sink *open_file(const struct output_choice *choice, struct selection *selection,
                               GError **error)
 {
-    const bool binary = choice->mode == OUTPUT_CAPTURE || choice->format >= FORMAT_PERFETTO;
+    const bool binary =
+        choice->mode == OUTPUT_CAPTURE || (choice->format && choice->format->is_binary);
     struct stream *stream = stream_open(choice->path, error);
 
     if (!stream)

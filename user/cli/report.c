@@ -1,9 +1,9 @@
 #include "base/clock.h"
+#include "base/stream.h"
 #include "capture/replay.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/units.h"
-#include "output/stream.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -108,22 +108,24 @@ static int report(struct arguments *arguments)
     const struct output_choice *output = &arguments->output;
     g_autoptr(GError) error = NULL;
     g_autoptr(Replay) replay = replay_open(arguments->paths, &error);
-    struct delivery delivery = {.selection = &arguments->selection, .limit = output->count};
 
     if (!replay)
         return report_failure(error);
     refuse_to_overwrite(arguments->paths, output->path);
-    if (output->format != FORMAT_HALIDE) /* which chooses its own kinds */
+    if (!output->format || !output->format->only_kinds)
         compare_kinds(&arguments->selection, replay_kinds(replay));
     arguments->selection.filter.kinds &= replay_kinds(replay); /* for the summary's hints */
-    if (!(delivery.sink = output_open(output, &arguments->selection, &error)))
+    struct sink *sink = output_open(output, &arguments->selection, &error);
+    if (!sink)
         return report_failure(error);
 
+    g_autoptr(Pipeline) pipeline =
+        pipeline_new(sink, &arguments->selection, output->count, EVENTS_REPLAYED);
     const struct replay_options playing = {arguments->pids, arguments->duration_ns,
                                            may_show_progress(output)};
-    const int status = replay_run(replay, &playing, &delivery);
-    delivery_print_totals(&delivery);
-    delivery.sink->free(delivery.sink);
+    const int status = replay_run(replay, &playing, pipeline);
+    pipeline_print_totals(pipeline);
+    sink->free(sink);
     return status;
 }
 

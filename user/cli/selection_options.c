@@ -3,8 +3,8 @@
 #include "cli/units.h"
 #include "cli/verbose_spec.h"
 #include "cli/words.h"
+#include "decode/runtime.h"
 #include "event/scans.h"
-#include "runtimes/runtime.h"
 
 #include <string.h>
 
@@ -44,8 +44,7 @@ static void list_runtimes(GError **error)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-        if ((*runtime)->role != ROLE_SUPPORT && *runtime != runtime_by_name("probes") &&
-            ((*runtime)->plan || (*runtime)->native))
+        if (!(*runtime)->reads_header && ((*runtime)->probes.plan || (*runtime)->native))
             g_ptr_array_add(names, (char *)(*runtime)->name);
     g_ptr_array_add(names, NULL);
     words_find("help", (const char *const *)names->pdata, "runtime", error);

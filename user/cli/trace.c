@@ -41,14 +41,16 @@ static int run(int argc, char **argv, enum output_mode mode, const struct argp *
     argp_parse(&command, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
     arguments.selection.windowed = arguments.session.max_overhead;
 
-    struct delivery delivery = {.selection = &arguments.selection,
-                                .sink =
-                                    output_open(&arguments.output, &arguments.selection, &error),
-                                .limit = arguments.output.count};
-    const int status =
-        delivery.sink ? session_run(&arguments.session, &delivery) : report_failure(error);
-    if (delivery.sink)
-        delivery.sink->free(delivery.sink);
+    struct sink *sink = output_open(&arguments.output, &arguments.selection, &error);
+    int status;
+    if (sink) {
+        g_autoptr(Pipeline) pipeline =
+            pipeline_new(sink, &arguments.selection, arguments.output.count, EVENTS_LIVE);
+        status = session_run(&arguments.session, pipeline);
+        sink->free(sink);
+    } else {
+        status = report_failure(error);
+    }
     selection_clear(&arguments.selection);
     session_options_clear(&arguments.session);
     return status;

@@ -1,6 +1,6 @@
 #include "event/elements.h"
 
-#include "contents.h"
+#include "common/contents.h"
 
 #include <math.h>
 #include <string.h>

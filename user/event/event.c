@@ -7,6 +7,13 @@
 
 #define CHUNK_BYTES 1024
 
+uint64_t event_next_id(void)
+{
+    static uint64_t last_id;
+
+    return ++last_id;
+}
+
 struct event *event_new(void)
 {
     struct event *event = g_new0(struct event, 1);
@@ -63,7 +70,6 @@ struct event *event_outline(const struct event *event)
 {
     struct event *outline = event_new();
     const struct event_memory memory = outline->memory;
-    const char *node = event_text(event, "node");
 
     *outline = *event;
     outline->memory = memory;
@@ -71,8 +77,9 @@ struct event *event_outline(const struct event *event)
     outline->attributes = NULL;
     outline->tensor_count = outline->attribute_count = 0;
     outline->enclosing = NULL;
-    if (node)
-        event_add_text(outline, "node", node);
+    for (unsigned i = 0; i < G_N_ELEMENTS(outline_keys); i++)
+        if (event_text(event, outline_keys[i]))
+            event_add_text(outline, outline_keys[i], event_text(event, outline_keys[i]));
     event_own_strings(outline);
     return outline;
 }

@@ -5,22 +5,12 @@
  * needs it for longer copies it, and never takes its address for its identity. It may hold any
  * bytes, so outputs escape it.
  *
- * What is particular to a kind of event is in its attributes, under the same keys for every
- * runtime:
- *
- *   step     load, store or realization, named after its Func: see step.h
- *   var      named `load` or `store`: var, pc; its tensor if it holds one; value (text) of a store
- *   call     named after the builtin: pc, argc, stack_len, top (text)
- *   memory   named `alloc`, `free` or `copy`: bytes, address; call (the function); from and to
- *            (text) of a copy; live_bytes. The engine says whose memory it is.
- *   compile  source and log (text)
- *   launch   an exec of component kernel: grid, block (lists), shared, stream; launch_id if device
- *            time is to follow; device_ns and device_start_ns (monotonic) once it has
- *   finding  see finder.h */
+ * What is particular to a kind of event is in its attributes: see keys.h. */
 #pragma once
 
-#include "event/vocabulary.h"
-#include "scan.h"
+#include "common/scan.h"
+#include "event/keys.h"
+#include "event/names.h"
 
 #include <glib.h>
 #include <obstack.h>
@@ -95,6 +85,7 @@ struct event {
     uint8_t debug_level;  /* of a debuginfo message */
     bool timed;           /* a span, not a moment */
     bool cut;             /* a limit shortened it */
+    bool is_announced;    /* to the stages, as a span that has begun */
     bool inputs_cut;      /* it has more inputs than are listed */
     bool only_fills;      /* it sets memory to a constant, perhaps one that is never used */
     uint8_t found_inside; /* bits of enum sought: what operations inside this one have made */
@@ -129,6 +120,9 @@ static inline uint64_t event_end_ns(const struct event *event)
     return event->time_ns + event->duration_ns + event->probe_ns;
 }
 
+/* For an event that the tracer makes. Ids rise, and only the thread that reads may take one. */
+uint64_t event_next_id(void);
+
 struct event *event_new(void);
 void event_free(struct event *event);
 void event_reset(struct event *event);
@@ -137,7 +131,7 @@ void event_reset(struct event *event);
 void event_own_strings(struct event *event);
 
 /* A new event with what those inside a span need of it: no tensors or enclosing, and of the
- * attributes only `node`, which a selection looks at. It owns its strings. */
+ * attributes only `outline_keys`. It owns its strings. */
 struct event *event_outline(const struct event *event);
 
 /* A copy, with a NUL after it, that lasts until the event is reset. It is aligned for any type. */
@@ -166,6 +160,22 @@ const char *event_text(const struct event *event, const char *key);
 
 /* `otherwise` unless the attribute exists and is an integer. */
 int64_t event_int(const struct event *event, const char *key, int64_t otherwise);
+
+/* An integer attribute; 0 if it is missing or negative. */
+static inline uint64_t event_amount(const struct event *event, const char *key)
+{
+    const int64_t amount = event_int(event, key, 0);
+
+    return amount > 0 ? amount : 0;
+}
+
+/* Empty unless captures of several machines are merged. */
+static inline const char *event_host(const struct event *event)
+{
+    const char *host = event_text(event, HOST_KEY);
+
+    return host ? host : "";
+}
 
 /* Keeps the strides only where they differ from those of a contiguous tensor. */
 void tensor_set_strides(struct tensor *tensor, const int64_t *strides);

@@ -1,16 +1,14 @@
 #include "event/scans.h"
 
-#include "base/error.h"
 #include "event/elements.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <string.h>
 
 const char *const sought_names[] = {
     [FIND_NOTHING] = "", [FIND_NAN] = "nan", [FIND_INF] = "inf", NULL};
 
-/* ggml's quantised types are not among these, since they have floating-point scales. */
+/* Block-quantised types are not among these, since they have floating-point scales. */
 #define INTEGER_TYPES "@([iu][0-9]*|q[iu]*|bits*|bool|ptr)"
 
 bool scans_need(const struct tensor *tensor)
@@ -22,7 +20,7 @@ bool scans_need(const struct tensor *tensor)
                               fnmatch(INTEGER_TYPES, tensor->dtype, FNM_EXTMATCH) != 0);
 }
 
-static enum scan_state obstacle(const struct tensor *tensor)
+enum scan_state scans_obstacle(const struct tensor *tensor)
 {
     if (strcmp(tensor->device, "cpu") != 0)
         return SCAN_ON_DEVICE;
@@ -31,7 +29,7 @@ static enum scan_state obstacle(const struct tensor *tensor)
 
 void scans_settle(struct tensor *tensor, const struct scan *sent)
 {
-    if (obstacle(tensor))
+    if (scans_obstacle(tensor))
         return;
     if (elements_obstacle(tensor))
         tensor->scan.state = SCAN_UNREADABLE;
@@ -48,60 +46,4 @@ void scans_mark_overwritten(struct event *event)
             input->overwritten |= output->role == TENSOR_OUT &&
                                   input->scan.start < output->scan.end &&
                                   output->scan.start < input->scan.end;
-}
-
-void scans_count(struct scan_totals *totals, const struct event *event)
-{
-    totals->operations++;
-    totals->cut_operations += event->inputs_cut;
-    for (unsigned i = 0; i < event->tensor_count; i++) {
-        const struct tensor *tensor = &event->tensors[i];
-        if (scans_need(tensor))
-            totals->tensors[tensor->scan.state ? tensor->scan.state : obstacle(tensor)]++;
-    }
-}
-
-static void print_unscanned(const struct scan_totals *totals)
-{
-    static const char *const reasons[SCAN_STATES] = {
-        [SCAN_NONE] = "whose memory the runtime does not offer",
-        [SCAN_ON_DEVICE] = "in device memory",
-        [SCAN_UNKNOWN_TYPE] = "of a quantised, 8-bit or complex type",
-        [SCAN_UNREADABLE] = "unreadable",
-        [SCAN_TOO_LARGE] = "too large",
-        [SCAN_LOST] = "lost for want of a larger --buffer",
-    };
-    g_autoptr(GString) list = g_string_new(NULL);
-    uint64_t count = 0;
-
-    for (enum scan_state state = 0; state < SCAN_STATES; state++) {
-        if (state == SCAN_DONE || !totals->tensors[state])
-            continue;
-        g_string_append_printf(list, "%s%" PRIu64 " %s", count ? "; " : "", totals->tensors[state],
-                               reasons[state]);
-        count += totals->tensors[state];
-    }
-    if (count)
-        notice("%" PRIu64 " tensors could not be scanned: %s", count, list->str);
-}
-
-void scans_print_totals(const struct scan_totals *totals)
-{
-    if (!totals->sought)
-        return;
-    notice("scanned %" PRIu64 " tensors of %" PRIu64 " operations for %s: %" PRIu64 " findings",
-           totals->tensors[SCAN_DONE], totals->operations,
-           totals->sought == FIND_BOTH ? "nan and inf" : sought_names[totals->sought],
-           totals->of[FIND_NAN].findings + totals->of[FIND_INF].findings);
-    print_unscanned(totals);
-    if (totals->cut_operations)
-        notice("%" PRIu64 " operations had more inputs than can be scanned, and were not blamed",
-               totals->cut_operations);
-    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++) {
-        const struct sought_totals *of = &totals->of[sought];
-        if (of->carriers && !of->findings)
-            notice("%s came from outside the scanned operations, and passed through %" PRIu64
-                   " of them; it was first seen in %s",
-                   sought_names[sought], of->carriers, of->first_carrier);
-    }
 }

@@ -15,13 +15,28 @@ void selection_init(struct selection *selection)
                                                .value_limit = DEFAULT_VALUE_LIMIT},
                                     .watched_var = NO_VAR,
                                     .runtimes = g_ptr_array_new_with_free_func(g_free),
-                                    .globs = g_ptr_array_new_with_free_func(g_free)};
+                                    .globs = g_ptr_array_new_with_free_func(g_free),
+                                    .shallow_runtimes = g_ptr_array_new()};
+}
+
+static void *copy_text(const void *text, G_GNUC_UNUSED void *unused)
+{
+    return g_strdup(text);
+}
+
+void selection_copy(struct selection *copy, const struct selection *selection)
+{
+    *copy = *selection;
+    copy->globs = g_ptr_array_copy(selection->globs, copy_text, NULL);
+    g_ptr_array_ref(copy->runtimes);
+    g_ptr_array_ref(copy->shallow_runtimes);
 }
 
 void selection_clear(struct selection *selection)
 {
     g_ptr_array_unref(selection->runtimes);
     g_ptr_array_unref(selection->globs);
+    g_ptr_array_unref(selection->shallow_runtimes);
 }
 
 bool selection_has_runtime(const struct selection *selection, const char *runtime)
@@ -56,10 +71,17 @@ bool selection_is_narrowed(const struct selection *selection)
            (filter->components & filter->matched) != ALL_COMPONENTS;
 }
 
+static bool is_shallow(const struct selection *selection, const char *runtime)
+{
+    for (unsigned i = 0; i < selection->shallow_runtimes->len; i++)
+        if (strcmp(selection->shallow_runtimes->pdata[i], runtime) == 0)
+            return true;
+    return false;
+}
+
 uint32_t selection_levels(const struct selection *selection, const char *runtime)
 {
-    return selection->levels ? selection->levels
-                             : g_strcmp0(selection->shallow_runtime, runtime) == 0;
+    return selection->levels ? selection->levels : is_shallow(selection, runtime);
 }
 
 /* A graph's node goes by its own name as well as by its operation's. */
@@ -67,7 +89,7 @@ static bool is_named(const struct selection *selection, const struct event *even
 {
     if (selection_has_name(selection, event->name))
         return true;
-    const char *node = event_text(event, "node");
+    const char *node = event_text(event, NODE_KEY);
     return node && selection_has_name(selection, node);
 }
 
@@ -93,8 +115,7 @@ static bool too_deep(const struct selection *selection, const struct event *even
 {
     if (selection->levels)
         return depth >= selection->levels;
-    return depth && event->kind == TT_KIND_EXEC &&
-           g_strcmp0(selection->shallow_runtime, event->runtime) == 0;
+    return depth && event->kind == TT_KIND_EXEC && is_shallow(selection, event->runtime);
 }
 
 static uint32_t depth_of(const struct selection *selection, const struct event *event)
@@ -108,7 +129,7 @@ static uint32_t depth_of(const struct selection *selection, const struct event *
 
 static uint64_t nearest_shown(const struct selection *selection, const struct event *event)
 {
-    const bool limited = selection->levels || selection->shallow_runtime;
+    const bool limited = selection->levels || selection->shallow_runtimes->len;
 
     for (struct event *span = event->enclosing; span; span = span->enclosing)
         if (matches(selection, span) &&
@@ -121,17 +142,17 @@ static bool is_watched(const struct selection *selection, const struct event *ev
 {
     return selection->watched_var != NO_VAR && strcmp(event->name, "store") == 0 &&
            (selection->watched_var == EVERY_VAR ||
-            selection->watched_var == event_int(event, "var", NO_VAR));
+            selection->watched_var == event_int(event, VAR_KEY, NO_VAR));
 }
 
 static bool admit_variable(const struct selection *selection, struct event *event)
 {
-    const bool has_only_value = !event->tensor_count && event_attribute(event, "value");
+    const bool has_only_value = !event->tensor_count && event_attribute(event, VALUE_TEXT_KEY);
 
     event->var_forms = selection->var_forms;
     if (is_watched(selection, event))
         return true;
-    event_remove_attribute(event, "value");
+    event_remove_attribute(event, VALUE_TEXT_KEY);
     return selection->var_forms && !has_only_value;
 }
 
@@ -152,15 +173,15 @@ static void limit_values(const struct selection *selection, struct event *event)
             event->tensors[i].contents = (struct contents){0};
     }
     if (event->kind == TT_KIND_COMPILE && !wanted) {
-        event_remove_attribute(event, "source");
-        event_remove_attribute(event, "log");
+        event_remove_attribute(event, SOURCE_KEY);
+        event_remove_attribute(event, LOG_KEY);
     }
 }
 
 /* A launch takes as long as the slower of its two sides. */
 static uint64_t longest_time(const struct selection *selection, const struct event *event)
 {
-    const uint64_t device_ns = selection->filter.min_ns ? event_int(event, "device_ns", 0) : 0;
+    const uint64_t device_ns = selection->filter.min_ns ? event_int(event, DEVICE_NS_KEY, 0) : 0;
 
     return MAX(event->duration_ns, device_ns);
 }
@@ -170,7 +191,7 @@ static bool is_sought(const struct selection *selection, const struct event *fin
     const uint64_t sought = selection->filter.find;
 
     return !sought || sought == FIND_BOTH ||
-           g_strcmp0(event_text(finding, "found"), sought_names[sought]) == 0;
+           g_strcmp0(event_text(finding, FOUND_KEY), sought_names[sought]) == 0;
 }
 
 bool selection_admit(const struct selection *selection, struct event *event)
@@ -189,4 +210,13 @@ bool selection_admit(const struct selection *selection, struct event *event)
     event->depth = depth_of(selection, event);
     event->parent_id = nearest_shown(selection, event);
     return finding || !too_deep(selection, event, event->depth);
+}
+
+bool selection_admit_open(const struct selection *selection, struct event *span)
+{
+    if (!matches(selection, span))
+        return false;
+    span->depth = depth_of(selection, span);
+    span->parent_id = nearest_shown(selection, span);
+    return !too_deep(selection, span, span->depth);
 }

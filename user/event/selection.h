@@ -22,7 +22,7 @@ struct selection {
     GPtrArray *runtimes;         /* empty for all */
     GPtrArray *globs;            /* likewise */
     uint32_t levels;             /* of nesting; 0 for all */
-    const char *shallow_runtime; /* shows only its outermost execs, unless `levels` is set */
+    GPtrArray *shallow_runtimes; /* show only their outermost execs, unless `levels` is set */
     bool unfinished;             /* probes announce their spans, so that open ones are known */
     bool only_findings;          /* operations are selected to be scanned, and not shown */
     bool windowed;               /* only stretches of time are traced, to limit the cost */
@@ -31,6 +31,7 @@ struct selection {
 };
 
 void selection_init(struct selection *selection);
+void selection_copy(struct selection *copy, const struct selection *selection);
 void selection_clear(struct selection *selection);
 typedef struct selection Selection;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
@@ -51,3 +52,6 @@ uint32_t selection_levels(const struct selection *selection, const char *runtime
 /* Whether the event is shown. If so, sets its depth and parent among the selected events, and
  * takes out the values that were not asked for. */
 bool selection_admit(const struct selection *selection, struct event *event);
+
+/* The same for a span that is still open. It may yet prove shorter than --min-time. */
+bool selection_admit_open(const struct selection *selection, struct event *span);

@@ -1,7 +1,5 @@
 #include "event/sink.h"
 
-#include <inttypes.h>
-
 void sink_ignore_origin(G_GNUC_UNUSED struct sink *sink,
                         G_GNUC_UNUSED const struct trace_origin *origin)
 {
@@ -9,35 +7,33 @@ void sink_ignore_origin(G_GNUC_UNUSED struct sink *sink,
 
 uint64_t event_weight(const struct event *event)
 {
-    return event->kind == KIND_LOST ? event_int(event, "count", 0) : event->kind != KIND_GAP;
+    return event->kind == KIND_LOST ? event_int(event, COUNT_KEY, 0) : event->kind != KIND_GAP;
 }
 
-bool delivery_is_complete(const struct delivery *delivery)
+static enum flow flush_sink(struct sink *sink)
 {
-    return delivery->limit && delivery->shown >= delivery->limit;
+    return stream_flush(((struct stream_sink *)sink)->stream);
 }
 
-void delivery_offer(struct delivery *delivery, struct event *event)
+static bool end_sink(struct sink *sink, GError **error)
 {
-    if (delivery->selection->only_findings && event->kind < KIND_FINDING)
-        return;
-    if (delivery_is_complete(delivery) || !selection_admit(delivery->selection, event))
-        return;
-    if (event->kind == KIND_LOST)
-        delivery->lost += event_weight(event);
-    else
-        delivery->shown += event_weight(event);
-    delivery->sink->event(delivery->sink, event);
-    if (delivery->sink->unwritten && event->kind != KIND_LOST)
-        *delivery->sink->unwritten += event_weight(event);
+    return stream_close(((struct stream_sink *)sink)->stream, error);
 }
 
-void delivery_print_totals(const struct delivery *delivery)
+void stream_sink_free(struct sink *sink)
 {
-    /* Only a failed write leaves any. Some of them may have reached the file before it failed. */
-    const uint64_t unwritten = delivery->sink->unwritten ? *delivery->sink->unwritten : 0;
+    stream_free(((struct stream_sink *)sink)->stream);
+    g_free(sink);
+}
 
-    scans_print_totals(&delivery->scans);
-    notice("%" PRIu64 " events, %" PRIu64 " lost", delivery->shown - unwritten,
-           delivery->lost + unwritten);
+struct stream_sink stream_sink(struct stream *stream,
+                               void (*event)(struct sink *sink, const struct event *event))
+{
+    return (struct stream_sink){.sink = {.begin = sink_ignore_origin,
+                                         .event = event,
+                                         .flush = flush_sink,
+                                         .end = end_sink,
+                                         .free = stream_sink_free,
+                                         .unhurried = is_regular_file(stream->fd)},
+                                .stream = stream};
 }

@@ -5,8 +5,7 @@
  * flush() comes at least every 50 ms of a live trace, or every 150 ms if `unhurried`. */
 #pragma once
 
-#include "base/error.h"
-#include "event/scans.h"
+#include "base/stream.h"
 #include "event/selection.h"
 
 struct trace_origin {
@@ -21,19 +20,15 @@ struct thread_name {
     const char *name;
 };
 
-enum flow {
-    FLOW_OPEN,
-    FLOW_ENDED,  /* nobody wants more, as when a pipe closes */
-    FLOW_FAILED, /* end() will say why */
-};
-
 struct sink {
     void (*begin)(struct sink *sink, const struct trace_origin *origin);
-    /* Optional: a runtime was found, such as "onednn", "3.13.4", in a file. It may be found there
+    /* Optional: a runtime of this version was found in a file. It may be found there
      * again. */
     void (*found)(struct sink *sink, const char *runtime, const char *version, const char *path);
     /* Optional: a thread has this name from here on. */
     void (*named)(struct sink *sink, const struct thread_name *thread);
+    /* Optional: a selected span has begun, and has no duration yet. See event/stage.h. */
+    void (*span_begins)(struct sink *sink, const struct event *span);
     void (*event)(struct sink *sink, const struct event *event);
     enum flow (*flush)(struct sink *sink);
     bool (*end)(struct sink *sink, GError **error);
@@ -48,17 +43,14 @@ void sink_ignore_origin(struct sink *sink, const struct trace_origin *origin);
 /* How many selected events this one stands for: a loss for its count, and a gap for none. */
 uint64_t event_weight(const struct event *event);
 
-/* The last stage before a sink: it selects, counts, and stops at --count. */
-struct delivery {
-    const struct selection *selection;
-    struct sink *sink;
-    uint64_t limit; /* 0 for none */
-    uint64_t shown, lost;
-    struct scan_totals scans;
+/* The start of a sink that owns a stream. */
+struct stream_sink {
+    struct sink sink;
+    struct stream *stream;
 };
 
-void delivery_offer(struct delivery *delivery, struct event *event);
-bool delivery_is_complete(const struct delivery *delivery);
-
-/* The last lines of a run. */
-void delivery_print_totals(const struct delivery *delivery);
+/* Its other calls flush, close and free the stream, and free the sink. Replace those that must do
+ * more. */
+struct stream_sink stream_sink(struct stream *stream,
+                               void (*event)(struct sink *sink, const struct event *event));
+void stream_sink_free(struct sink *sink);

@@ -15,11 +15,6 @@
 
 #define WINDOW_GAP_NAME "between windows"
 
-/* Attributes. */
-#define STANDS_FOR_KEY "stands_for" /* how many events one of a sample counts as */
-#define LEAD_IN_KEY "lead_in_ns"    /* of a span's duration: in events that a lead-in hid */
-#define SCALE_KEY "scale"           /* of the last gap: a factor for all totals */
-
 #define MAX_WEIGHT 1000000
 #define MAX_LEAD_IN_NS NS_PER_SECOND
 
@@ -30,6 +25,14 @@ struct window {
 };
 
 #define ENDLESS_WINDOW ((struct window){.until_ns = UINT64_MAX})
+
+/* How many events this one counts as. */
+static inline uint64_t event_stands_for(const struct event *event)
+{
+    const uint64_t weight = event_amount(event, STANDS_FOR_KEY);
+
+    return CLAMP(weight, 1, MAX_WEIGHT);
+}
 
 /* Whether the event is to be delivered; if so, gives it its weight. */
 bool window_admit(const struct window *window, const struct selection *selection,

@@ -109,7 +109,7 @@ static void append_cell(GString *out, enum column column, const struct event *ev
         text_append_escaped(out, event->name);
         break;
     case COLUMN_TENSORS:
-        verbose_append_tensors(out, event);
+        tensors_append_text(out, event);
         break;
     default:
         verbose_append_attributes(out, event);

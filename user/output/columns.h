@@ -1,7 +1,7 @@
 /* The verbose line for a terminal: aligned, coloured, and indented by depth. */
 #pragma once
 
-#include "output/lines.h"
+#include "event/format.h"
 
 enum column {
     COLUMN_CLOCK,

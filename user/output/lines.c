@@ -1,11 +1,15 @@
-#include "output/lines.h"
-
-#include "output/accelerate.h"
+/* The formats that print each event as a line of text. */
+#include "decode/runtime.h"
 #include "output/columns.h"
-#include "output/json.h"
-#include "output/litert.h"
+#include "output/json_lines.h"
 #include "output/verbose.h"
-#include "runtimes/runtime.h"
+
+enum line_format {
+    LINES_VERBOSE, /* CSV in a pipe, aligned columns on a terminal */
+    LINES_CSV,     /* on a terminal too */
+    LINES_NATIVE,
+    LINES_JSON,
+};
 
 struct lines {
     struct stream_sink base;
@@ -51,11 +55,13 @@ static bool write_own_line(struct lines *lines, const struct event *event)
 
 static bool write_native(struct lines *lines, const struct event *event)
 {
-    GString *out = lines->base.stream->buffer;
-
-    return write_own_line(lines, event) || litert_append_dump(out, event) ||
-           ((g_str_equal(event->runtime, "accelerate") || g_str_equal(event->runtime, "cupti")) &&
-            accelerate_native(out, event, &lines->style, false));
+    if (write_own_line(lines, event))
+        return true;
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->native_for_others &&
+            (*runtime)->native_for_others(lines->base.stream->buffer, event, &lines->style, false))
+            return true;
+    return false;
 }
 
 static void write_verbose(struct lines *lines, const struct event *event)
@@ -86,7 +92,7 @@ static void lines_free(struct sink *sink)
     stream_sink_free(sink);
 }
 
-struct sink *lines_new(struct stream *stream, enum line_format format, bool timestamp)
+static struct sink *lines_new(struct stream *stream, enum line_format format, bool timestamp)
 {
     struct lines *lines = g_new(struct lines, 1);
 
@@ -100,3 +106,28 @@ struct sink *lines_new(struct stream *stream, enum line_format format, bool time
     lines->base.sink.free = lines_free;
     return &lines->base.sink;
 }
+
+static struct sink *new_verbose(struct stream *stream, const struct format_options *options)
+{
+    return lines_new(stream, LINES_VERBOSE, options->timestamp);
+}
+
+static struct sink *new_csv(struct stream *stream, const struct format_options *options)
+{
+    return lines_new(stream, LINES_CSV, options->timestamp);
+}
+
+static struct sink *new_native(struct stream *stream, const struct format_options *options)
+{
+    return lines_new(stream, LINES_NATIVE, options->timestamp);
+}
+
+static struct sink *new_json(struct stream *stream, const struct format_options *options)
+{
+    return lines_new(stream, LINES_JSON, options->timestamp);
+}
+
+const struct format verbose_format = {"verbose", new_verbose, TOTALS_TEXT, .is_for_people = true};
+const struct format csv_format = {"csv", new_csv, TOTALS_CSV, .is_for_people = true};
+const struct format native_format = {"native", new_native, .is_for_people = true};
+const struct format json_format = {"json", new_json, .totals = TOTALS_JSON};

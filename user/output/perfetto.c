@@ -1,12 +1,12 @@
-#include "output/perfetto.h"
-
-#include "analysis/facts.h"
+/* -f perfetto: a trace of Perfetto's track events, written as events arrive. */
+#include "base/protobuf.h"
 #include "base/text.h"
-#include "event/thread_names.h"
+#include "event/format.h"
+#include "event/window.h"
 #include "output/perfetto_schema.h"
 #include "output/perfetto_tracks.h"
-#include "output/protobuf.h"
 #include "output/verbose.h"
+#include "target/thread_names.h"
 
 #include <inttypes.h>
 
@@ -80,7 +80,7 @@ static void put_details(GString *out, const struct event *event)
         pb_put_text(out, MARK_CATEGORY, component_name(event->components));
     put_column(out, "operation", event, verbose_append_operation);
     if (event->tensor_count)
-        put_column(out, "tensors", event, verbose_append_tensors);
+        put_column(out, "tensors", event, tensors_append_text);
     if (event->probe_ns)
         put_attribute(out, &(struct attribute){"probe_ns", ATTRIBUTE_INT,
                                                .integer = (int64_t)event->probe_ns});
@@ -105,7 +105,7 @@ static void put_on_track(GString *out, const struct event *event, uint64_t track
     const struct mark mark = begin_mark(out, event->timed ? SLICE_BEGIN : INSTANT, track, begin_ns);
 
     put_details(out, event);
-    if (event_amount(event, "device_ns"))
+    if (event_amount(event, DEVICE_NS_KEY))
         pb_put_fixed64(out, MARK_FLOW, &event->id);
     end_mark(out, mark);
     if (event->timed)
@@ -116,10 +116,10 @@ static void put_on_track(GString *out, const struct event *event, uint64_t track
 static void put_device_work(struct perfetto *perfetto, const struct event *event)
 {
     GString *out = perfetto->base.stream->buffer;
-    const uint64_t known_ns = event_amount(event, "device_start_ns");
+    const uint64_t known_ns = event_amount(event, DEVICE_START_KEY);
 
     g_string_printf(perfetto->label, "%s stream %" PRId64, event->engine,
-                    event_int(event, "stream", 0));
+                    event_int(event, STREAM_KEY, 0));
     struct track *track =
         tracks_find(perfetto->tracks, event, TRACK_OF_SLICES, perfetto->label->str);
     const uint64_t begin_ns = known_ns ? known_ns : MAX(begin_of(event), track->busy_until_ns);
@@ -130,7 +130,7 @@ static void put_device_work(struct perfetto *perfetto, const struct event *event
         put_attribute(out, &(struct attribute){"start", ATTRIBUTE_TEXT, .text = "estimated"});
     pb_put_fixed64(out, MARK_TERMINATING_FLOW, &event->id);
     end_mark(out, mark);
-    track->busy_until_ns = begin_ns + event_amount(event, "device_ns");
+    track->busy_until_ns = begin_ns + event_amount(event, DEVICE_NS_KEY);
     end_mark(out, begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
 }
 
@@ -142,7 +142,7 @@ static void put_live_bytes(struct perfetto *perfetto, const struct event *event)
     const struct track *track =
         tracks_find(perfetto->tracks, event, TRACK_OF_BYTES, perfetto->label->str);
     const struct mark mark = begin_mark(out, COUNTER, track->uuid, event_end_ns(event));
-    pb_put_number(out, MARK_COUNTER_VALUE, event_amount(event, "live_bytes"));
+    pb_put_number(out, MARK_COUNTER_VALUE, event_amount(event, LIVE_BYTES_KEY));
     end_mark(out, mark);
 }
 
@@ -165,9 +165,9 @@ static void write_event(struct sink *sink, const struct event *event)
             : tracks_find(perfetto->tracks, event, TRACK_OF_THREAD, NULL);
 
     put_on_track(perfetto->base.stream->buffer, event, track->uuid);
-    if (event_amount(event, "device_ns"))
+    if (event_amount(event, DEVICE_NS_KEY))
         put_device_work(perfetto, event);
-    if (event->kind == TT_KIND_MEMORY && event_attribute(event, "live_bytes"))
+    if (event->kind == TT_KIND_MEMORY && event_attribute(event, LIVE_BYTES_KEY))
         put_live_bytes(perfetto, event);
     stream_appended(perfetto->base.stream);
 }
@@ -204,14 +204,16 @@ static void perfetto_free(struct sink *sink)
     stream_sink_free(sink);
 }
 
-struct sink *perfetto_new(struct stream *stream, bool live)
+static struct sink *new_sink(struct stream *stream, const struct format_options *options)
 {
     struct perfetto *perfetto = g_new(struct perfetto, 1);
 
     *perfetto = (struct perfetto){stream_sink(stream, write_event), tracks_new(stream->buffer),
-                                  g_string_new(NULL), live ? thread_names_new() : NULL};
+                                  g_string_new(NULL), options->is_live ? thread_names_new() : NULL};
     perfetto->base.sink.begin = begin;
     perfetto->base.sink.named = note_name;
     perfetto->base.sink.free = perfetto_free;
     return &perfetto->base.sink;
 }
+
+const struct format perfetto_format = {"perfetto", new_sink, .is_binary = true};

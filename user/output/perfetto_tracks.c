@@ -1,9 +1,9 @@
 #include "output/perfetto_tracks.h"
 
-#include "analysis/facts.h"
+#include "base/protobuf.h"
 #include "base/text.h"
+#include "event/window.h"
 #include "output/perfetto_schema.h"
-#include "output/protobuf.h"
 
 /* Past this many, all are forgotten and described again as needed, which Perfetto allows. */
 #define MAX_TRACKS 65536

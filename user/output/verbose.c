@@ -1,7 +1,7 @@
 #include "output/verbose.h"
 
 #include "base/text.h"
-#include "output/values.h"
+#include "event/values.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -28,48 +28,11 @@ void verbose_append_operation(GString *out, const struct event *event)
     }
 }
 
-/* strcmp() would take a twentieth of a line's time. */
-static bool is_host(const char *device)
-{
-    return device[0] == 'c' && device[1] == 'p' && device[2] == 'u' && !device[3];
-}
-
-static void append_tensor(GString *out, const struct tensor *tensor)
-{
-    if (tensor->role == TENSOR_IN)
-        text_append(out, "in:");
-    else
-        text_append(out, "out:");
-    text_append_escaped(out, tensor->dtype);
-    text_append(out, ":");
-    if (tensor->rank > 0)
-        text_append_dims(out, tensor->shape, tensor->rank, 'x');
-    else
-        g_string_append(out, tensor->rank == 0 ? "scalar" : "?");
-    if (tensor->strided) {
-        g_string_append_c(out, '/');
-        text_append_dims(out, tensor->strides, tensor->rank, 'x');
-    }
-    if (!is_host(tensor->device)) {
-        g_string_append_c(out, '@');
-        text_append_escaped(out, tensor->device);
-    }
-}
-
-void verbose_append_tensors(GString *out, const struct event *event)
-{
-    for (unsigned i = 0; i < event->tensor_count; i++) {
-        if (i)
-            text_append(out, " ");
-        append_tensor(out, &event->tensors[i]);
-    }
-}
-
 /* Sizes read as a shape does. Coordinates would too often read as hexadecimal. */
 static void append_ints(GString *out, const struct attribute *attribute)
 {
     const bool list =
-        strcmp(attribute->key, "coordinates") == 0 || strcmp(attribute->key, "first") == 0;
+        strcmp(attribute->key, COORDINATES_KEY) == 0 || strcmp(attribute->key, FIRST_KEY) == 0;
 
     g_string_append(out, list ? "[" : "");
     text_append_dims(out, attribute->integers, (int)attribute->count, list ? ',' : 'x');
@@ -84,7 +47,7 @@ static void append_attribute(GString *out, size_t start, const struct attribute 
     text_append(out, ":");
     if (attribute->type == ATTRIBUTE_TEXT)
         text_append_escaped(out, attribute->text);
-    else if (attribute->type == ATTRIBUTE_INT && strcmp(attribute->key, "address") == 0)
+    else if (attribute->type == ATTRIBUTE_INT && strcmp(attribute->key, ADDRESS_KEY) == 0)
         g_string_append_printf(out, "%#" PRIx64, attribute->integer);
     else if (attribute->type == ATTRIBUTE_INT)
         text_append_signed(out, attribute->integer);
@@ -157,7 +120,7 @@ void verbose_append_event(GString *out, const struct event *event, const struct 
     text_append_csv_field(out, event->engine);
     text_append_csv_field(out, component_name(event->components));
     text_append_csv_field(out, event->name);
-    append_field(out, event, verbose_append_tensors);
+    append_field(out, event, tensors_append_text);
     append_field(out, event, verbose_append_attributes);
     if (event->timed)
         text_append_ms(out, event->duration_ns);

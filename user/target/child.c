@@ -1,7 +1,7 @@
 #include "target/child.h"
 
 #include "base/capabilities.h"
-#include "base/invoker.h"
+#include "base/sudo_user.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -12,23 +12,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static char **environment_for(const struct invoker *invoker)
+static char **environment_for(const struct sudo_user *sudo_user)
 {
     char **environment = g_get_environ();
 
-    if (!invoker || !invoker->name)
+    if (!sudo_user || !sudo_user->name)
         return environment;
-    environment = g_environ_setenv(environment, "HOME", invoker->home, true);
-    environment = g_environ_setenv(environment, "USER", invoker->name, true);
-    return g_environ_setenv(environment, "LOGNAME", invoker->name, true);
+    environment = g_environ_setenv(environment, "HOME", sudo_user->home, true);
+    environment = g_environ_setenv(environment, "USER", sudo_user->name, true);
+    return g_environ_setenv(environment, "LOGNAME", sudo_user->name, true);
 }
 
 /* Until exec the child holds the tracer's descriptors, so it first closes itself to its user. */
-static bool give_up_rights(const struct invoker *invoker)
+static bool give_up_rights(const struct sudo_user *sudo_user)
 {
     prctl(PR_SET_DUMPABLE, 0);
-    if (invoker && (setgroups(invoker->group_count, invoker->groups) || setgid(invoker->gid) ||
-                    setuid(invoker->uid)))
+    if (sudo_user && (setgroups(sudo_user->group_count, sudo_user->groups) ||
+                      setgid(sudo_user->gid) || setuid(sudo_user->uid)))
         return false;
     return getuid() == 0 || capabilities_drop();
 }
@@ -47,7 +47,7 @@ static pid_t fork_seizable(void)
 }
 
 /* Runs after fork. `line` first brings the word to go on, then takes back errno if exec fails. */
-static G_NORETURN void become(char **command, char **environment, const struct invoker *invoker,
+static G_NORETURN void become(char **command, char **environment, const struct sudo_user *sudo_user,
                               int line)
 {
     sigset_t none;
@@ -55,7 +55,7 @@ static G_NORETURN void become(char **command, char **environment, const struct i
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (read(line, &go, 1) == 1 && give_up_rights(invoker))
+    if (read(line, &go, 1) == 1 && give_up_rights(sudo_user))
         execvpe(command[0], command, environment);
     send(line, &errno, sizeof errno, MSG_NOSIGNAL);
     _exit(EXIT_FAILED);
@@ -76,8 +76,8 @@ static bool fail_to_run(const char *program, int cause, GError **error)
 
 bool child_fork(struct child *child, char **command, GError **error)
 {
-    const struct invoker *invoker = invoker_get();
-    g_auto(GStrv) environment = environment_for(invoker);
+    const struct sudo_user *sudo_user = sudo_user_get();
+    g_auto(GStrv) environment = environment_for(sudo_user);
     int line[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line))
@@ -86,7 +86,7 @@ bool child_fork(struct child *child, char **command, GError **error)
     const int cause = errno;
     if (child->pid == 0) {
         close(line[0]);
-        become(command, environment, invoker, line[1]);
+        become(command, environment, sudo_user, line[1]);
     }
     close(line[1]);
     if (child->pid < 0)

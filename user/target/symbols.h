@@ -1,7 +1,7 @@
 /* Finds the symbols that a file defines, by the start or the end of their (mangled) names.
  *
- * libtorch's string tables are tens of megabytes, and every runtime searches every file. So the
- * first search of a file reads its tables once and notes both ends of each name. Later searches
+ * A large library's string tables are tens of megabytes, and every runtime searches every file. So
+ * the first search of a file reads its tables once and notes both ends of each name. Later searches
  * read only the names that may match. Each thread keeps the notes of the last file that it saw. */
 #pragma once
 

@@ -1,12 +1,11 @@
 /* The BLAS adapter: gemm and gemv in whatever file defines them, a library or a static copy. */
+#include "arch/spills.h"
+#include "decode/shortfall.h"
+#include "decode/subset.h"
 #include "runtimes/blas/call.h"
 #include "runtimes/blas/native.h"
-#include "runtimes/map_entries.h"
-#include "runtimes/shortfall.h"
-#include "runtimes/subset.h"
-#include "target/spills.h"
 
-#include "blas.skel.h"
+#include "blas/blas.skel.h"
 
 #include <string.h>
 
@@ -160,13 +159,12 @@ static void decode(struct source *source, const struct envelope *envelope, const
 
 const struct runtime blas_runtime = {
     .name = "blas",
-    .role = ROLE_ADAPTER,
     .looks_for = "BLAS (gemm, gemv)",
-    .bytecode = blas_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
-    .prepare = prepare,
+    .probes = {.program = {"blas", blas_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .prepare = prepare,
+               .free_state = (GDestroyNotify)g_array_unref},
     .decode = decode,
     .native = blas_native,
-    .free_state = (GDestroyNotify)g_array_unref,
 };

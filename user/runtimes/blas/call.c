@@ -149,8 +149,8 @@ static void add_work(struct event *event, const struct routine *routine,
         }
     }
     if (fits && accumulate(&flops, multiplications, 2, routine_is_complex(routine) ? 4 : 1, 1)) {
-        event_add_int(event, "flops", flops);
-        event_add_int(event, "bytes", bytes);
+        event_add_int(event, FLOPS_KEY, flops);
+        event_add_int(event, BYTES_KEY, bytes);
     }
 }
 

@@ -1,7 +1,7 @@
 /* The `gemm_api` line that ONEDNN_VERBOSE prints for oneDNN's own gemm functions. */
 #pragma once
 
-#include "output/lines.h"
+#include "event/format.h"
 
 bool blas_native(GString *out, const struct event *event, const struct line_style *style,
                  bool first);

@@ -1,7 +1,7 @@
 /* What a routine's symbol says about it: its types, and where it takes each argument. */
 #pragma once
 
-#include "blas.h"
+#include "blas/blas.h"
 
 #include <glib.h>
 

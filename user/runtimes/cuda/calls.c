@@ -65,7 +65,7 @@ static void open_memory(const struct cuda_function *function, const uint64_t *ar
 {
     if (function->form == CUDA_COPY || function->form == CUDA_COPY_PEER) {
         event->name = "copy";
-        event_add_int(event, "bytes", arguments[function->form == CUDA_COPY ? 2 : 4]);
+        event_add_int(event, BYTES_KEY, arguments[function->form == CUDA_COPY ? 2 : 4]);
         if (function->from) {
             event_add_text(event, "from", function->from);
             event_add_text(event, "to", function->to);
@@ -75,9 +75,9 @@ static void open_memory(const struct cuda_function *function, const uint64_t *ar
     event->engine = function->to;
     event->name = function->form == CUDA_FREE ? "free" : "alloc";
     if (function->form == CUDA_FREE) {
-        event_add_int(event, "address", arguments[0]);
+        event_add_int(event, ADDRESS_KEY, arguments[0]);
     } else if (function->form == CUDA_ALLOC) {
-        event_add_int(event, "bytes", arguments[1]);
+        event_add_int(event, BYTES_KEY, arguments[1]);
     } else {
         event_add_int(event, "row_bytes", arguments[2]);
         event_add_int(event, "rows", arguments[3]);
@@ -97,16 +97,16 @@ static void open_launch(GHashTable *names, enum cuda_form form, const struct cud
 {
     if (form == CUDA_LAUNCH_GRAPH) {
         event->name = "graph";
-        event_add_int(event, "stream", call->arguments[1]);
+        event_add_int(event, STREAM_KEY, call->arguments[1]);
         return;
     }
     set_name(names, call->arguments[form == CUDA_LAUNCH_EX], event);
     if (call->cut)
         return;
-    add_size(event, "grid", call->launch.grid);
+    add_size(event, GRID_KEY, call->launch.grid);
     add_size(event, "block", call->launch.block);
     event_add_int(event, "shared", call->launch.shared);
-    event_add_int(event, "stream", call->launch.stream);
+    event_add_int(event, STREAM_KEY, call->launch.stream);
 }
 
 static void open_compile(GHashTable *names, const struct cuda_function *function,
@@ -147,13 +147,13 @@ static void close_call(enum cuda_form form, uint32_t status, const struct cuda_o
 {
     if (status) {
         event->status = STATUS_FAILED;
-        event_add_int(event, "status", status);
+        event_add_int(event, STATUS_KEY, status);
         return;
     }
     if (form == CUDA_ALLOC_PITCH)
-        event_add_int(event, "bytes", outputs->pitch * event_int(event, "rows", 0));
+        event_add_int(event, BYTES_KEY, outputs->pitch * event_int(event, "rows", 0));
     if (form == CUDA_ALLOC || form == CUDA_ALLOC_PITCH)
-        event_add_int(event, "address", outputs->address);
+        event_add_int(event, ADDRESS_KEY, outputs->address);
 }
 
 void cuda_decode_call(GHashTable *names, const struct envelope *envelope, const void *payload,

@@ -1,11 +1,11 @@
 /* The CUDA driver and NVRTC. The runtime API, and the libraries built on it, call the driver. */
-#include "output/accelerate.h"
+#include "decode/runtime.h"
+#include "decode/shortfall.h"
+#include "runtimes/cuda/accelerate.h"
 #include "runtimes/cuda/calls.h"
 #include "runtimes/cuda/functions.h"
-#include "runtimes/runtime.h"
-#include "runtimes/shortfall.h"
 
-#include "cuda.skel.h"
+#include "cuda/cuda.skel.h"
 
 #include <string.h>
 
@@ -87,12 +87,12 @@ static void decode(struct source *source, const struct envelope *envelope, const
 
 const struct runtime cuda_runtime = {
     .name = "cuda",
-    .role = ROLE_ADAPTER,
     .looks_for = "CUDA (cuInit, nvrtcCompileProgram)",
-    .bytecode = cuda_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
+    .probes = {.program = {"cuda", cuda_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .free_state = free_state},
     .decode = decode,
     .native = accelerate_native,
-    .free_state = free_state,
+    .native_for_others = accelerate_native_for_bridges,
 };

@@ -1,7 +1,7 @@
 /* The functions of the CUDA driver and of NVRTC that are probed. */
 #pragma once
 
-#include "cuda.h"
+#include "cuda/cuda.h"
 
 struct cuda_function {
     const char *name;

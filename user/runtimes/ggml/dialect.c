@@ -1,7 +1,7 @@
 #include "runtimes/ggml/dialect.h"
 
+#include "arch/evaluator.h"
 #include "runtimes/ggml/operations.h"
-#include "target/evaluator.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* One version's numbering of operations and types, read from the library's own tables. */
 #pragma once
 
-#include "ggml.h"
+#include "ggml/ggml.h"
 #include "target/symbols.h"
 
 #define MAX_VARIANTS 64

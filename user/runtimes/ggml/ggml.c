@@ -1,12 +1,11 @@
 /* The ggml adapter. A file may hold any of three parts: the base, with the scheduler and the names
  * of operations; the CPU back end; and other back ends. A static build has them all. */
+#include "decode/runtime.h"
+#include "decode/shortfall.h"
 #include "runtimes/ggml/node.h"
 #include "runtimes/ggml/operations.h"
-#include "runtimes/map_entries.h"
-#include "runtimes/runtime.h"
-#include "runtimes/shortfall.h"
 
-#include "ggml.skel.h"
+#include "ggml/ggml.skel.h"
 
 #include <string.h>
 
@@ -201,12 +200,11 @@ static void decode(struct source *source, const struct envelope *envelope, const
 
 const struct runtime ggml_runtime = {
     .name = "ggml",
-    .role = ROLE_ADAPTER,
     .looks_for = "ggml (" CPU_GRAPH ")",
-    .bytecode = ggml_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
-    .prepare = prepare,
+    .probes = {.program = {"ggml", ggml_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .prepare = prepare,
+               .free_state = parts_free},
     .decode = decode,
-    .free_state = parts_free,
 };

@@ -1,7 +1,7 @@
 /* What ggml's operations are, by their names. */
 #pragma once
 
-#include "ggml.h"
+#include "ggml/ggml.h"
 
 /* The name may be NULL. */
 uint64_t operation_components(const char *name);

@@ -2,10 +2,9 @@
  * file, so it takes the bridge in tools/halide. */
 #include "runtimes/halide/records.h"
 #include "runtimes/halide/trace.h"
-#include "runtimes/map_entries.h"
 #include "target/notes.h"
 
-#include "halide.skel.h"
+#include "halide/halide.skel.h"
 
 #include <string.h>
 
@@ -182,14 +181,14 @@ static bool prepare(const struct source *source, struct map_entries *stored, GEr
 
 const struct runtime halide_runtime = {
     .name = "halide",
-    .role = ROLE_ADAPTER,
     .looks_for = "Halide (halide_error, or a pipeline's _argv and _metadata)",
-    .bytecode = halide_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
-    .prepare = prepare,
+    .probes = {.program = {"halide", halide_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .prepare = prepare,
+               .free_state = free_state},
     .decode = halide_decode,
     .receive = halide_receive_step,
     .native = halide_native,
-    .free_state = free_state,
+    .format = &halide_format,
 };

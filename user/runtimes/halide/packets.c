@@ -1,6 +1,6 @@
 #include "runtimes/halide/trace.h"
 
-#include "event/step.h"
+#include "event/pipeline_step.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,10 +25,10 @@ static void append_packet(GString *out, const struct event *event, const struct 
     const size_t size = sizeof(struct packet) + traced->coordinate_count * sizeof(int32_t) +
                         traced->value_size + name_size + tag_size;
     const struct packet packet = {.size = (size + 3) & ~3,
-                                  .id = event_int(event, "step_id", 0),
+                                  .id = event_int(event, STEP_ID_KEY, 0),
                                   .type = traced->type,
                                   .code = traced->code,
-                                  .parent = event_int(event, "step_parent", 0),
+                                  .parent = event_int(event, STEP_PARENT_KEY, 0),
                                   .value_index = traced->value_index,
                                   .coordinate_count = traced->coordinate_count};
 
@@ -49,7 +49,7 @@ static void write_event(struct sink *sink, const struct event *event)
     struct traced traced;
 
     if (event->kind == KIND_LOST)
-        packets->lost += event_int(event, "count", 0);
+        packets->lost += event_int(event, COUNT_KEY, 0);
     packets->gaps += event->kind == KIND_GAP;
     if (step_code(event) < 0)
         return;
@@ -86,13 +86,15 @@ static bool end(struct sink *sink, GError **error)
     return stream_close(packets->base.stream, error);
 }
 
-struct sink *halide_packets_new(struct stream *stream, struct selection *selection)
+static struct sink *new_sink(struct stream *stream,
+                             G_GNUC_UNUSED const struct format_options *options)
 {
-    const uint64_t chosen = selection->filter.kinds & STEP_KINDS;
     struct packets *packets = g_new(struct packets, 1);
 
-    selection->filter.kinds = chosen ? chosen : STEP_KINDS;
     *packets = (struct packets){.base = stream_sink(stream, write_event)};
     packets->base.sink.end = end;
     return &packets->base.sink;
 }
+
+const struct format halide_format = {"halide", new_sink, .only_kinds = STEP_KINDS,
+                                     .is_binary = true};

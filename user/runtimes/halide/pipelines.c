@@ -1,7 +1,7 @@
 #include "runtimes/halide/pipelines.h"
 
-#include "runtimes/shortfall.h"
-#include "target/evaluator.h"
+#include "arch/evaluator.h"
+#include "decode/shortfall.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "event/event.h"
 #include "target/symbols.h"
 
-#include "halide.h"
+#include "halide/halide.h"
 
 struct pipeline {
     const struct symbol *symbol;

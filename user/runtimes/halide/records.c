@@ -1,6 +1,6 @@
 #include "runtimes/halide/records.h"
 
-#include "event/step.h"
+#include "event/pipeline_step.h"
 #include "runtimes/halide/types.h"
 
 #include <string.h>
@@ -73,7 +73,7 @@ static void decode_exec(const struct halide_file *file, const struct envelope *e
     if (envelope->type == RECORD_CLOSE) {
         if (status) {
             event->status = STATUS_FAILED;
-            event_add_int(event, "status", status);
+            event_add_int(event, STATUS_KEY, status);
         } else {
             claim_contents(event, TENSOR_OUT);
         }
@@ -93,9 +93,9 @@ static void decode_memory(const struct envelope *envelope, const int64_t *bytes,
     event->components = TT_MEMORY;
     event->name = envelope->function == HALIDE_MALLOC ? "alloc" : "free";
     if (envelope->type == RECORD_OPEN)
-        event_add_int(event, "bytes", *bytes);
+        event_add_int(event, BYTES_KEY, *bytes);
     else if (envelope->call.result)
-        event_add_int(event, "address", (int64_t)envelope->call.result);
+        event_add_int(event, ADDRESS_KEY, (int64_t)envelope->call.result);
     else
         event->status = STATUS_FAILED;
 }

@@ -1,9 +1,9 @@
 /* Turns the Halide adapter's records into events. */
 #pragma once
 
+#include "decode/runtime.h"
+#include "decode/shortfall.h"
 #include "runtimes/halide/pipelines.h"
-#include "runtimes/runtime.h"
-#include "runtimes/shortfall.h"
 
 /* A source's state. */
 struct halide_file {

@@ -1,6 +1,6 @@
 #include "runtimes/halide/trace.h"
 
-#include "event/step.h"
+#include "event/pipeline_step.h"
 #include "runtimes/halide/types.h"
 
 static bool take_value(const struct event *event, struct traced *traced)
@@ -18,13 +18,13 @@ static bool take_value(const struct event *event, struct traced *traced)
 
 bool traced_from_event(const struct event *event, struct traced *traced)
 {
-    const struct attribute *coordinates = event_attribute(event, "coordinates");
-    const char *tag = event_text(event, "tag");
+    const struct attribute *coordinates = event_attribute(event, COORDINATES_KEY);
+    const char *tag = event_text(event, TAG_KEY);
 
     /* A step without a value has Halide's undefined type: a handle of no bits. */
     *traced = (struct traced){.code = step_code(event),
-                              .type = {HALIDE_HANDLE, 0, event_int(event, "lanes", 0)},
-                              .value_index = event_int(event, "value_index", 0),
+                              .type = {HALIDE_HANDLE, 0, event_int(event, LANES_KEY, 0)},
+                              .value_index = event_int(event, VALUE_INDEX_KEY, 0),
                               .value = "",
                               .tag = tag ? tag : ""};
     if (coordinates && coordinates->type == ATTRIBUTE_INTS) {

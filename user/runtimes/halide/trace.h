@@ -1,9 +1,9 @@
 /* Halide's own two forms of a trace, made from events alone. */
 #pragma once
 
-#include "output/lines.h"
+#include "event/format.h"
 
-#include "halide.h"
+#include "halide/halide.h"
 
 #define STEP_KINDS \
     (KIND_BIT(TT_KIND_LOAD) | KIND_BIT(TT_KIND_STORE) | KIND_BIT(TT_KIND_REALIZATION))
@@ -27,6 +27,5 @@ bool traced_from_event(const struct event *event, struct traced *traced);
 bool halide_native(GString *out, const struct event *event, const struct line_style *style,
                    bool first);
 
-/* The packets of HL_TRACE_FILE. It selects only steps: all of them, unless -v chose some. The sink
- * owns the stream. */
-struct sink *halide_packets_new(struct stream *stream, struct selection *selection);
+/* The packets of HL_TRACE_FILE. */
+extern const struct format halide_format;

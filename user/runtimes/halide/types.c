@@ -1,6 +1,6 @@
 #include "runtimes/halide/types.h"
 
-#include "event/vocabulary.h"
+#include "event/names.h"
 
 #include <glib.h>
 #include <string.h>

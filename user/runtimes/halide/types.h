@@ -1,7 +1,7 @@
 /* Halide's element types, and ours. */
 #pragma once
 
-#include "halide.h"
+#include "halide/halide.h"
 
 /* TT_DTYPE_UNKNOWN if we have none for it. */
 enum tt_dtype halide_dtype(struct halide_type type);

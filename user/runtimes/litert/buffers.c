@@ -1,6 +1,6 @@
 #include "runtimes/litert/buffers.h"
 
-#include "output/litert.h"
+#include "runtimes/litert/native.h"
 
 #include <string.h>
 

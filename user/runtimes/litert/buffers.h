@@ -2,8 +2,8 @@
  * attribute `buffer_types`, one for each tensor, since its own line needs them. */
 #pragma once
 
-#include "litert.h"
-#include "runtimes/runtime.h"
+#include "decode/runtime.h"
+#include "litert/litert.h"
 
 /* With `settled`, they await the contents that BPF sent. */
 void litert_add_tensors(struct event *event, enum tensor_role role,

@@ -1,6 +1,6 @@
 #include "runtimes/litert/layout.h"
 
-#include "target/evaluator.h"
+#include "arch/evaluator.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * that get or set them. */
 #pragma once
 
-#include "litert.h"
+#include "litert/litert.h"
 #include "target/symbols.h"
 
 /* Of the symbols that are needed. */

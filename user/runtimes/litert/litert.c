@@ -2,9 +2,9 @@
  * of the interpreter's subgraphs. The Python wheel has a private copy of both, with symbols. */
 #include "runtimes/litert/buffers.h"
 #include "runtimes/litert/layout.h"
-#include "runtimes/map_entries.h"
+#include "runtimes/litert/native.h"
 
-#include "litert.skel.h"
+#include "litert/litert.skel.h"
 
 #define RUN "LiteRtRunCompiledModel"
 #define INVOKE "_ZN6tflite8Subgraph6InvokeEv"
@@ -137,7 +137,7 @@ static void decode(struct source *source, const struct envelope *envelope, const
     event->cut |= call->cut;
     if (!opens && envelope->call.result) {
         event->status = STATUS_FAILED;
-        event_add_int(event, "status", envelope->call.result);
+        event_add_int(event, STATUS_KEY, envelope->call.result);
     }
     if (call->unknown_layout && !litert->warned)
         notice("%s: %s shows no tensors, since this build lays them out in an unknown way",
@@ -147,13 +147,13 @@ static void decode(struct source *source, const struct envelope *envelope, const
 
 const struct runtime litert_runtime = {
     .name = "litert",
-    .role = ROLE_ADAPTER,
     .looks_for = "LiteRT (" RUN ", tflite::Subgraph::Invoke)",
-    .bytecode = litert_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
-    .prepare = prepare,
+    .probes = {.program = {"litert", litert_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .prepare = prepare,
+               .free_state = litert_free},
     .decode = decode,
     .native = litert_native,
-    .free_state = litert_free,
+    .native_for_others = litert_native_dump,
 };

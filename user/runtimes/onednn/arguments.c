@@ -117,7 +117,7 @@ void arguments_describe(struct library *library, const struct arguments *argumen
         bytes += bytes_of(tensor->dtype, md);
     }
     if (flops > 0 && flops < 0x1p62 && bytes > 0 && bytes < 0x1p62) {
-        event_add_int(event, "flops", (int64_t)flops);
-        event_add_int(event, "bytes", (int64_t)bytes);
+        event_add_int(event, FLOPS_KEY, (int64_t)flops);
+        event_add_int(event, BYTES_KEY, (int64_t)bytes);
     }
 }

@@ -89,7 +89,7 @@ bool info_apply(struct library *library, const char *text, size_t size,
 
     event->engine = fields[ENGINE];
     event->name = fields[KIND];
-    event_add_text(event, "impl", fields[IMPLEMENTATION]);
+    event_add_text(event, IMPL_KEY, fields[IMPLEMENTATION]);
     if (strcmp(fields[DIRECTION], "undef") != 0)
         event_add_text(event, "prop", fields[DIRECTION]);
     add_layouts(fields[DESCRIPTORS], event);

@@ -2,7 +2,7 @@
  * An event keeps it whole, for the native line, and in parts, for everything else. */
 #pragma once
 
-#include "output/lines.h"
+#include "event/format.h"
 #include "runtimes/onednn/arguments.h"
 
 /* False, with the event unchanged, unless the text has that form. Dimensions that are known only

@@ -1,7 +1,7 @@
 /* Offsets are learnt by evaluating an accessor on stand-in objects and noting what it reads. */
 #include "runtimes/onednn/library.h"
 
-#include "event/vocabulary.h"
+#include "event/names.h"
 #include "runtimes/onednn/memory_desc.h"
 
 #include <string.h>

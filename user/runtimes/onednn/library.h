@@ -1,8 +1,8 @@
 /* One build of oneDNN: its version, and the offsets that its own accessors give away. */
 #pragma once
 
-#include "onednn.h"
-#include "target/evaluator.h"
+#include "arch/evaluator.h"
+#include "onednn/onednn.h"
 #include "target/symbols.h"
 
 /* dnnl_query_t, the same in 2.x and 3.x. The parameters exist from 3.0. */

@@ -1,11 +1,10 @@
 /* Stock oneDNN, as a library of its own or linked into another. */
-#include "runtimes/map_entries.h"
+#include "decode/runtime.h"
+#include "decode/shortfall.h"
 #include "runtimes/onednn/descriptions.h"
 #include "runtimes/onednn/info.h"
-#include "runtimes/runtime.h"
-#include "runtimes/shortfall.h"
 
-#include "onednn.skel.h"
+#include "onednn/onednn.skel.h"
 
 #include <string.h>
 
@@ -220,7 +219,7 @@ static void decode_failure(struct onednn *onednn, const struct envelope *envelop
     memcpy(&event->components, payload, sizeof event->components);
     event->kind = onednn_failure_kind(envelope->function, status);
     event->name = event_keep(event, text, strlen(text));
-    event_add_int(event, "status", status);
+    event_add_int(event, STATUS_KEY, status);
 }
 
 static const char *describe_copy(struct onednn *onednn, uint16_t function,
@@ -285,18 +284,18 @@ static void decode(struct source *source, const struct envelope *envelope, const
         decode_primitive(source->state, envelope->function, payload, event);
     } else if (status) {
         event->status = STATUS_FAILED;
-        event_add_int(event, "status", status);
+        event_add_int(event, STATUS_KEY, status);
     }
 }
 
 const struct runtime onednn_runtime = {
     .name = "onednn",
     .looks_for = "oneDNN (" EXECUTE ")",
-    .bytecode = onednn_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
-    .prepare = prepare,
+    .probes = {.program = {"onednn", onednn_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .prepare = prepare,
+               .free_state = free_state},
     .decode = decode,
     .native = info_append_native,
-    .free_state = free_state,
 };

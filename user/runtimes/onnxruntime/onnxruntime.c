@@ -1,5 +1,5 @@
 /* ONNX Runtime: its C library, or the Python module, which has a private copy. */
-#include "runtimes/unsupported.h"
+#include "decode/unsupported.h"
 
 static bool recognise(struct source *source, GError **error)
 {
@@ -11,6 +11,5 @@ static bool recognise(struct source *source, GError **error)
 
 const struct runtime onnxruntime_runtime = {
     .name = "onnxruntime",
-    .role = ROLE_ADAPTER,
-    .recognise = recognise,
+    .probes = {.recognise = recognise},
 };

@@ -1,5 +1,5 @@
 /* OpenVINO: the core library, which each of its APIs and plugins loads. */
-#include "runtimes/unsupported.h"
+#include "decode/unsupported.h"
 
 static bool recognise(struct source *source, GError **error)
 {
@@ -10,6 +10,5 @@ static bool recognise(struct source *source, GError **error)
 
 const struct runtime openvino_runtime = {
     .name = "openvino",
-    .role = ROLE_ADAPTER,
-    .recognise = recognise,
+    .probes = {.recognise = recognise},
 };

@@ -1,17 +1,16 @@
 /* Files built with tensortrace.h. Events leave through the `records` probe; the selection reaches
  * the target through gates, the semaphores of probes that never run. */
-#include "probes.h"
-#include "probe/features.h"
-#include "runtimes/probes/packet.h"
-#include "runtimes/runtime.h"
-#include "runtimes/torch/bridge.h"
+#include "probes/probes.h"
+#include "arch/byte_patterns.h"
+#include "decode/packet.h"
+#include "decode/runtime.h"
+#include "kernel/features.h"
 #include "target/notes.h"
 
-#include "probes.skel.h"
+#include "probes/probes.skel.h"
 
 #include <string.h>
 
-#define NOP 0x90
 #define MAX_RUNTIME_NAMES 256
 
 struct probes {
@@ -31,16 +30,19 @@ static void note_runtime(uint32_t wire_version, const char *body, size_t size, v
         g_ptr_array_add(source->names, g_steal_pointer(&name));
 }
 
-/* A breakpoint in the middle of an instruction would corrupt the target. */
-static bool has_nops(const struct elf_file *file, uint64_t address, size_t count)
+static void find_bridge(struct source *source)
 {
-    uint8_t code[TT_GATE_COUNT];
-
-    if (!address || !elf_read(file, address, code, count))
-        return false;
-    while (count && code[count - 1] == NOP)
-        count--;
-    return count == 0;
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
+        const char *name = (*runtime)->bridge ? (*runtime)->bridge->polls_symbol : NULL;
+        g_autoptr(Symbols) found =
+            name ? symbols_find(source->file, SYMBOLS_EXPORTED, (const char *[]){name, NULL})
+                 : NULL;
+        const struct symbol *polls = found ? symbols_get(found, name) : NULL;
+        if (polls) {
+            source->bridged = *runtime;
+            source->polls_address = polls->address;
+        }
+    }
 }
 
 static bool recognise(struct source *source, GError **error)
@@ -65,12 +67,14 @@ static bool recognise(struct source *source, GError **error)
         else if (strcmp(probe->name, "gates") == 0)
             probes->gates = *probe;
     }
-    if (!has_nops(source->file, probes->records.address, 1) ||
-        !has_nops(source->file, probes->gates.address, TT_GATE_COUNT))
+    /* A breakpoint in the middle of an instruction would corrupt the target. */
+    if (!code_has_nops(source->file, probes->records.address, 1) ||
+        !code_has_nops(source->file, probes->gates.address, TT_GATE_COUNT))
         return fail(error, "its tensortrace notes do not match its code; rebuild it");
     source->summary = g_strdup(summary->str);
     source->version = g_strdup_printf("wire %u", probes->newest_wire);
     source->kinds = TARGET_KINDS;
+    find_bridge(source);
     return true;
 }
 
@@ -107,12 +111,13 @@ static bool plan_announcements(struct source *source, bool always, GError **erro
            (always || open_gate(source, SITES_BESIDE_PROBES, TT_GATE_ANNOUNCE, error));
 }
 
-/* PyTorch's bridge goes on batching, and the merger nests its spans. */
+/* A runtime's bridge goes on batching, and the merger nests its spans. */
 static bool plan_nesting(struct source *source, const struct selection *selection, GError **error)
 {
-    if (!torch_is_bridge(source))
+    if (!source->bridged)
         return plan_announcements(source, selection->unfinished, error);
-    return !torch_shows_inner(selection) || open_gate(source, SITES_ALWAYS, TT_GATE_INNER, error);
+    return selection_levels(selection, source->bridged->name) == 1 ||
+           open_gate(source, SITES_ALWAYS, TT_GATE_INNER, error);
 }
 
 static bool plan_values(struct source *source, const struct selection *selection, GError **error)
@@ -148,22 +153,18 @@ static bool plan_gates(struct source *source, const struct selection *selection,
 /* A probe is a short nop, which every kernel accepts, and then a long one. */
 static uint64_t cheapest_site(const struct elf_file *file, uint64_t address)
 {
-    static const uint8_t long_nop[] = {0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0};
-    uint8_t code[sizeof long_nop];
-
-    return address + (feature_uprobe_syscall() && elf_read(file, address + 1, code, sizeof code) &&
-                      memcmp(code, long_nop, sizeof code) == 0);
+    return address + (feature_uprobe_syscall() && code_has_long_nop(file, address + 1));
 }
 
 /* lld's ThinLTO keeps a copy of the probe for each source file, and calls any one of them. */
 static bool plan_records(struct source *source, GError **error)
 {
     g_autoptr(GArray) found = usdt_probes(source->file, "tensortrace");
-    const uint16_t origin = torch_is_bridge(source) ? PACKET_SWEPT : PACKET_PLAIN;
+    const uint16_t origin = source->bridged ? PACKET_SWEPT : PACKET_PLAIN;
 
     for (unsigned i = 0; i < found->len; i++) {
         const struct usdt_probe *probe = &g_array_index(found, struct usdt_probe, i);
-        if (strcmp(probe->name, "records") == 0 && has_nops(source->file, probe->address, 1) &&
+        if (strcmp(probe->name, "records") == 0 && code_has_nops(source->file, probe->address, 1) &&
             !plan_add(&source->plan, SITES_ALWAYS, cheapest_site(source->file, probe->address),
                       probe->semaphore, (union cookie){.function = origin, .trap = TRAP_SELF_TIMED},
                       error))
@@ -188,11 +189,11 @@ static void receive(G_GNUC_UNUSED struct source *source, const struct envelope *
 
 const struct runtime probes_runtime = {
     .name = "probes",
-    .role = ROLE_PROBES,
     .looks_for = "the probes of tensortrace.h",
-    .bytecode = probes_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
+    .probes = {.program = {"probes", probes_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .free_state = g_free},
     .receive = receive,
-    .free_state = g_free,
+    .reads_header = true,
 };

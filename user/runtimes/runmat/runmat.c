@@ -1,6 +1,6 @@
 /* RunMat's own lines. Its events come through the probes, from the crate in tools/runmat. */
 #include "base/text.h"
-#include "runtimes/runtime.h"
+#include "decode/runtime.h"
 
 #include <string.h>
 
@@ -31,7 +31,7 @@ static void append_shape(GString *out, const struct tensor *tensor)
 static void append_variable(GString *out, const struct event *event)
 {
     const char *start = strcmp(event->name, "store") == 0 ? "[vm] StoreVar" : "[vm] LoadVar";
-    const char *value = event_text(event, "value");
+    const char *value = event_text(event, VALUE_TEXT_KEY);
     const struct tensor *tensor = event->tensor_count ? event->tensors : NULL;
     const bool on_gpu = tensor && strcmp(tensor->device, "cpu") != 0;
 
@@ -81,14 +81,7 @@ static bool native(GString *out, const struct event *event,
     return out->len > before;
 }
 
-static bool recognise(G_GNUC_UNUSED struct source *source, G_GNUC_UNUSED GError **error)
-{
-    return false;
-}
-
 const struct runtime runmat_runtime = {
     .name = "runmat",
-    .role = ROLE_PROBES,
-    .recognise = recognise,
     .native = native,
 };

@@ -1,5 +1,5 @@
 /* TensorFlow: the library with its C API, which the Python package loads too. */
-#include "runtimes/unsupported.h"
+#include "decode/unsupported.h"
 
 static bool recognise(struct source *source, GError **error)
 {
@@ -10,6 +10,5 @@ static bool recognise(struct source *source, GError **error)
 
 const struct runtime tensorflow_runtime = {
     .name = "tensorflow",
-    .role = ROLE_ADAPTER,
-    .recognise = recognise,
+    .probes = {.recognise = recognise},
 };

@@ -1,95 +1,23 @@
 #include "runtimes/torch/bridge.h"
 
-#include "base/clock.h"
 #include "runtimes/torch/components.h"
+#include "runtimes/torch/flops.h"
 #include "runtimes/torch/tensors.h"
-#include "runtimes/torch/work.h"
 
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-#define LOOKS "tensortrace_torch_looks"
-#define PATIENCE_NS (2 * NS_PER_SECOND)
-#define RETRY_US 2000
 #define MAX_NAMES 8192 /* that are remembered; PyTorch has about 2,000 */
 
-/* In the file; 0 if it has no such count. */
-static uint64_t address_of_looks(const struct elf_file *file)
-{
-    g_autoptr(Symbols) symbols =
-        symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){LOOKS, NULL});
-    const struct symbol *looks = symbols_get(symbols, LOOKS);
-
-    return looks ? looks->address : 0;
-}
-
-bool torch_is_bridge(const struct source *source)
-{
-    return source->runtime->role == ROLE_PROBES && address_of_looks(source->file);
-}
-
-bool torch_bridge_replaces(const struct source *adapter, const struct selection *selection)
+/* The bridge sends no contents, and it pays for operations that are not selected. */
+static bool replaces(const struct source *adapter, const struct selection *selection)
 {
     const struct tt_filter *filter = &selection->filter;
 
-    return adapter->runtime == runtime_by_name("torch") &&
-           !g_getenv("TENSORTRACE_NO_TORCH_BRIDGE") &&
+    return !g_getenv("TENSORTRACE_NO_TORCH_BRIDGE") &&
            !(filter->kinds & KIND_BIT(TT_KIND_MEMORY)) &&
            adapter->kinds == KIND_BIT(TT_KIND_EXEC) && !selection_is_narrowed(selection) &&
            !selection->unfinished && !selection->windowed &&
            !filter_wants_elements(filter, TT_KIND_EXEC);
-}
-
-bool torch_shows_inner(const struct selection *selection)
-{
-    return selection_levels(selection, "torch") != 1;
-}
-
-/* What to add to an address of the file. */
-static uint64_t load_bias(const struct elf_file *file, uint64_t code_start)
-{
-    for (unsigned i = 0; i < file->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            return code_start - (segment->p_vaddr & -(uint64_t)getpagesize());
-    }
-    return 0;
-}
-
-uint64_t torch_bridge_looks_address(const struct source *bridge, uint64_t code_start)
-{
-    return load_bias(bridge->file, code_start) + address_of_looks(bridge->file);
-}
-
-uint64_t torch_bridge_looks(pid_t pid, uint64_t address)
-{
-    uint64_t count = 0;
-
-    process_vm_readv(pid, &(struct iovec){&count, sizeof count}, 1,
-                     &(struct iovec){GSIZE_TO_POINTER(address), sizeof count}, 1, 0);
-    return count;
-}
-
-/* The first look to end may have begun too early. */
-bool torch_bridge_has_acted(uint64_t earlier_looks, uint64_t looks)
-{
-    return looks > earlier_looks && looks - earlier_looks >= 2;
-}
-
-enum bridge_state torch_bridge_await(pid_t pid, uint64_t looks_address)
-{
-    const uint64_t first = torch_bridge_looks(pid, looks_address);
-    const uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
-
-    for (uint64_t count = first; count; count = torch_bridge_looks(pid, looks_address)) {
-        if (torch_bridge_has_acted(first, count))
-            return BRIDGE_READY;
-        if (monotonic_ns() > deadline_ns)
-            return BRIDGE_STUCK;
-        g_usleep(RETRY_US);
-    }
-    return BRIDGE_GONE;
 }
 
 struct meaning {
@@ -123,7 +51,7 @@ static void name_dtypes(struct event *event)
     event_remove_attribute(event, "scalar_types");
 }
 
-void torch_complete_bridged(struct event *event)
+static void complete(struct event *event)
 {
     if (event->kind != TT_KIND_EXEC || event->components & ~(TT_OTHER | TT_VIEW))
         return;
@@ -134,9 +62,11 @@ void torch_complete_bridged(struct event *event)
         event->components = meaning.components;
     name_dtypes(event);
     event_remove_attribute(event, "has_out");
-    event_remove_attribute(event, "status");
+    event_remove_attribute(event, STATUS_KEY);
     for (unsigned i = 0; i < event->attribute_count; i++)
         event->attributes[i].lengthy |= strcmp(event->attributes[i].key, "overload") == 0;
     if (meaning.work)
         work_add(meaning.work, has_out, event);
 }
+
+const struct bridge torch_bridge = {"PyTorch", "tensortrace_torch_looks", replaces, complete};

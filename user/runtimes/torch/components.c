@@ -1,6 +1,6 @@
 #include "runtimes/torch/components.h"
 
-#include "shared.h"
+#include "common/shared.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "runtimes/torch/components.h"
+#include "runtimes/torch/flops.h"
 #include "runtimes/torch/library.h"
 #include "runtimes/torch/tensors.h"
-#include "runtimes/torch/work.h"
 
 #include <string.h>
 
@@ -13,9 +13,9 @@ static void decode_memory(const struct envelope *envelope, const int64_t *bytes,
     event->engine = "cpu";
     event->name = envelope->function == TORCH_ALLOC ? "alloc" : "free";
     if (envelope->type == RECORD_OPEN)
-        event_add_int(event, "bytes", *bytes);
+        event_add_int(event, BYTES_KEY, *bytes);
     else
-        event_add_int(event, "address", (int64_t)envelope->call.result);
+        event_add_int(event, ADDRESS_KEY, (int64_t)envelope->call.result);
 }
 
 static void name_event(struct event *event, const char *name, const char *overload,

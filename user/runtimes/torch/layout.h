@@ -2,8 +2,8 @@
  * on a made-up tensor. */
 #pragma once
 
-#include "target/evaluator.h"
-#include "torch.h"
+#include "arch/evaluator.h"
+#include "torch/torch.h"
 
 /* PyTorch had an optional of its own until 2.1, with the flag before the value. */
 enum optional_flavour { OPTIONAL_STD, OPTIONAL_C10 };

@@ -2,7 +2,7 @@
  * libc10 the allocator. */
 #pragma once
 
-#include "runtimes/runtime.h"
+#include "decode/runtime.h"
 #include "runtimes/torch/operations.h"
 
 #define CALL_BOXED \

@@ -1,7 +1,7 @@
 #include "runtimes/torch/operations.h"
 
 #include "runtimes/torch/components.h"
-#include "runtimes/torch/work.h"
+#include "runtimes/torch/flops.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "runtimes/torch/sites.h"
 
-#include "runtimes/shortfall.h"
+#include "decode/shortfall.h"
 #include "runtimes/torch/library.h"
-#include "runtimes/torch/rank.h"
+#include "runtimes/torch/priority.h"
 
 /* Reading the code of all operations is the longest step of attaching. */
 #define SEARCH_THREADS 4
@@ -113,7 +113,7 @@ void torch_plan_operations(struct source *source, const struct selection *select
         notice("%s: the contents of tensors, and some lists of them, are not shown: data_ptr does "
                "not show where a tensor's storage is",
                source->file->path);
-    subset_plan(source, torch_rank);
+    subset_plan(source, torch_priority);
 }
 
 /* This group of sites is attached before any closure, so no boxed call begins without its end. */

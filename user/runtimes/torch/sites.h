@@ -1,7 +1,7 @@
 /* Where to probe PyTorch's operations. */
 #pragma once
 
-#include "runtimes/runtime.h"
+#include "decode/runtime.h"
 
 /* Adds the selected operations, and boxed calls, to the source's plan. Says what it cannot add. */
 void torch_plan_operations(struct source *source, const struct selection *selection);

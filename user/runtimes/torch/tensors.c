@@ -1,6 +1,6 @@
 #include "runtimes/torch/tensors.h"
 
-#include "torch.h"
+#include "torch/torch.h"
 
 #include <string.h>
 

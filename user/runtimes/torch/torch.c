@@ -1,11 +1,11 @@
 /* Stock PyTorch. Every call of an operation, from Python, C++, another operation or autograd, goes
  * through its exported at::_ops::NAME::call on the way to the dispatcher, which is where
  * torch.profiler records it. Boxed calls alone take another way. */
-#include "runtimes/map_entries.h"
+#include "runtimes/torch/bridge.h"
 #include "runtimes/torch/library.h"
 #include "runtimes/torch/sites.h"
 
-#include "torch.skel.h"
+#include "torch/torch.skel.h"
 
 #include <string.h>
 
@@ -128,12 +128,13 @@ static void free_state(void *state)
 
 const struct runtime torch_runtime = {
     .name = "torch",
-    .role = ROLE_ADAPTER,
     .looks_for = "PyTorch (at::_ops)",
-    .bytecode = torch_bpf__elf_bytes,
-    .recognise = recognise,
-    .plan = plan,
-    .prepare = prepare,
+    .probes = {.program = {"torch", torch_bpf__elf_bytes},
+               .recognise = recognise,
+               .plan = plan,
+               .prepare = prepare,
+               .free_state = free_state},
     .decode = torch_decode,
-    .free_state = free_state,
+    .bridge = &torch_bridge,
+    .hides_inner_operations = true, /* one call from Python makes up to nine more */
 };

@@ -1,5 +1,5 @@
 /* XLA: jaxlib's Python module, by its present or its former name, or a device's PJRT plugin. */
-#include "runtimes/unsupported.h"
+#include "decode/unsupported.h"
 
 static bool recognise(struct source *source, GError **error)
 {
@@ -11,6 +11,5 @@ static bool recognise(struct source *source, GError **error)
 
 const struct runtime xla_runtime = {
     .name = "xla",
-    .role = ROLE_ADAPTER,
-    .recognise = recognise,
+    .probes = {.recognise = recognise},
 };

@@ -1,0 +1,180 @@
+/* The stack of probed calls that a thread is inside, shared by all adapters.
+ *
+ * At a function's entry:  span_push(), then span_reserve_open() .. record_submit(), span_start().
+ * At one of its exits:    span_pop(), then span_reserve_close() .. record_submit(), or
+ * span_close(). A record drafted in a map takes span_send() in place of reserving and submitting.
+ *
+ * Exits are ordinary probes, since return probes abort C++ programs that throw. A frame whose exit
+ * never comes is recognised by its stack pointer, and closed as thrown. */
+#pragma once
+
+#include "common/ring.bpf.h"
+
+static __always_inline struct tt_frame *frame_at(struct tt_stack *stack, uint64_t level)
+{
+    return level < TT_MAX_DEPTH ? &stack->frames[AT_MOST(level, TT_MAX_DEPTH - 1)] : NULL;
+}
+
+static __always_inline struct tt_frame *top_frame(struct tt_stack *stack)
+{
+    return frame_at(stack, (uint64_t)stack->depth - 1);
+}
+
+/* True at the entry and at the exit of a call inside an opaque one, which then needs no frame. Only
+ * a call of that very function does, or its exit would end the outer one. */
+static __always_inline bool span_is_hidden(const struct hit *hit, const struct pt_regs *regs)
+{
+    struct tt_stack *stack = hit->stack;
+    const struct tt_frame *outer = stack ? top_frame(stack) : NULL;
+
+    return outer && outer->opaque && outer->stack_pointer > STACK_POINTER(regs) &&
+           outer->source == hit->site.source && outer->function != hit->site.function;
+}
+
+static __always_inline struct envelope frame_envelope(const struct hit *hit, uint8_t type,
+                                                      const struct tt_frame *frame, uint32_t size)
+{
+    struct envelope envelope = envelope_for(hit, type, size);
+    envelope.source = frame->source;
+    envelope.function = frame->function;
+    envelope.level = frame->level;
+    envelope.call.start_ns = frame->start_ns;
+    return envelope;
+}
+
+/* Whether the reader waits for this frame's close. Counts the event as lost if its open was. If the
+ * close itself finds no room, the reader counts it, as only the reader can then keep it from being
+ * reported as unfinished too. */
+static __always_inline bool span_settle(const struct hit *hit, const struct tt_frame *frame)
+{
+    if (frame->state == FRAME_WANTED &&
+        hit->time_ns - frame->start_ns >= hit->control->filter.min_ns)
+        count_lost(hit, 1);
+    return frame->state == FRAME_SENT;
+}
+
+static __always_inline bool span_reserve_close(struct record *record, const struct hit *hit,
+                                               const struct tt_frame *frame, uint64_t result,
+                                               uint32_t size)
+{
+    if (!span_settle(hit, frame))
+        return false;
+    struct envelope envelope = frame_envelope(hit, RECORD_CLOSE, frame, size);
+    envelope.call.result = result;
+    return record_reserve(record, hit, &envelope, true);
+}
+
+/* A close that has no payload. */
+static __always_inline void span_close(const struct hit *hit, const struct tt_frame *frame,
+                                       uint8_t type, uint64_t result)
+{
+    if (!span_settle(hit, frame))
+        return;
+    struct envelope envelope = frame_envelope(hit, type, frame, 0);
+    envelope.call.result = result;
+    record_send(hit, &envelope, 0, true);
+}
+
+/* An open or a close, whose payload follows `envelope` in room for the constant `limit`. */
+static __always_inline void span_send(const struct hit *hit, struct tt_frame *frame, uint8_t type,
+                                      struct envelope *envelope, uint32_t size,
+                                      const uint32_t limit)
+{
+    if (type == RECORD_OPEN ? frame->state != FRAME_WANTED : !span_settle(hit, frame))
+        return;
+    *envelope = frame_envelope(hit, type, frame, size);
+    if (record_send(hit, envelope, limit, type != RECORD_OPEN))
+        frame->state = FRAME_SENT;
+}
+
+struct unwinding {
+    struct hit hit;
+    struct tt_stack *stack;
+    uint64_t live_from;
+};
+
+static long unwind_one(uint32_t index __attribute__((unused)), struct unwinding *unwinding)
+{
+    const struct tt_frame *frame = top_frame(unwinding->stack);
+
+    if (!frame || frame->stack_pointer >= unwinding->live_from)
+        return 1;
+    span_close(&unwinding->hit, frame, RECORD_THROWN, 0);
+    unwinding->stack->depth--;
+    unwinding->stack->overflow = 0;
+    return 0;
+}
+
+/* Closes the frames that lie below the stack address `live_from`. */
+static __always_inline void span_unwind(const struct hit *hit, struct tt_stack *stack,
+                                        uint64_t live_from)
+{
+    const struct tt_frame *frame = top_frame(stack);
+
+    if (frame && frame->stack_pointer < live_from) {
+        struct unwinding unwinding = {*hit, stack, live_from};
+        bpf_loop(TT_MAX_DEPTH, unwind_one, &unwinding, 0);
+    }
+}
+
+static __always_inline struct tt_frame *span_push(const struct hit *hit, const struct pt_regs *regs,
+                                                  uint32_t kind, uint64_t components)
+{
+    const bool wanted = filter_admits(&hit->control->filter, kind, components);
+    struct tt_stack *stack = hit->stack;
+    struct tt_frame *frame = NULL;
+
+    if (stack) {
+        span_unwind(hit, stack, STACK_POINTER(regs) + 1);
+        frame = frame_at(stack, stack->depth);
+        stack->overflow += !frame;
+    }
+    if (!frame) {
+        count_lost(hit, wanted);
+        return NULL;
+    }
+    *frame = (struct tt_frame){.stack_pointer = STACK_POINTER(regs),
+                               .start_ns = hit->time_ns,
+                               .components = components,
+                               .source = hit->site.source,
+                               .function = hit->site.function,
+                               .state = wanted ? FRAME_WANTED : FRAME_SILENT,
+                               .level = stack->depth++};
+    return frame;
+}
+
+static __always_inline bool span_reserve_open(struct record *record, const struct hit *hit,
+                                              struct tt_frame *frame, uint32_t size)
+{
+    struct envelope envelope = frame_envelope(hit, RECORD_OPEN, frame, size);
+
+    if (frame->state != FRAME_WANTED || !record_reserve(record, hit, &envelope, false))
+        return false;
+    frame->state = FRAME_SENT;
+    return true;
+}
+
+/* Called last, so that the span does not time the entry probe's own work. */
+static __always_inline void span_start(struct tt_frame *frame)
+{
+    frame->start_ns = bpf_ktime_get_ns();
+}
+
+/* The frame that this exit ends, valid until the next push; NULL if its entry was not seen. */
+static __always_inline struct tt_frame *span_pop(const struct hit *hit, const struct pt_regs *regs)
+{
+    struct tt_stack *stack = hit->stack;
+
+    if (!stack)
+        return NULL;
+    span_unwind(hit, stack, STACK_POINTER(regs));
+    if (stack->overflow) {
+        stack->overflow--;
+        return NULL;
+    }
+    struct tt_frame *frame = top_frame(stack);
+    if (!frame || frame->source != hit->site.source || frame->function != hit->site.function)
+        return NULL;
+    stack->depth--;
+    return frame;
+}

@@ -1,0 +1,101 @@
+/* Reports the work of a target's dynamic linker, and keeps a thread waiting until the loader has
+ * taken hold of it: see user/session/holder.h. */
+#include "tracer/processes.bpf.h"
+
+#define MREMAP_FIXED 2
+#define TASK_STOPPED_OR_TRACED 0xc
+#define PF_EXITING 4
+
+/* Only a tracer that is frozen or starved takes this long. */
+#define PATIENCE_NS 2000000000
+#define MAX_LOOPS (1 << 23)
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 128 << 10);
+} tt_hold_requests SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, uint32_t);
+    __type(value, bool);
+} tt_waiting SEC(".maps");
+
+struct wait {
+    struct tt_following *following;
+    uint64_t deadline_ns;
+    uint64_t stack_address;
+    uint32_t tid;
+};
+
+static __always_inline bool holder_can_answer(const struct tt_following *following)
+{
+    const uint64_t holder = *(const volatile uint64_t *)&following->holder_task;
+
+    return holder && !following->holder_overdue &&
+           !(TASK_READ(holder, __state) & TASK_STOPPED_OR_TRACED) &&
+           !(TASK_READ(holder, flags) & PF_EXITING);
+}
+
+/* BPF has no sleep. This way of reading memory offers the core to other threads, even on a kernel
+ * that does not preempt. */
+static long wait_briefly(uint32_t index __attribute__((unused)), struct wait *wait)
+{
+    char byte;
+
+    if (bpf_ktime_get_ns() > wait->deadline_ns)
+        wait->following->holder_overdue = true;
+    bpf_copy_from_user_task(&byte, 1, (const void *)wait->stack_address, bpf_get_current_task_btf(),
+                            0);
+    return !bpf_map_lookup_elem(&tt_waiting, &wait->tid) || !holder_can_answer(wait->following);
+}
+
+/* False if the thread goes on unheld, as one does that a debugger already has. */
+static __always_inline bool ask_to_be_held(struct tt_following *following, const struct hit *hit,
+                                           const struct pt_regs *regs)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct hold_request request = {hit->who.tid, hit->site.function};
+    struct wait wait = {following, bpf_ktime_get_ns() + PATIENCE_NS, STACK_POINTER(regs),
+                        hit->who.tid};
+
+    if (TASK_READ(task, ptrace) || !holder_can_answer(following) ||
+        bpf_map_update_elem(&tt_waiting, &request.tid, &(bool){true}, BPF_ANY))
+        return false;
+    if (!bpf_ringbuf_output(&tt_hold_requests, &request, sizeof request, BPF_RB_FORCE_WAKEUP))
+        bpf_loop(MAX_LOOPS, wait_briefly, &wait, 0);
+    const bool answered = bpf_map_delete_elem(&tt_waiting, &request.tid);
+    return answered && is_held(following, task);
+}
+
+PROBE int tt_linker(struct pt_regs *regs)
+{
+    struct tt_following *following = following_settings();
+    struct hit hit;
+
+    if (!following || !hit_identify(&hit, regs))
+        return 0;
+    struct tt_process *process = bpf_map_lookup_elem(&tt_processes, &hit.who.pid);
+    if (!process || process->is_stray)
+        return 0;
+    struct process_notice notice = {
+        .time_ns = bpf_ktime_get_ns(), .added_ns = process->added_ns, .pid = hit.who.pid};
+
+    if (hit.site.function == LINKER_HOOK) {
+        const uint64_t code_pages = TASK_READ(bpf_get_current_task_btf(), mm, exec_vm);
+        notice.type = code_pages < process->code_pages ? NOTICE_UNLOADED : NOTICE_LINKING;
+        process->code_pages = code_pages;
+    } else if (hit.site.function == LINKER_MREMAP) {
+        if (!(ARG4(regs) & MREMAP_FIXED))
+            return 0;
+        notice.type = NOTICE_REMAPPING;
+        notice.start = ARG5(regs);
+        notice.end = ARG5(regs) + ARG3(regs);
+    }
+    if (following->holds_always || (notice.type == NOTICE_UNLOADED && process->holds_at_unload))
+        notice.held = ask_to_be_held(following, &hit, regs);
+    if (hit.site.function != LINKER_FORK_OR_EXEC) /* their tracepoints report those */
+        notice_send(following, &notice);
+    return 0;
+}

@@ -1,0 +1,113 @@
+#include "analysis/totals.h"
+
+#include "analysis/self_time.h"
+#include "event/window.h"
+
+#include <string.h>
+
+void totals_init(struct totals *totals, enum grouping grouping, unsigned max_rows)
+{
+    *totals = (struct totals){.grouping = grouping,
+                              .tally = tally_new(grouping, max_rows),
+                              .self_times = self_times_new()};
+    pools_init(&totals->pools);
+    flop_total_init(&totals->work);
+}
+
+void totals_clear(struct totals *totals)
+{
+    tally_free(totals->tally);
+    g_clear_pointer(&totals->details, tally_free);
+    pools_clear(&totals->pools);
+    flop_total_clear(&totals->work);
+    self_times_free(totals->self_times);
+}
+
+static bool is_compilation(const struct event *event)
+{
+    return event->kind == TT_KIND_COMPILE || event->kind == TT_KIND_CREATE;
+}
+
+/* A launch that waited for its device time may come after its parent has been counted. */
+static void take_from_parent(struct totals *totals, const struct event *event)
+{
+    const uint64_t ns = event_stands_for(event) * event->duration_ns;
+
+    if (!tally_deduct(totals->tally, event->parent_id, ns)) {
+        self_times_add_child(totals->self_times, event->parent_id, event->duration_ns);
+        return;
+    }
+    if (totals->details)
+        tally_deduct(totals->details, event->parent_id, ns);
+    for (const struct event *span = event->enclosing; span; span = span->enclosing)
+        if (span->id == event->parent_id && is_compilation(span))
+            totals->compile_ns -= MIN(totals->compile_ns, event->duration_ns);
+}
+
+static const struct row *add_operation(struct totals *totals, const struct event *event)
+{
+    const uint64_t self_ns = event->timed ? self_times_take(totals->self_times, event) : 0;
+    const struct row *row = tally_add(totals->tally, event, self_ns, NULL);
+
+    flop_total_add(&totals->work, event);
+    totals->estimated |= event_stands_for(event) > 1;
+    totals->unfinished += event->status == STATUS_UNFINISHED;
+    if (totals->details)
+        tally_add(totals->details, event, self_ns, row);
+    if (is_compilation(event))
+        totals->compile_ns += self_ns;
+    if (event->timed && event->parent_id)
+        take_from_parent(totals, event);
+    return row;
+}
+
+static void add_gap(struct totals *totals, const struct event *gap)
+{
+    const struct attribute *scale = event_attribute(gap, SCALE_KEY);
+
+    totals->gap_ns += gap->duration_ns;
+    if (strcmp(gap->name, WINDOW_GAP_NAME) != 0)
+        return;
+    totals->estimated = true;
+    totals->last_ns = totals->events ? MAX(totals->last_ns, event_end_ns(gap)) : 0;
+    if (scale && scale->type == ATTRIBUTE_FLOAT && scale->real > 0 && scale->real <= MAX_WEIGHT) {
+        totals->scale_sum += scale->real;
+        totals->scale_count++;
+    }
+}
+
+const struct row *totals_add(struct totals *totals, const struct event *event)
+{
+    totals->by_kind[event->kind]++;
+    if (event->kind == KIND_LOST)
+        totals->lost += event_amount(event, COUNT_KEY);
+    if (event->kind == KIND_GAP)
+        add_gap(totals, event);
+    if (event->kind >= KIND_GAP)
+        return NULL;
+    totals->first_ns = totals->events++ ? MIN(totals->first_ns, event->time_ns) : event->time_ns;
+    totals->last_ns = MAX(totals->last_ns, event_end_ns(event));
+    if (event->kind < TT_KIND_EXEC || event->kind == KIND_FINDING ||
+        pools_add(&totals->pools, event))
+        return NULL;
+    return add_operation(totals, event);
+}
+
+void totals_finish(struct totals *totals)
+{
+    tally_finish(totals->tally);
+    if (totals->details)
+        tally_finish(totals->details);
+    if (!totals->scale_count)
+        return;
+    const double scale = totals->scale_sum / totals->scale_count;
+    tally_scale(totals->tally, scale);
+    totals->work.flops *= scale;
+    if (totals->details)
+        tally_scale(totals->details, scale);
+}
+
+uint64_t totals_compilations(const struct totals *totals)
+{
+    return totals->by_kind[TT_KIND_COMPILE] + totals->by_kind[TT_KIND_CREATE];
+}

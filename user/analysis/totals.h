@@ -1,0 +1,37 @@
+/* All that the summary, top, diff and the metrics know of a stream of events. */
+#pragma once
+
+#include "analysis/flop_total.h"
+#include "analysis/memory_pools.h"
+#include "analysis/tally.h"
+
+struct totals {
+    enum grouping grouping;
+    struct tally *tally;
+    struct tally *details; /* if set, breaks each row down by name and shape */
+    struct pools pools;
+    struct flop_total work;
+    struct self_times *self_times;
+    uint64_t events, lost, unfinished;
+    uint64_t by_kind[KIND_LOST + 1];
+    uint64_t compile_ns;        /* the self time of compile and create events */
+    uint64_t first_ns, last_ns; /* the earliest start and the latest end of an event */
+    uint64_t gap_ns;
+    bool estimated;   /* the rows are scaled up from windows */
+    double scale_sum; /* of the last gaps, one for each capture that ended in one */
+    unsigned scale_count;
+};
+
+void totals_init(struct totals *totals, enum grouping grouping, unsigned max_rows);
+void totals_clear(struct totals *totals);
+typedef struct totals Totals;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Totals, totals_clear)
+
+/* Returns the event's row; NULL for what is no operation, such as a message or an allocation. */
+const struct row *totals_add(struct totals *totals, const struct event *event);
+
+/* After the last event: counts the calls that still wait, and scales the rows for a last gap, which
+ * no sample has stood for. */
+void totals_finish(struct totals *totals);
+
+uint64_t totals_compilations(const struct totals *totals);

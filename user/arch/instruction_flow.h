@@ -1,0 +1,31 @@
+/* One instruction, as a step of a function's control flow.
+ *
+ * Attaching to a large library reads a million instructions, so a step holds only what can be had
+ * without decoding operands. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum code_flow {
+    STEP_STRAIGHT,
+    STEP_CALL,
+    STEP_BRANCH,
+    STEP_JUMP,
+    STEP_INDIRECT,
+    STEP_RETURN,
+    STEP_TRAP,
+};
+
+struct instruction_flow {
+    uint64_t address;
+    uint64_t target; /* of a direct jump, branch or call */
+    uint8_t flow;
+    int8_t condition; /* as instruction_condition() gives it */
+    bool frameless;   /* it can be reached before anything was put on the stack */
+};
+
+/* Writes at most `size` steps. Returns how many, or 0 unless all the bytes are instructions. */
+size_t code_steps_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                         struct instruction_flow *steps);

@@ -1,0 +1,118 @@
+#include "decode/packet.h"
+
+#include "decode/wire.h"
+#include "probes/probes.h"
+
+/* Serials wrap around, and two spans may start on one tick of the clock. An announced span is sent
+ * before its final start time is known, so only the serial names it. */
+static uint64_t token_of(const struct tt_wire_record *head)
+{
+    const uint64_t start_ns = head->flags & TT_WIRE_ANNOUNCED ? 0 : head->start_ns;
+
+    return start_ns << 8 * sizeof head->serial | head->serial;
+}
+
+static void receive_alone(const struct wire_record *record, const struct place *place,
+                          struct timeline *timeline)
+{
+    struct event *event = timeline_draft(timeline, place, record->head.start_ns);
+    struct tt_step step;
+
+    if (wire_decode(record, event, &step))
+        timeline_emit_step(timeline, event, place->stack, &step);
+    else
+        timeline_emit(timeline, event, place->stack);
+}
+
+/* NULL unless the record's span is open. */
+static struct event *find_span(const struct tt_wire_record *head, const struct place *place,
+                               struct timeline *timeline)
+{
+    uint64_t token;
+    struct event *span = timeline_find(timeline, place, &token);
+
+    return span && token == token_of(head) && wire_is_timed(head) ? span : NULL;
+}
+
+static void open_span(const struct wire_record *record, const struct place *place,
+                      struct timeline *timeline)
+{
+    struct wire_record bare = *record;
+    const struct tt_wire_record *head = &record->head;
+    const enum span_promise promise =
+        head->flags & TT_WIRE_ANNOUNCED || record->envelope->function == PACKET_SWEPT
+            ? SPAN_AWAITED
+            : SPAN_GLIMPSED;
+
+    bare.head.flags |= TT_WIRE_OPEN;
+    if (find_span(head, place, timeline))
+        return;
+    wire_decode(&bare, timeline_open(timeline, place, token_of(head), promise, head->start_ns),
+                NULL);
+    timeline_announce(timeline, place);
+}
+
+static void receive_event(const struct wire_record *record, const struct place *place, bool deliver,
+                          struct timeline *timeline)
+{
+    struct event *span = find_span(&record->head, place, timeline);
+
+    if (span) {
+        wire_decode(record, span, NULL);
+        timeline_close(timeline, place, deliver);
+    } else {
+        timeline_truncate(timeline, place);
+        if (deliver)
+            receive_alone(record, place, timeline);
+    }
+}
+
+/* A span with none of the batch's own inside it has no open record, but others may be inside. */
+static void receive_others(const struct wire_record *record, const struct place *place,
+                           struct timeline *timeline, struct interleaving *others)
+{
+    const struct tt_wire_record *head = &record->head;
+
+    others->catch_up(others, head->start_ns);
+    if (head->flags & TT_WIRE_OPEN || !wire_is_timed(head))
+        return;
+    open_span(record, place, timeline);
+    others->catch_up(others, head->start_ns + head->duration_ns);
+}
+
+static void receive_device_time(const struct wire_record *record, const struct place *place,
+                                struct timeline *timeline)
+{
+    struct event *event = timeline_draft(timeline, place, 0);
+
+    wire_decode(record, event, NULL);
+    event->kind = KIND_DEVICE_TIME;
+    event->time_ns = record->envelope->time_ns;
+    event->duration_ns = record->head.duration_ns;
+    event_add_int(event, DEVICE_START_KEY, (int64_t)record->head.start_ns);
+    timeline_pass_on(timeline, event);
+}
+
+void packet_receive(const struct envelope *envelope, const void *packet, struct timeline *timeline,
+                    struct interleaving *others)
+{
+    struct wire_record record = {
+        .envelope = envelope, .packet = packet, .pending = timeline_pending_data(timeline)};
+    const struct tt_wire_record *head = &record.head;
+
+    for (; wire_read_head(&record); record.offset += head->size) {
+        const struct place place = {envelope->pid, envelope->tid, envelope->packet.address,
+                                    head->level};
+        if (head->kind == TT_WIRE_DEVICE_TIME)
+            receive_device_time(&record, &place, timeline);
+        /* A later header may send kinds that this version does not know. */
+        if (head->kind >= KIND_DEVICE_TIME || !kind_names(head->kind))
+            continue;
+        if (others)
+            receive_others(&record, &place, timeline, others);
+        if (head->flags & TT_WIRE_OPEN)
+            open_span(&record, &place, timeline);
+        else
+            receive_event(&record, &place, record.offset >= envelope->packet.first_event, timeline);
+    }
+}

@@ -1,0 +1,41 @@
+/* The sites to probe in one file. */
+#pragma once
+
+#include "arch/function_sites.h"
+#include "kernel/links.h"
+#include "target/symbols.h"
+
+/* Some sites cost too much unless the process also holds something that needs them. */
+enum site_group {
+    SITES_ALWAYS,
+    SITES_BESIDE_PROBES, /* other files with the header's probes */
+    SITES_BESIDE_ADAPTERS,
+    SITES_IN_COMMANDS, /* the process was started by the tracer, or descends from one that was */
+    SITE_GROUP_COUNT
+};
+
+struct plan {
+    const struct elf_file *file;
+    GArray *sites[SITE_GROUP_COUNT]; /* attached in order, after all the exits among them */
+};
+
+void plan_init(struct plan *plan, const struct elf_file *file);
+void plan_clear(struct plan *plan);
+
+/* These take addresses, and fail if one is not where code, or a semaphore, can be. */
+bool plan_add(struct plan *plan, enum site_group group, uint64_t address, uint64_t semaphore,
+              union cookie cookie, GError **error);
+
+/* A function's entry, as a moment. */
+bool plan_add_point(struct plan *plan, enum site_group group, const struct symbol *symbol,
+                    uint16_t function, GError **error);
+
+/* Its entry and every exit. Fails for a function that also leaves by a tail call. */
+bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t function,
+                   enum result_need need, GError **error);
+
+/* For sites that the caller found: the entry and the exits, or the exits alone. */
+bool plan_add_sites(struct plan *plan, const struct function_sites *sites, uint16_t function,
+                    GError **error);
+bool plan_add_exits(struct plan *plan, const struct function_sites *sites, uint16_t function,
+                    GError **error);

@@ -1,0 +1,67 @@
+#include "decode/record.h"
+
+static void fill_in(struct timeline *timeline, struct source *source,
+                    const struct envelope *envelope, struct event *event)
+{
+    source->runtime->decode(source, envelope, envelope + 1, event);
+    pending_data_claim(timeline_pending_data(timeline), envelope, event);
+}
+
+static void end_span(struct timeline *timeline, struct source *source,
+                     const struct envelope *envelope, const struct place *place)
+{
+    uint64_t token;
+    struct event *event = timeline_find(timeline, place, &token);
+
+    if (!event || token != envelope->source)
+        return;
+    event->time_ns = envelope->call.start_ns;
+    event->duration_ns = envelope->time_ns - envelope->call.start_ns;
+    if (envelope->type == RECORD_THROWN)
+        event->status = STATUS_FAILED;
+    else
+        fill_in(timeline, source, envelope, event);
+    timeline_close(timeline, place, true);
+}
+
+static void decode_call(struct timeline *timeline, struct source *source,
+                        const struct envelope *envelope)
+{
+    const struct place place = {envelope->pid, envelope->tid, ADAPTER_STACK, envelope->level};
+
+    if (envelope->type != RECORD_OPEN && envelope->type != RECORD_POINT) {
+        end_span(timeline, source, envelope, &place);
+        return;
+    }
+    struct event *event =
+        envelope->type == RECORD_OPEN
+            ? timeline_open(timeline, &place, envelope->source, SPAN_AWAITED, envelope->time_ns)
+            : timeline_draft(timeline, &place, envelope->time_ns);
+    event->runtime = source->runtime->name;
+    fill_in(timeline, source, envelope, event);
+    if (envelope->type == RECORD_POINT)
+        timeline_emit(timeline, event, ADAPTER_STACK);
+    else
+        timeline_announce(timeline, &place);
+}
+
+void record_decode(struct timeline *timeline, struct source *source,
+                   const struct envelope *envelope)
+{
+    struct pending_data *pending = timeline_pending_data(timeline);
+
+    if (envelope->type == RECORD_THREAD_END) {
+        timeline_end_thread(timeline, envelope->pid, envelope->tid, envelope->time_ns);
+        return;
+    }
+    timeline_set_spent(timeline, envelope->spent_ns);
+    if (envelope->type == RECORD_CONTENTS || envelope->type == RECORD_SCAN) {
+        pending_data_add(pending, envelope);
+        return;
+    }
+    if (envelope->type == RECORD_PACKET && source->runtime->receive)
+        source->runtime->receive(source, envelope, envelope + 1, timeline);
+    else if (source->runtime->decode)
+        decode_call(timeline, source, envelope);
+    pending_data_drop(pending, envelope->tid);
+}

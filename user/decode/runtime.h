@@ -1,0 +1,59 @@
+/* What a runtime implements. It is a folder of user/runtimes that defines `const struct runtime
+ * NAME_runtime`, and usually a program bpf/NAME/NAME.bpf.c. The Makefile builds the table from the
+ * folders. All but its name is optional.
+ *
+ * decode() and receive() run on the thread that reads the ring, after the source was planned. */
+#pragma once
+
+#include "decode/source.h"
+#include "decode/timeline.h"
+#include "event/format.h"
+
+/* Appends the line that a runtime itself would print, from the event alone. False, with nothing
+ * appended, if there is none. `first` until it has once returned true. */
+typedef bool native_line(GString *out, const struct event *event, const struct line_style *style,
+                         bool first);
+
+/* A library in the target that sends a runtime's operations through tensortrace.h, in place of the
+ * adapter. It batches them, and a thread of its own polls the gates and sends all batches. */
+struct bridge {
+    const char *title;        /* of the runtime, for messages */
+    const char *polls_symbol; /* an exported uint64_t that counts those polls */
+
+    /* Whether it gives all that this source of the runtime's adapter would, and for less. */
+    bool (*replaces)(const struct source *adapter, const struct selection *selection);
+
+    /* Adds to each of its events what the adapter would have known. */
+    void (*complete)(struct event *event);
+};
+
+struct runtime {
+    const char *name;
+    const char *looks_for; /* for the message that says nothing was found */
+    struct probe_set probes;
+    bool reads_header; /* its probes are those of tensortrace.h, whose events name their runtimes */
+
+    /* Fills in the event from a record. For a span it is called with the open record, then with the
+     * closing one unless the function threw. The payload has envelope->size untrusted bytes. A
+     * tensor that is given a `slot` gets the contents that were sent ahead of this record. */
+    void (*decode)(struct source *source, const struct envelope *envelope, const void *payload,
+                   struct event *event);
+
+    /* In place of decode(), for each RECORD_PACKET, which need not be one span or moment. */
+    void (*receive)(struct source *source, const struct envelope *envelope, const void *payload,
+                    struct timeline *timeline);
+
+    native_line *native;
+    native_line *native_for_others; /* for an event whose own runtime has no line */
+    const struct format *format;
+    const struct bridge *bridge;
+    bool hides_inner_operations; /* in lines for people, unless --depth is given */
+};
+
+/* Ends with NULL. */
+extern const struct runtime *const runtimes[];
+
+const struct runtime *runtime_by_name(const char *name);
+
+/* Each `looks_for`, with commas between. */
+char *runtimes_looked_for(void);

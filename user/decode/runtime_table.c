@@ -1,0 +1,31 @@
+#include "decode/runtime.h"
+
+#include <string.h>
+
+/* The Makefile defines EACH_RUNTIME(apply) with an apply(NAME) for each folder. */
+#include "runtime_list.h"
+
+#define DECLARE(name) extern const struct runtime name##_runtime;
+#define ENTRY(name) &name##_runtime,
+
+EACH_RUNTIME(DECLARE)
+
+const struct runtime *const runtimes[] = {EACH_RUNTIME(ENTRY) NULL};
+
+const struct runtime *runtime_by_name(const char *name)
+{
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if (strcmp((*runtime)->name, name) == 0)
+            return *runtime;
+    return NULL;
+}
+
+char *runtimes_looked_for(void)
+{
+    GString *list = g_string_new(NULL);
+
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->looks_for)
+            g_string_append_printf(list, "%s%s", list->len ? ", " : "", (*runtime)->looks_for);
+    return g_string_free(list, false);
+}

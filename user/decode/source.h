@@ -1,0 +1,48 @@
+/* What can be probed in a file, and how it is found there. */
+#pragma once
+
+#include "decode/plan.h"
+#include "event/selection.h"
+#include "kernel/map_entries.h"
+#include "kernel/programs.h"
+
+/* One set of probes in one file, shared by every process that maps it, and freed when none does. */
+struct source {
+    uint16_t id;
+    const struct probe_set *probes;
+    const struct runtime *runtime; /* NULL for probes that serve the tracer itself */
+    const struct elf_file *file;
+    GPtrArray *names; /* that its events carry: the runtime's, unless recognise() adds others */
+    char *version;    /* or NULL */
+    char *summary;    /* for `list`: what was found; or NULL */
+    uint64_t kinds;   /* that it can give */
+    void *state;      /* the probe set's own */
+    struct plan plan;
+
+    const struct runtime *bridged; /* if the file is that runtime's bridge */
+    uint64_t polls_address;        /* in the file, of the bridge's count */
+};
+
+/* A BPF program, and the way to find its sites. It is shown each mapped file once, on the thread
+ * that attaches. */
+struct probe_set {
+    struct program program;
+
+    /* False with no error means that there is nothing for it in this file. */
+    bool (*recognise)(struct source *source, GError **error);
+
+    /* Adds the sites that the selection needs to source->plan. Called once, after recognise(). */
+    bool (*plan)(struct source *source, const struct selection *selection, GError **error);
+
+    /* Optional: writes to the program's own maps, before the source is first attached. */
+    bool (*prepare)(const struct source *source, struct map_entries *stored, GError **error);
+
+    GDestroyNotify free_state;
+};
+
+/* Whether its probes are on a stock library's functions, and whether they are tensortrace.h's. */
+bool source_is_adapter(const struct source *source);
+bool source_is_header(const struct source *source);
+
+/* Whether -r lets any of its events through. */
+bool source_is_selected(const struct source *source, const struct selection *selection);

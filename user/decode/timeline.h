@@ -1,0 +1,83 @@
+/* Nests events, by keeping the spans that are open in each thread, and gives them to the stages.
+ *
+ * A thread has several stacks of spans that know nothing of each other: the one that adapters share
+ * in BPF, and one for each copy of the header's state. Here they interleave by start time.
+ *
+ * A span:    timeline_open(), fill in the event, timeline_announce();
+ *            later timeline_find(), add more, timeline_close().
+ * A moment:  timeline_draft(), fill in the event, timeline_emit(). */
+#pragma once
+
+#include "decode/pending_data.h"
+#include "event/stage.h"
+#include "event/window.h"
+
+#define ADAPTER_STACK 0
+
+/* A position in one of a thread's stacks. */
+struct place {
+    uint32_t pid, tid;
+    uint64_t stack;
+    uint32_t level;
+};
+
+enum span_promise {
+    SPAN_GLIMPSED, /* known through an event inside it; its end may pass unseen */
+    SPAN_AWAITED,  /* its end will be sent */
+};
+
+struct timeline *timeline_new(struct stage *stages, const struct selection *selection);
+void timeline_free(struct timeline *timeline);
+
+/* Before each record: what probes have taken from its thread so far. */
+void timeline_set_spent(struct timeline *timeline, uint64_t spent_ns);
+
+/* Spans at this level or deeper have ended unseen. */
+void timeline_truncate(struct timeline *timeline, const struct place *place);
+
+/* `token` tells this span from others that take the same place. */
+struct event *timeline_open(struct timeline *timeline, const struct place *place, uint64_t token,
+                            enum span_promise promise, uint64_t start_ns);
+void timeline_announce(struct timeline *timeline, const struct place *place);
+struct event *timeline_find(struct timeline *timeline, const struct place *place, uint64_t *token);
+
+/* Ends the span that timeline_find() gave, and delivers it if `deliver`. */
+void timeline_close(struct timeline *timeline, const struct place *place, bool deliver);
+
+/* The event is valid until the next draft. */
+struct event *timeline_draft(struct timeline *timeline, const struct place *place,
+                             uint64_t time_ns);
+void timeline_emit(struct timeline *timeline, struct event *event, uint64_t stack);
+
+/* In place of timeline_emit(), for a draft that has its runtime and name: see pipeline_step.h. */
+void timeline_emit_step(struct timeline *timeline, struct event *event, uint64_t stack,
+                        const struct tt_step *step);
+
+/* In place of timeline_emit(), for a draft that belongs to no thread's spans, such as a gap. */
+void timeline_pass_on(struct timeline *timeline, struct event *event);
+
+void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns,
+                          uint64_t count);
+
+/* These report open spans as unfinished, innermost first. Pid 0 is every process. */
+void timeline_end_thread(struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time_ns);
+void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns);
+
+/* Forgets an adapter's open spans in a process, or with pid 0 in all, as their ends will pass
+ * unseen. Gives the earliest start among them, or UINT64_MAX. */
+uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t token);
+
+/* The probes are gone from here on: forgets all that depends on seeing every event. */
+void timeline_pause(struct timeline *timeline, uint64_t time_ns);
+
+/* Reports the gap before this window, under `pid`. */
+void timeline_resume(struct timeline *timeline, uint32_t pid, const struct window *window);
+
+/* In recent windows. */
+uint64_t timeline_longest_span_ns(const struct timeline *timeline);
+
+/* The contents that BPF has sent ahead of their events. */
+struct pending_data *timeline_pending_data(struct timeline *timeline);
+
+/* All records up to `now_ns` have been read. */
+void timeline_watermark(struct timeline *timeline, uint64_t now_ns);

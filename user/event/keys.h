@@ -1,0 +1,63 @@
+/* The keys of the attributes that mean the same for every runtime. A runtime may add keys of its
+ * own. Every output shows, and a capture stores, whatever attributes an event has. So a new fact
+ * about events needs only a key here, and the code that sets it. */
+#pragma once
+
+/* Any operation. */
+#define NODE_KEY "node" /* its own name, where the event is named after its type */
+#define IMPL_KEY "impl"
+#define FLOPS_KEY "flops"
+#define BYTES_KEY "bytes" /* that it reads and writes; of a memory event, the size of the block */
+#define STATUS_KEY "status"
+#define HOST_KEY "hostname" /* tells machines apart when their captures are merged */
+
+/* A memory event is named `alloc`, `free` or `copy`. Its engine says whose memory it is. */
+#define ADDRESS_KEY "address"
+#define LIVE_BYTES_KEY "live_bytes"
+
+/* A launch is an exec of component kernel. */
+#define GRID_KEY "grid"
+#define STREAM_KEY "stream"
+#define LAUNCH_ID_KEY "launch_id" /* its device time is to follow */
+#define DEVICE_NS_KEY "device_ns"
+#define DEVICE_START_KEY "device_start_ns" /* on the monotonic clock */
+#define DEVICE_TIME_KEY "device_time"      /* "missing", if it never came */
+
+/* A compile. */
+#define SOURCE_KEY "source"
+#define LOG_KEY "log"
+
+/* A variable's event is named `load` or `store`. */
+#define VAR_KEY "var"
+#define VALUE_TEXT_KEY "value"
+
+/* A step of a pipeline: see pipeline_step.h. */
+#define STEP_KEY "step"
+#define COORDINATES_KEY "coordinates"
+#define LANES_KEY "lanes"
+#define VALUE_INDEX_KEY "value_index"
+#define TAG_KEY "tag"
+#define STEP_ID_KEY "step_id"
+#define STEP_PARENT_KEY "step_parent"
+
+/* A finding of --find has its operation's attributes, and these. */
+#define FOUND_KEY "found"             /* "nan" or "inf" */
+#define TENSOR_KEY "tensor"           /* the first output that has any: out0, out1... */
+#define COUNT_KEY "count"             /* how many it has; of a loss, how many events were lost */
+#define FIRST_KEY "first"             /* the coordinates of the first in memory */
+#define WITHIN_KEY "within"           /* the operations open around it, from the outermost */
+#define AFTER_KEY "after"             /* the last few that its thread finished */
+#define UNSCANNED_KEY "unscanned"     /* inputs that could not be scanned, and may be the cause */
+#define OVERWRITTEN_KEY "overwritten" /* inputs seen only once the output had replaced them */
+
+/* Under --max-overhead: see window.h. */
+#define STANDS_FOR_KEY "stands_for" /* how many events one of a sample counts as */
+#define LEAD_IN_KEY "lead_in_ns"    /* of a span's duration: in events that a lead-in hid */
+#define SCALE_KEY "scale"           /* of the last gap: a factor for all totals */
+
+/* A gap for code that was not examined. */
+#define PROGRAM_KEY "program"
+
+/* The texts that the events inside a span can still read once it is only an outline, as in a
+ * capture. */
+static const char *const outline_keys[] = {NODE_KEY};

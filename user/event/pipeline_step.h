@@ -1,0 +1,20 @@
+/* The steps of a pipeline: its loads, stores and realizations. Each is a moment, named after its
+ * Func, with these attributes:
+ *
+ *   step                    "begin_realization", "tag"...; left out where the kind says it
+ *   coordinates             a list, if there are any
+ *   lanes                   if above 1, where there is no value to say it
+ *   value_index             if not 0
+ *   tag
+ *   step_id, step_parent    the runtime's own ids
+ *
+ * A load's value is its input tensor and a store's its output: a scalar, or a vector of lanes. */
+#pragma once
+
+#include "event/event.h"
+
+/* The pointers of `step` are the tracer's, and hold as much as its counts say. */
+void step_describe(struct event *event, const struct tt_step *step);
+
+/* An enum tt_step_code, or -1 for an event that is no step. */
+int step_code(const struct event *event);

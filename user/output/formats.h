@@ -1,0 +1,12 @@
+/* Every value of -f. */
+#pragma once
+
+#include "event/format.h"
+
+/* Both end with NULL, and are in the same order. The first is the default. */
+const struct format *const *formats_all(void);
+const char *const *formats_names(void);
+
+/* Narrows the selection to what the format shows by default, and opens it. */
+struct sink *format_open(const struct format *format, struct stream *stream,
+                         const struct format_options *options, struct selection *selection);

@@ -1,0 +1,9 @@
+/* A totals in Prometheus's text format. */
+#pragma once
+
+#include "analysis/totals.h"
+
+/* Each operation is about 35 series. */
+#define MAX_METRIC_ROWS 500
+
+void totals_append_metrics(GString *out, struct totals *totals);

@@ -1,0 +1,51 @@
+#include "output/summary.h"
+
+#include "output/totals_csv.h"
+#include "output/totals_json.h"
+#include "output/totals_text.h"
+
+struct summary {
+    struct stream_sink base;
+    enum totals_format format;
+    uint64_t kinds;
+    struct totals totals;
+};
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+    totals_add(&((struct summary *)sink)->totals, event);
+}
+
+static bool end(struct sink *sink, GError **error)
+{
+    struct summary *summary = (struct summary *)sink;
+    struct stream *stream = summary->base.stream;
+
+    totals_finish(&summary->totals);
+    if (summary->format == TOTALS_JSON)
+        totals_append_json(stream->buffer, &summary->totals);
+    else if (summary->format == TOTALS_CSV)
+        totals_append_csv(stream->buffer, &summary->totals);
+    else
+        totals_append_text(stream->buffer, &summary->totals, summary->kinds);
+    return stream_close(stream, error);
+}
+
+static void summary_free(struct sink *sink)
+{
+    totals_clear(&((struct summary *)sink)->totals);
+    stream_sink_free(sink);
+}
+
+struct sink *summary_new(struct stream *stream, enum grouping grouping, enum totals_format format,
+                         uint64_t kinds)
+{
+    struct summary *summary = g_new(struct summary, 1);
+
+    *summary = (struct summary){stream_sink(stream, add_event), .format = format, .kinds = kinds};
+    summary->base.sink.end = end;
+    summary->base.sink.free = summary_free;
+    summary->base.sink.unhurried = true;
+    totals_init(&summary->totals, grouping, MAX_ROWS);
+    return &summary->base.sink;
+}

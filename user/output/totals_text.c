@@ -1,0 +1,216 @@
+#include "output/totals_text.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+const char *figure_title(enum figure figure)
+{
+    static const char *const titles[FIGURE_COUNT] = {"SHARE", "SELF",   "TOTAL",  "DEVICE",
+                                                     "CALLS", "FAILED", "MEAN",   "P50",
+                                                     "P99",   "MAX",    "GFLOP/S"};
+
+    return titles[figure];
+}
+
+static double if_known(bool known, uint64_t amount)
+{
+    return known ? (double)amount : NAN;
+}
+
+double figure_of(const struct row *row, enum figure figure)
+{
+    const uint64_t finished = row->durations.count;
+
+    switch (figure) {
+    case FIGURE_TOTAL:
+        return if_known(row->timed, row->total_ns);
+    case FIGURE_DEVICE:
+        return if_known(row->device_ns, row->device_ns);
+    case FIGURE_CALLS:
+        return (double)row->calls;
+    case FIGURE_FAILED:
+        return if_known(row->failed, row->failed);
+    case FIGURE_MEAN:
+        return if_known(finished, row->durations.sum_ns) / (double)finished;
+    case FIGURE_P50:
+        return if_known(finished, row->p50_ns);
+    case FIGURE_P99:
+        return if_known(finished, row->p99_ns);
+    case FIGURE_MAX:
+        return if_known(finished, row->durations.max_ns);
+    case FIGURE_GFLOPS:
+        return row->timed_flops / if_known(row->flops_ns, row->flops_ns);
+    default:
+        return if_known(row->timed, row->self_ns);
+    }
+}
+
+static void append_figure(GString *out, const struct row *row, enum figure figure,
+                          uint64_t whole_ns)
+{
+    const double value = figure_of(row, figure);
+
+    if (isnan(value))
+        return;
+    if (figure == FIGURE_SHARE)
+        g_string_append_printf(out, "%.1f%%", whole_ns ? 100 * value / (double)whole_ns : 0);
+    else if (figure == FIGURE_CALLS || figure == FIGURE_FAILED)
+        g_string_append_printf(out, "%.0f", value);
+    else if (figure == FIGURE_GFLOPS)
+        g_string_append_printf(out, "%.1f", value);
+    else
+        append_duration(out, value);
+}
+
+void table_add_key_columns(struct table *table)
+{
+    table_add_column(table, "HOST", ALIGN_LEFT);
+    table_add_column(table, "PID", ALIGN_RIGHT);
+    table_add_column(table, "TID", ALIGN_RIGHT);
+    table_add_column(table, "RUNTIME", ALIGN_LEFT);
+    table_add_column(table, "COMPONENT", ALIGN_LEFT);
+    table_add_column(table, "NAME", ALIGN_LEFT);
+    table_add_column(table, "TENSORS", ALIGN_LEFT);
+}
+
+static void add_id(struct table *table, uint32_t id)
+{
+    GString *cell = table_add_cell(table);
+
+    if (id)
+        text_append_unsigned(cell, id);
+}
+
+void table_add_key(struct table *table, const struct row_key *key)
+{
+    text_append_escaped(table_add_cell(table), key->host);
+    add_id(table, key->pid);
+    add_id(table, key->tid);
+    text_append_escaped(table_add_cell(table), key->runtime);
+    /* Beside a name it would add little but width. */
+    g_string_append(table_add_cell(table), *key->name ? "" : key->component);
+
+    GString *name = table_add_cell(table);
+    text_append_escaped(name, key->name);
+    if (key->kind != TT_KIND_EXEC)
+        g_string_append_printf(name, " (%s)", kind_names(key->kind)->json);
+    g_string_append(table_add_cell(table), key->shapes);
+}
+
+void append_rows(GString *out, const GArray *rows, uint64_t whole_ns, unsigned figures,
+                 enum figure marked)
+{
+    g_autoptr(Table) table = table_new();
+
+    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
+        g_autofree char *title =
+            g_strconcat(figure == marked ? "*" : "", figure_title(figure), NULL);
+        if (figures & 1U << figure)
+            table_add_column(table, title, ALIGN_RIGHT);
+    }
+    table_add_key_columns(table);
+    for (unsigned i = 0; i < rows->len; i++) {
+        for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+            if (figures & 1U << figure)
+                append_figure(table_add_cell(table), row_at(rows, i), figure, whole_ns);
+        table_add_key(table, &row_at(rows, i)->key);
+    }
+    table_append(table, out);
+}
+
+static void append_pool(GString *out, const struct pool *pool)
+{
+    g_string_append(out, "memory: peak ");
+    append_size(out, (double)pool->peak_bytes);
+    g_string_append(out, ", still live ");
+    append_size(out, (double)pool->live_bytes);
+    g_string_append(out, "; ");
+    append_size(out, (double)pool->allocated_bytes);
+    g_string_append_printf(out, " in %" PRIu64 " allocations (", pool->allocations);
+    text_append_escaped(out, pool->runtime);
+    text_append_escaped(g_string_append_c(out, ' '), pool->engine);
+    g_string_append_printf(out, ", pid %u%s", pool->pid, *pool->host ? " on " : "");
+    text_append_escaped(out, pool->host);
+    g_string_append(out, ")\n");
+}
+
+static void append_memory(GString *out, const struct pools *pools, uint64_t kinds)
+{
+    for (unsigned i = 0; i < pools->all->len; i++)
+        append_pool(out, pools->all->pdata[i]);
+    if (pools->overflowed)
+        g_string_append_printf(out, "memory: only the first %d pools are shown\n", MAX_POOLS);
+    if (!pools->all->len)
+        g_string_append(out, kinds & KIND_BIT(TT_KIND_MEMORY) ? "memory: no allocations\n"
+                                                              : "memory: needs -v 1,memory\n");
+}
+
+static void append_compile_time(GString *out, const struct totals *totals, uint64_t kinds)
+{
+    g_string_append(out, "compile: ");
+    if (!(kinds & (KIND_BIT(TT_KIND_COMPILE) | KIND_BIT(TT_KIND_CREATE)))) {
+        g_string_append(out, "needs -v 2\n");
+        return;
+    }
+    append_duration(out, (double)totals->compile_ns);
+    g_string_append_printf(out, " in %" PRIu64 " compile and create events\n",
+                           totals_compilations(totals));
+}
+
+static void append_count(GString *out, const char *format, uint64_t count)
+{
+    if (count)
+        g_string_append_printf(out, format, count);
+}
+
+static void append_flops(GString *out, const struct flop_total *work)
+{
+    if (work->flops <= 0)
+        return;
+    g_string_append(out, "work: ");
+    append_flop_count(out, work->flops);
+    append_count(out, "; operations whose FLOPs are unknown: %" PRIu64, work->uncounted);
+    g_string_append_c(out, '\n');
+}
+
+static void append_gaps(GString *out, const struct totals *totals)
+{
+    append_count(out, "gaps: %" PRIu64 " stretches of time were not traced\n",
+                 totals->by_kind[KIND_GAP]);
+    if (!totals->estimated)
+        return;
+    g_string_append(out, "estimated: the table is scaled up for ");
+    append_duration(out, (double)totals->gap_ns);
+    g_string_append(out, " in gaps; other counts are as seen\n");
+}
+
+void append_footer(GString *out, const struct totals *totals, uint64_t kinds)
+{
+    append_memory(out, &totals->pools, kinds);
+    append_compile_time(out, totals, kinds);
+    append_count(out, "unfinished: %" PRIu64 " operations; MEAN to MAX leave them out\n",
+                 totals->unfinished);
+    append_count(out, "errors: %" PRIu64 "\n", totals->by_kind[TT_KIND_ERROR]);
+    append_count(out, "warnings: %" PRIu64 "\n", totals->by_kind[TT_KIND_WARN]);
+    append_count(out, "findings: %" PRIu64 "\n", totals->by_kind[KIND_FINDING]);
+    append_gaps(out, totals);
+    append_count(out, "lost: %" PRIu64 " events are missing from these figures\n", totals->lost);
+    if (tally_overflowed(totals->tally))
+        g_string_append_printf(out, "(other): all that came after the first %d rows\n", MAX_ROWS);
+}
+
+void totals_append_text(GString *out, const struct totals *totals, uint64_t kinds)
+{
+    g_autoptr(GArray) rows = tally_rows(totals->tally);
+
+    append_rows(out, rows, rows_self_ns(rows), ALL_FIGURES, FIGURE_COUNT);
+    g_string_append(out, rows->len ? "\ntime: " : "time: ");
+    append_duration(out, (double)rows_self_ns(rows));
+    g_string_append(out, " in operations, over ");
+    append_duration(out, (double)(totals->last_ns - totals->first_ns));
+    g_string_append_c(out, '\n');
+    append_flops(out, &totals->work);
+    append_footer(out, totals, kinds);
+}

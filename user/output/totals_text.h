@@ -1,0 +1,43 @@
+/* A totals as text, for the summary and top. */
+#pragma once
+
+#include "analysis/totals.h"
+#include "base/table.h"
+
+enum figure {
+    FIGURE_SHARE,
+    FIGURE_SELF,
+    FIGURE_TOTAL,
+    FIGURE_DEVICE,
+    FIGURE_CALLS,
+    FIGURE_FAILED,
+    FIGURE_MEAN,
+    FIGURE_P50,
+    FIGURE_P99,
+    FIGURE_MAX,
+    FIGURE_GFLOPS,
+    FIGURE_COUNT
+};
+
+/* A set of figures has a bit for each. */
+#define ALL_FIGURES ((1U << FIGURE_COUNT) - 1)
+
+const char *figure_title(enum figure figure);
+
+/* NAN where the row has none. The share is in proportion to this, but is no fraction yet. */
+double figure_of(const struct row *row, enum figure figure);
+
+/* The columns that say what a row stands for, and their cells. */
+void table_add_key_columns(struct table *table);
+void table_add_key(struct table *table, const struct row_key *key);
+
+/* Shares are of `whole_ns`. The title of the figure `marked`, if there is one, gets a mark. */
+void append_rows(GString *out, const GArray *rows, uint64_t whole_ns, unsigned figures,
+                 enum figure marked);
+
+/* A line for each pool of memory, for compile time, and for anything that went wrong. `kinds` are
+ * those that were selected. */
+void append_footer(GString *out, const struct totals *totals, uint64_t kinds);
+
+/* The whole summary. */
+void totals_append_text(GString *out, const struct totals *totals, uint64_t kinds);

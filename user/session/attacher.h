@@ -1,0 +1,41 @@
+/* The processes that have probes, and what is done to all of them at once. */
+#pragma once
+
+#include "session/tracee.h"
+
+struct attacher *attacher_new(struct programs *programs, struct catalog *catalog,
+                              struct reader *reader, struct process_table *table,
+                              const struct selection *selection);
+
+/* Returns when every probe is gone. */
+void attacher_free(struct attacher *attacher);
+
+/* The attacher owns the process until it is removed. Any gaps that are open end at `time_ns`. */
+struct tracee *attacher_add(struct attacher *attacher, pid_t pid);
+void attacher_remove(struct attacher *attacher, struct tracee *process, uint64_t time_ns);
+
+/* Takes the probes off each file that is about to be written, and lets its writer go on. Gives the
+ * pids that may still map such a file. */
+GArray *attacher_yield_to_writers(struct attacher *attacher);
+
+/* Gives back what is no longer used. It should be called again within the milliseconds returned. */
+int attacher_tidy(struct attacher *attacher);
+
+/* Before tracing stops: waits for the events that bridges still hold. */
+void attacher_await_bridges(const struct attacher *attacher);
+
+/* Starts to remove every probe but the dynamic linker's. Processes and libraries are still followed
+ * and planned meanwhile, and attacher_resume() attaches to all of them. */
+void attacher_pause(struct attacher *attacher);
+bool attacher_resume(struct attacher *attacher, GError **error);
+
+/* Whether the probes have gone, so that attacher_resume() would not wait for that. */
+bool attacher_is_clear(const struct attacher *attacher);
+
+/* Takes the probes out of processes that only inherited them through fork. */
+void attacher_sweep(struct attacher *attacher);
+
+/* An array of pid_t. */
+GArray *attacher_pids(const struct attacher *attacher);
+
+const struct found_runtimes *attacher_found_runtimes(const struct attacher *attacher);

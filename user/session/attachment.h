@@ -1,0 +1,57 @@
+/* A source in one process. */
+#pragma once
+
+#include "kernel/links.h"
+#include "session/catalog.h"
+#include "session/own_probes.h"
+
+struct attachment {
+    struct source *source;
+    struct code_file *file; /* which counts it as a user */
+    pid_t pid;
+    struct mapping mapping; /* as last seen, without its path */
+    struct link_set links[SITE_GROUP_COUNT];
+    bool done[SITE_GROUP_COUNT];
+    bool yields;          /* to another source of the same events */
+    bool relieves;        /* another source, which covers the time before it */
+    bool is_refused;      /* it cannot be traced, and the user has been told */
+    bool is_moved;        /* the process runs a copy of its code */
+    uint64_t linked_ns;   /* when its events began, until a gap has led up to that */
+    uint64_t untraced_ns; /* since when its events are missed, or 0 */
+    uint64_t unmapped_ns; /* or 0 */
+};
+
+static inline struct attachment *attachment_at(const GPtrArray *attachments, unsigned index)
+{
+    return attachments->pdata[index];
+}
+
+/* NULL if there is none. */
+static inline struct attachment *attachment_of(const GPtrArray *attachments,
+                                               const struct source *source)
+{
+    for (unsigned i = 0; i < attachments->len; i++)
+        if (attachment_at(attachments, i)->source == source)
+            return attachment_at(attachments, i);
+    return NULL;
+}
+
+static inline bool attachment_is_of(const struct attachment *attachment,
+                                    const struct mapping *mapping)
+{
+    return attachment->mapping.device == mapping->device &&
+           attachment->mapping.inode == mapping->inode;
+}
+
+static inline bool attachment_is_linker(const struct attachment *attachment)
+{
+    return attachment->source->probes == &linker_probes;
+}
+
+static inline bool attachment_gives_events(const struct attachment *attachment,
+                                           const struct selection *selection)
+{
+    return !attachment->yields && !attachment->is_refused &&
+           source_is_selected(attachment->source, selection) &&
+           attachment->source->plan.sites[SITES_ALWAYS]->len;
+}

@@ -1,0 +1,26 @@
+/* Finds the targets that the kernel does not announce: those that exist at the start, and processes
+ * that are moved into a cgroup. */
+#pragma once
+
+#include "session/follower.h"
+
+struct discovery {
+    const struct targets *targets;
+    struct process_table *table;
+    struct follower *follower;
+
+    /* The rest starts as zeros. */
+    uint64_t polled_ns;
+    bool has_cgroup; /* it has not been removed */
+    bool warned_of_outsiders;
+};
+
+/* For pids or a cgroup. */
+bool discovery_start(struct discovery *discovery, GError **error);
+
+/* Looks for new members of the cgroup, unless it has just done so. */
+void discovery_poll(struct discovery *discovery);
+
+/* After the first scan: a line for each pid whose children seem to do the work, unless they are
+ * followed. */
+void discovery_hint_at_children(const struct discovery *discovery);

@@ -1,0 +1,292 @@
+#include "session/reader.h"
+
+#include "base/clock.h"
+#include "decode/last_batches.h"
+#include "decode/merger.h"
+#include "decode/record.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define TICK_MS 20
+#define LONG_TICK_MS 100
+
+/* A program that passed its test of `enabled`, or reserved a record, is done within this time. */
+#define SETTLE_MS 5
+
+struct reader {
+    struct ring_buffer *ring;
+    int wakeups;
+    volatile struct tt_control *control;
+    struct catalog *catalog;
+    struct delivery *delivery;
+    struct timeline *timeline;
+    struct merger *merger;
+    struct last_batches *last_batches;
+    pid_t only_pid;
+    uint64_t losses_reported;
+    uint64_t flush_due_ns;
+    uint64_t records_read;
+    GAsyncQueue *inbox;
+    GQueue pending;        /* news that the ring has not caught up with */
+    _Atomic bool has_news; /* in the inbox */
+    _Atomic uint64_t work_ns, longest_span_ns;
+    uint64_t finished_ns;
+    int finishing;
+};
+
+static void report_losses(struct reader *reader, uint64_t counter, uint64_t time_ns)
+{
+    if (counter <= reader->losses_reported)
+        return;
+    timeline_report_loss(reader->timeline, reader->only_pid, time_ns,
+                         counter - reader->losses_reported);
+    reader->losses_reported = counter;
+}
+
+static void report_gap(struct reader *reader, const struct news *news)
+{
+    const struct place place = {.pid = news->pid};
+    struct event *event = timeline_draft(reader->timeline, &place, news->since_ns);
+
+    event->kind = KIND_GAP;
+    event->runtime = news->source ? news->source->names->pdata[0] : "";
+    event->name = news->source ? news->source->file->path : "not examined";
+    if (*news->program)
+        event_add_text(event, PROGRAM_KEY, news->program);
+    event->timed = true;
+    event->duration_ns = news->time_ns - news->since_ns;
+    timeline_pass_on(reader->timeline, event);
+}
+
+static void report_found(struct sink *sink, const struct source *source)
+{
+    for (unsigned i = 0; sink->found && i < source->names->len; i++)
+        sink->found(sink, source->names->pdata[i], source->version ? source->version : "",
+                    source->file->path);
+}
+
+static void report_unswept(struct reader *reader, pid_t pid, struct unswept unswept,
+                           uint64_t time_ns)
+{
+    if (unswept.bridge)
+        report_gap(reader, &(struct news){.time_ns = time_ns,
+                                          .pid = pid,
+                                          .since_ns = MIN(unswept.since_ns, time_ns),
+                                          .source = unswept.bridge});
+}
+
+/* Pid 0 is every process, at the end of the trace. */
+static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
+{
+    const struct unswept unswept = merger_end_process(reader->merger, pid);
+    const struct last_batch batch = last_batches_end_process(reader->last_batches, pid, time_ns);
+
+    timeline_end_process(reader->timeline, pid, time_ns);
+    if (pid)
+        report_unswept(reader, pid, unswept, time_ns);
+    if (batch.source)
+        report_gap(reader, &(struct news){.time_ns = batch.until_ns,
+                                          .pid = pid,
+                                          .since_ns = batch.since_ns,
+                                          .source = batch.source});
+}
+
+static void forget_file(struct reader *reader, struct code_file *file)
+{
+    for (unsigned i = 0; i < file->sources->len; i++) {
+        const struct source *source = file->sources->pdata[i];
+        merger_forget(reader->merger, source);
+        last_batches_forget(reader->last_batches, source);
+        timeline_abandon(reader->timeline, 0, source->id);
+    }
+    catalog_free_file(reader->catalog, file);
+}
+
+static void collect_news(struct reader *reader)
+{
+    reader->has_news = false;
+    for (struct news *news; (news = g_async_queue_try_pop(reader->inbox));)
+        g_queue_push_tail(&reader->pending, news);
+}
+
+static void apply_news_before(struct reader *reader, uint64_t time_ns)
+{
+    while (reader->pending.head && ((struct news *)reader->pending.head->data)->time_ns < time_ns) {
+        g_autofree struct news *news = g_queue_pop_head(&reader->pending);
+        if (news->type == NEWS_FOUND)
+            report_found(reader->delivery->sink, news->source);
+        else if (news->type == NEWS_GAP)
+            report_gap(reader, news);
+        else if (news->type == NEWS_BRIDGED)
+            merger_follow(reader->merger, news->pid, news->source, news->relieved, news->time_ns);
+        else if (news->type == NEWS_PAUSED)
+            timeline_pause(reader->timeline, news->time_ns);
+        else if (news->type == NEWS_WINDOW)
+            timeline_resume(reader->timeline, reader->only_pid, &news->window);
+        else if (news->type == NEWS_FILE_UNUSED)
+            forget_file(reader, news->file);
+        else
+            end_process(reader, news->pid, news->time_ns);
+    }
+}
+
+static void dispatch(void *context, struct source *source, const struct envelope *envelope)
+{
+    struct reader *reader = context;
+
+    if (envelope->type == RECORD_PACKET && source_is_header(source))
+        last_batches_note(reader->last_batches, source, envelope);
+    record_decode(reader->timeline, source, envelope);
+}
+
+/* NULL for the end of a span whose file has been freed. */
+static struct source *source_of(const struct reader *reader, const struct envelope *envelope)
+{
+    static struct source kernel;
+
+    if (envelope->type == RECORD_THREAD_END)
+        return &kernel;
+    struct source *source = catalog_source(reader->catalog, envelope->source);
+    return source && source->runtime ? source : NULL;
+}
+
+static int read_record(void *context, void *bytes, size_t size)
+{
+    struct reader *reader = context;
+    const struct envelope *envelope = bytes;
+
+    g_assert(size >= sizeof *envelope + envelope->size);
+    if (reader->has_news) /* the record may be of a new window, or of a new bridge */
+        collect_news(reader);
+    apply_news_before(reader, envelope->time_ns);
+    report_losses(reader, envelope->lost, envelope->time_ns);
+    struct source *source = source_of(reader, envelope);
+    if (source)
+        report_unswept(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
+                       envelope->time_ns);
+    /* A busy target never lets the ring run empty. */
+    return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
+}
+
+/* False if records remain. */
+static bool drain(struct reader *reader)
+{
+    const uint64_t start_ns = monotonic_ns(), lost = reader->control->lost;
+
+    collect_news(reader);
+    reader->flush_due_ns = start_ns + TICK_MS * NS_PER_MS;
+    const bool emptied = ring_buffer__consume(reader->ring) >= 0;
+    reader->control->records = reader->records_read;
+    if (!emptied)
+        return false;
+    report_losses(reader, lost, start_ns);
+    apply_news_before(reader, start_ns - SETTLE_MS * NS_PER_MS);
+    timeline_watermark(reader->timeline, start_ns - SETTLE_MS * NS_PER_MS);
+    return true;
+}
+
+/* Each wake-up takes a core from a job that uses them all. Windows and --count act on what has been
+ * read, so they need it soon. */
+static int sleep_ms(const struct reader *reader)
+{
+    const struct delivery *delivery = reader->delivery;
+
+    return delivery->sink->unhurried && !delivery->limit && !delivery->selection->windowed
+               ? LONG_TICK_MS
+               : TICK_MS;
+}
+
+void reader_run(struct reader *reader)
+{
+    struct sink *sink = reader->delivery->sink;
+    struct epoll_event wakeup;
+
+    for (;;) {
+        const bool last = g_atomic_int_get(&reader->finishing), drained = drain(reader);
+        const enum flow flow = sink->flush(sink);
+        if (flow == FLOW_ENDED || delivery_is_complete(reader->delivery))
+            return;
+        if (flow == FLOW_FAILED && !last) { /* the rest is still read, to be counted as lost */
+            reader->control->enabled = false;
+            reader_finish(reader);
+        }
+        reader->work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        reader->longest_span_ns = timeline_longest_span_ns(reader->timeline);
+        if (last && drained)
+            break;
+        if (drained)
+            epoll_wait(reader->wakeups, &wakeup, 1, sleep_ms(reader));
+    }
+    apply_news_before(reader, UINT64_MAX);
+    end_process(reader, 0, reader->finished_ns);
+}
+
+struct reader *reader_new(struct programs *programs, struct catalog *catalog,
+                          struct pipeline *pipeline, pid_t only_pid, GError **error)
+{
+    const int ring_fd = programs_map_fd(programs, "tt_events");
+    struct reader *reader = g_new(struct reader, 1);
+
+    *reader =
+        (struct reader){.ring = ring_buffer__new(ring_fd, read_record, reader, NULL),
+                        .wakeups = epoll_create1(EPOLL_CLOEXEC),
+                        .control = programs_control(programs),
+                        .catalog = catalog,
+                        .delivery = &pipeline->delivery,
+                        .timeline = timeline_new(pipeline->first, pipeline->delivery.selection),
+                        .last_batches = last_batches_new(),
+                        .only_pid = only_pid,
+                        .inbox = g_async_queue_new_full(g_free)};
+    reader->merger = merger_new(reader->timeline, dispatch, reader);
+    /* Edge-triggered, or any unread record would end the wait at once. */
+    if (reader->ring && epoll_ctl(reader->wakeups, EPOLL_CTL_ADD, ring_fd,
+                                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0)
+        return reader;
+    error_set(error, "cannot map the ring buffer: %s; try a smaller --buffer", g_strerror(errno));
+    reader_free(reader);
+    return NULL;
+}
+
+void reader_free(struct reader *reader)
+{
+    ring_buffer__free(reader->ring);
+    close(reader->wakeups);
+    merger_free(reader->merger);
+    last_batches_free(reader->last_batches);
+    timeline_free(reader->timeline);
+    collect_news(reader);
+    for (const GList *each = reader->pending.head; each; each = each->next)
+        if (((struct news *)each->data)->file)
+            catalog_free_file(reader->catalog, ((struct news *)each->data)->file);
+    g_queue_clear_full(&reader->pending, g_free);
+    g_async_queue_unref(reader->inbox);
+    g_free(reader);
+}
+
+void reader_post(struct reader *reader, struct news news)
+{
+    if (!news.time_ns)
+        news.time_ns = monotonic_ns();
+    g_async_queue_push(reader->inbox, g_memdup2(&news, sizeof news));
+    reader->has_news = true;
+}
+
+void reader_finish(struct reader *reader)
+{
+    g_usleep(SETTLE_MS * G_TIME_SPAN_MILLISECOND);
+    reader->finished_ns = monotonic_ns();
+    g_atomic_int_set(&reader->finishing, true);
+}
+
+uint64_t reader_work_ns(const struct reader *reader)
+{
+    return reader->work_ns;
+}
+
+uint64_t reader_longest_span_ns(const struct reader *reader)
+{
+    return reader->longest_span_ns;
+}

@@ -1,0 +1,27 @@
+/* Gets each source ready to be attached, once however many processes map it: its sites planned,
+ * its program loaded and prepared.
+ *
+ * Programs load on another thread. So plan all the sources at hand, and only then confirm each. */
+#pragma once
+
+#include "session/reader.h"
+
+struct found_runtimes {
+    GTree *selected;    /* a version, or NULL, by the runtime's name */
+    GTree *passed_over; /* likewise, those that -r excluded */
+    uint64_t kinds;     /* that the selected ones can give */
+};
+
+struct source_setup *source_setup_new(struct programs *programs, struct reader *reader,
+                                      const struct selection *selection);
+void source_setup_free(struct source_setup *setup);
+
+void source_setup_plan(struct source_setup *setup, struct source *source);
+
+/* False if the source cannot be traced. The user has then been told why. */
+bool source_setup_confirm(struct source_setup *setup, struct source *source);
+
+/* Once no link to it is left. */
+void source_setup_forget(struct source_setup *setup, const struct source *source);
+
+const struct found_runtimes *source_setup_found(const struct source_setup *setup);

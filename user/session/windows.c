@@ -1,0 +1,176 @@
+#include "session/windows.h"
+
+#include "base/clock.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define SHORTEST_WAIT_NS NS_PER_MS
+#define LONGEST_WAIT_NS (50 * NS_PER_MS)
+
+/* Of a core: up to this, the tracer is only polling. */
+#define IDLE_SHARE 0.01
+
+static bool is_paused(const struct windows *windows)
+{
+    return windows->budget.phase == PHASE_GAP;
+}
+
+/* 0 if the process has gone. */
+static uint64_t cpu_time_ns(pid_t pid)
+{
+    struct timespec time = {0};
+    clockid_t clock;
+
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &time);
+    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+/* The tracer's work may take a core from the job. In a window that is reading, and not the study of
+ * a new library, which happens once. Between windows it is removing and restoring probes. */
+static uint64_t work_ns(const struct windows *windows)
+{
+    return is_paused(windows) ? clock_ns(CLOCK_PROCESS_CPUTIME_ID)
+                              : reader_work_ns(windows->reader);
+}
+
+static double advance(uint64_t *counter, uint64_t reading)
+{
+    const uint64_t before = *counter;
+
+    *counter = MAX(before, reading);
+    return (double)(*counter - before);
+}
+
+/* Since the last call, of the processes that were there both times. */
+static double targets_cpu(struct windows *windows)
+{
+    g_autoptr(GArray) pids = attacher_pids(windows->attacher);
+    g_autoptr(GHashTable) before = windows->cpu_times;
+    double sum = 0;
+
+    windows->cpu_times = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < pids->len; i++) {
+        const pid_t pid = g_array_index(pids, pid_t, i);
+        uint64_t ns = GPOINTER_TO_SIZE(g_hash_table_lookup(before, GINT_TO_POINTER(pid)));
+        const uint64_t reading = cpu_time_ns(pid);
+        sum += ns ? advance(&ns, reading) : 0;
+        g_hash_table_insert(windows->cpu_times, GINT_TO_POINTER(pid), GSIZE_TO_POINTER(reading));
+    }
+    return sum;
+}
+
+static void measure(struct windows *windows)
+{
+    struct spending spending = {.elapsed = (double)(monotonic_ns() - windows->budget.now_ns),
+                                .ticked =
+                                    advance(&windows->ticked_ns, clock_ns(CLOCK_MONOTONIC_COARSE)),
+                                .cpu = targets_cpu(windows),
+                                .probes = advance(&windows->cost_ns, windows->control->cost_ns),
+                                .delay = advance(&windows->delay_ns, windows->control->delay_ns),
+                                .tracer = advance(&windows->work_ns, work_ns(windows))};
+
+    /* A hit that is under way as a window opens may still report the delay of the one before. */
+    spending.delay = MIN(spending.delay, spending.probes);
+    if (!spending.probes && spending.tracer < IDLE_SHARE * spending.elapsed)
+        spending.tracer = 0;
+    budget_spend(&windows->budget, &spending);
+}
+
+static void close_window(struct windows *windows)
+{
+    windows->control->paused = true;
+    reader_post(windows->reader, (struct news){.type = NEWS_PAUSED});
+    measure(windows);
+    budget_pause(&windows->budget);
+    windows->work_ns = work_ns(windows);
+}
+
+static void announce_window(const struct windows *windows)
+{
+    reader_post(windows->reader, (struct news){NEWS_WINDOW, .window = windows->budget.window});
+}
+
+/* Breakpoints go in one by one, so events count only once all are there. */
+static bool open_window(struct windows *windows, GError **error)
+{
+    if (!attacher_resume(windows->attacher, error))
+        return false;
+    measure(windows);
+    budget_resume(&windows->budget, reader_longest_span_ns(windows->reader));
+    announce_window(windows);
+    windows->work_ns = work_ns(windows);
+    windows->control->since_ns = windows->budget.window.since_ns;
+    windows->control->delay_ns = windows->delay_ns = 0;
+    windows->control->paused = false;
+    return true;
+}
+
+static bool attend(struct windows *windows, GError **error)
+{
+    measure(windows);
+    if (budget_patience_ns(&windows->budget))
+        return true;
+    if (is_paused(windows))
+        return !attacher_is_clear(windows->attacher) || open_window(windows, error);
+    close_window(windows);
+    attacher_pause(windows->attacher);
+    return true;
+}
+
+static void set_timer(const struct windows *windows, int timer)
+{
+    const uint64_t patience_ns = budget_patience_ns(&windows->budget);
+    const struct itimerspec wait = {
+        .it_value.tv_nsec = (long)CLAMP(patience_ns, SHORTEST_WAIT_NS, LONGEST_WAIT_NS)};
+
+    timerfd_settime(timer, 0, &wait, NULL);
+}
+
+static bool is_readable(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+}
+
+static void finish(struct windows *windows)
+{
+    measure(windows);
+    if (budget_finish(&windows->budget))
+        announce_window(windows);
+}
+
+bool windows_run(struct windows *windows, int stop_fd, GError **error)
+{
+    const int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    const int either = epoll_create1(EPOLL_CLOEXEC);
+    bool sound;
+
+    epoll_ctl(either, EPOLL_CTL_ADD, timer, &(struct epoll_event){.events = EPOLLIN});
+    epoll_ctl(either, EPOLL_CTL_ADD, stop_fd, &(struct epoll_event){.events = EPOLLIN});
+    budget_init(&windows->budget, windows->share, windows->began_ns = monotonic_ns());
+    windows->cpu_times = g_hash_table_new(NULL, NULL);
+    windows->ticked_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    targets_cpu(windows);
+    do
+        set_timer(windows, timer);
+    while ((sound = watcher_run(windows->watcher, either, error)) && is_readable(timer) &&
+           !is_readable(stop_fd) && (sound = attend(windows, error)));
+    finish(windows);
+    g_hash_table_unref(windows->cpu_times);
+    close(either);
+    close(timer);
+    return sound;
+}
+
+void windows_print_totals(const struct windows *windows)
+{
+    const struct budget *budget = &windows->budget;
+    const double elapsed = (double)MAX(budget->now_ns - windows->began_ns, 1);
+
+    notice("traced %.3g%% of the time, in %u window%s, at a cost of about %.2f%% of it",
+           100 * MAX(1 - budget->gaps / elapsed, 0), budget->windows,
+           budget->windows == 1 ? "" : "s", 100 * budget->cost / elapsed);
+}

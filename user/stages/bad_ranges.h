@@ -1,0 +1,11 @@
+/* The memory in which scans last saw what is sought. It stands in for an input that was overwritten
+ * before it could be scanned. Only the latest stains are kept. */
+#pragma once
+
+#include "common/scan.h"
+
+struct bad_ranges *bad_ranges_new(enum sought sought);
+void bad_ranges_free(struct bad_ranges *ranges);
+
+void bad_ranges_update(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan);
+bool bad_ranges_touch(const struct bad_ranges *ranges, uint32_t pid, const struct scan *scan);

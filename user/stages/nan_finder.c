@@ -1,0 +1,329 @@
+/* The stage of --find. It adds a finding before the innermost operation whose inputs were clean and
+ * whose output is not. NaNs and infinities are judged apart, so an operation that turns an infinity
+ * into a NaN is named too. Only the selected operations are scanned and judged. */
+#include "base/text.h"
+#include "stages/bad_ranges.h"
+#include "stages/pipeline.h"
+#include "stages/scan_totals.h"
+
+#include <string.h>
+
+#define PREDECESSORS_SHOWN 3
+#define PREDECESSORS_KEPT 64 /* as those inside an operation give way to it when it ends */
+#define MAX_THREADS 1024
+
+struct predecessor {
+    uint64_t time_ns;
+    char label[64];
+};
+
+struct history {
+    struct predecessor ring[PREDECESSORS_KEPT];
+    unsigned next, count;
+};
+
+struct nan_finder {
+    struct stage stage;
+    const struct delivery *delivery;
+    struct scan_totals totals;
+    struct event *finding;
+    struct bad_ranges *bad_ranges[FIND_INF + 1]; /* by enum sought */
+    GHashTable *histories;                       /* by tid */
+    bool interrupted;
+};
+
+static struct history *history_of(struct nan_finder *finder, uint32_t tid)
+{
+    struct history *history = g_hash_table_lookup(finder->histories, GUINT_TO_POINTER(tid));
+
+    if (!history) {
+        if (g_hash_table_size(finder->histories) == MAX_THREADS)
+            g_hash_table_remove_all(finder->histories);
+        history = g_new0(struct history, 1);
+        g_hash_table_insert(finder->histories, GUINT_TO_POINTER(tid), history);
+    }
+    return history;
+}
+
+/* `age` is 1 for the latest. */
+static struct predecessor *predecessor_at(struct history *history, unsigned age)
+{
+    return &history->ring[(history->next - age) % PREDECESSORS_KEPT];
+}
+
+static void forget_since(struct history *history, uint64_t time_ns)
+{
+    for (; history->count && predecessor_at(history, 1)->time_ns >= time_ns; history->count--)
+        history->next--;
+}
+
+/* A graph's node is best known by its own name. */
+static const char *label_of(const struct event *event)
+{
+    const char *node = event_text(event, NODE_KEY);
+
+    return node ? node : event->name;
+}
+
+static void remember(struct history *history, const struct event *event)
+{
+    struct predecessor *latest = predecessor_at(history, 0);
+
+    latest->time_ns = event->time_ns;
+    g_strlcpy(latest->label, label_of(event), sizeof latest->label);
+    history->next++;
+    history->count = MIN(history->count + 1, PREDECESSORS_KEPT);
+}
+
+static bool is_bad(const struct tensor *tensor, enum sought sought)
+{
+    return tensor->scan.state == SCAN_DONE && scan_matches(&tensor->scan, sought)->count;
+}
+
+/* The first of the operation's tensors in this role that has what is sought. */
+static const struct tensor *first_bad(const struct nan_finder *finder, const struct event *event,
+                                      enum tensor_role role, enum sought sought)
+{
+    for (const struct tensor *tensor = event->tensors;
+         tensor < event->tensors + event->tensor_count; tensor++)
+        if (tensor->role == role &&
+            (tensor->overwritten
+                 ? bad_ranges_touch(finder->bad_ranges[sought], event->pid, &tensor->scan)
+                 : is_bad(tensor, sought)))
+            return tensor;
+    return NULL;
+}
+
+static void append_tensor_label(GString *out, const struct event *event,
+                                const struct tensor *tensor)
+{
+    unsigned index = 0;
+
+    for (const struct tensor *earlier = event->tensors; earlier < tensor; earlier++)
+        index += earlier->role == tensor->role;
+    g_string_append_printf(out, "%s%s%u", out->len ? "," : "",
+                           tensor->role == TENSOR_IN ? "in" : "out", index);
+}
+
+/* Takes the text out of `text`. The finding's own keys win over the operation's. */
+static void add_text(struct event *finding, const char *key, GString *text)
+{
+    event_remove_attribute(finding, key);
+    if (text->len)
+        event_add_text(finding, key, event_keep(finding, text->str, text->len));
+    g_string_truncate(text, 0);
+}
+
+static void add_culprit(struct event *finding, const struct event *event,
+                        const struct tensor *output, enum sought sought)
+{
+    g_autoptr(GString) text = g_string_new(sought_names[sought]);
+    const struct matches *matches = scan_matches(&output->scan, sought);
+    uint64_t rest = matches->first;
+
+    add_text(finding, FOUND_KEY, text);
+    append_tensor_label(text, event, output);
+    add_text(finding, TENSOR_KEY, text);
+    event_remove_attribute(finding, COUNT_KEY);
+    event_remove_attribute(finding, FIRST_KEY);
+    event_add_int(finding, COUNT_KEY, (int64_t)matches->count);
+
+    int64_t *first = event_add_ints(finding, FIRST_KEY, output->rank);
+    for (int i = output->rank - 1; i >= 0; i--) {
+        const uint64_t length = MAX(output->shape[i], 1);
+        first[i] = (int64_t)(rest % length);
+        rest /= length;
+    }
+}
+
+static void add_surroundings(struct event *finding, struct history *history)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (const struct event *span = finding->enclosing; span; span = span->enclosing) {
+        g_string_prepend(text, text->len ? ">" : "");
+        g_string_prepend(text, label_of(span));
+    }
+    add_text(finding, WITHIN_KEY, text);
+    for (unsigned age = MIN(history->count, PREDECESSORS_SHOWN); age; age--)
+        g_string_append_printf(text, "%s%s", text->len ? "," : "",
+                               predecessor_at(history, age)->label);
+    add_text(finding, AFTER_KEY, text);
+}
+
+static void add_doubts(struct event *finding, const struct event *event)
+{
+    g_autoptr(GString) unscanned = g_string_new(NULL);
+    g_autoptr(GString) overwritten = g_string_new(NULL);
+
+    for (unsigned i = 0; i < event->tensor_count && event->tensors[i].role == TENSOR_IN; i++) {
+        const struct tensor *input = &event->tensors[i];
+        if (input->overwritten)
+            append_tensor_label(overwritten, event, input);
+        else if (scans_need(input) && input->scan.state != SCAN_DONE)
+            append_tensor_label(unscanned, event, input);
+    }
+    add_text(finding, UNSCANNED_KEY, unscanned);
+    add_text(finding, OVERWRITTEN_KEY, overwritten);
+}
+
+/* It borrows from the operation, which outlasts its delivery. */
+static void start_finding(struct event *finding, const struct event *event, uint64_t id)
+{
+    event_reset(finding);
+    finding->kind = KIND_FINDING;
+    finding->id = id;
+    finding->time_ns = event->time_ns;
+    finding->components = event->components;
+    finding->pid = event->pid;
+    finding->tid = event->tid;
+    finding->cut = event->cut;
+    finding->runtime = event->runtime;
+    finding->name = event->name;
+    finding->engine = event->engine;
+    finding->enclosing = event->enclosing;
+    for (unsigned i = 0; i < event->tensor_count; i++)
+        *event_add_tensor(finding, event->tensors[i].role, "") = event->tensors[i];
+    for (unsigned i = 0; i < event->attribute_count; i++)
+        *event_add_int(finding, "", 0) = event->attributes[i];
+    event_remove_attribute(finding, FLOPS_KEY);
+    event_remove_attribute(finding, BYTES_KEY);
+}
+
+/* Of nested ones the outermost is kept, since its input is the one that the program passed. */
+static void note_carrier(struct sought_totals *totals, const struct event *event,
+                         const struct tensor *tensor)
+{
+    if (totals->carriers++ && event->time_ns > totals->first_carrier_ns)
+        return;
+    totals->first_carrier_ns = event->time_ns;
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_tensor_label(text, event, tensor);
+    g_string_append(text, " of ");
+    text_append_escaped(text, label_of(event));
+    g_strlcpy(totals->first_carrier, text->str, sizeof totals->first_carrier);
+}
+
+/* Only the known bad ranges tell what an overwritten input held, and a gap may have left some
+ * unseen. */
+static bool may_have_inherited(const struct nan_finder *finder, const struct event *event)
+{
+    for (unsigned i = 0; i < event->tensor_count && finder->interrupted; i++)
+        if (event->tensors[i].overwritten)
+            return true;
+    return false;
+}
+
+/* Operations fill their fresh and scratch memory on purpose. If such a value gets into a result,
+ * the operation around the fill is blamed. */
+static bool is_inner_fill(const struct event *event)
+{
+    return event->only_fills && event->depth;
+}
+
+static void judge(struct nan_finder *finder, const struct event *event, enum sought sought,
+                  struct history *history)
+{
+    struct sought_totals *totals = &finder->totals.of[sought];
+    const struct tensor *output = first_bad(finder, event, TENSOR_OUT, sought);
+
+    if (!output || is_inner_fill(event))
+        return;
+
+    const struct tensor *input = first_bad(finder, event, TENSOR_IN, sought);
+    if (input || event->inputs_cut) {
+        note_carrier(totals, event, input ? input : output);
+        return;
+    }
+    if (event->found_inside & sought || may_have_inherited(finder, event))
+        return;
+    for (struct event *span = event->enclosing; span; span = span->enclosing)
+        span->found_inside |= sought;
+    start_finding(finder->finding, event, event_next_id());
+    add_culprit(finder->finding, event, output, sought);
+    add_doubts(finder->finding, event);
+    add_surroundings(finder->finding, history);
+    totals->findings++;
+    stage_end(finder->stage.next, finder->finding);
+}
+
+static void examine(struct nan_finder *finder, struct event *event)
+{
+    const struct selection *selection = finder->delivery->selection;
+
+    /* A view computes nothing, and may show memory that was never written. */
+    if (!filter_wants_scans(&selection->filter, event->kind) || event->status != STATUS_OK ||
+        event->components & TT_VIEW || delivery_is_complete(finder->delivery))
+        return;
+
+    struct history *history = history_of(finder, event->tid);
+    forget_since(history, event->time_ns);
+    if (selection_admit(selection, event)) {
+        scan_totals_add(&finder->totals, event);
+        /* An infinity more often leads to a NaN than the other way. */
+        judge(finder, event, FIND_INF, history);
+        judge(finder, event, FIND_NAN, history);
+    }
+    if (!(event->components & TT_MEMORY))
+        remember(history, event);
+    for (unsigned i = 0; i < event->tensor_count; i++)
+        if (!event->tensors[i].overwritten)
+            for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
+                bad_ranges_update(finder->bad_ranges[sought], event->pid, &event->tensors[i].scan);
+}
+
+static void end(struct stage *stage, struct event *event)
+{
+    examine((struct nan_finder *)stage, event);
+    stage_end(stage->next, event);
+}
+
+static void reset(struct stage *stage, uint32_t pid, uint64_t time_ns)
+{
+    struct nan_finder *finder = (struct nan_finder *)stage;
+
+    /* During a pause, operations pass unseen. */
+    for (enum sought sought = FIND_NAN; !pid && sought <= FIND_INF; sought++) {
+        bad_ranges_free(finder->bad_ranges[sought]);
+        finder->bad_ranges[sought] = bad_ranges_new(sought);
+    }
+    if (!pid)
+        g_hash_table_remove_all(finder->histories);
+    finder->interrupted |= !pid;
+    stage_reset(stage->next, pid, time_ns);
+}
+
+static void print_totals(const struct stage *stage)
+{
+    scan_totals_print(&((const struct nan_finder *)stage)->totals);
+}
+
+static void finder_free(struct stage *stage)
+{
+    struct nan_finder *finder = (struct nan_finder *)stage;
+
+    event_free(finder->finding);
+    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
+        bad_ranges_free(finder->bad_ranges[sought]);
+    g_hash_table_unref(finder->histories);
+    g_free(finder);
+}
+
+static struct stage *new_stage(const struct delivery *delivery)
+{
+    if (!delivery->selection->filter.find)
+        return NULL;
+    struct nan_finder *finder = g_new(struct nan_finder, 1);
+
+    *finder = (struct nan_finder){
+        {.end = end, .reset = reset, .print_totals = print_totals, .free = finder_free},
+        delivery,
+        .totals.sought = delivery->selection->filter.find,
+        .finding = event_new(),
+        .histories = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
+        finder->bad_ranges[sought] = bad_ranges_new(sought);
+    return &finder->stage;
+}
+
+const struct stage_type nan_finder_stage = {.new_stage = new_stage, .is_recorded = true};

@@ -28,23 +28,28 @@ def assert_nested(events, count):
 
 
 @pytest.mark.parametrize(
-    ("host", "outer", "inner", "preloaded"),
+    ("host", "outer", "inner"),
     [
-        ("host", "new", "other new", False),
-        ("host", "old", "new", True),
-        ("host", "new", "old", True),
-        ("exporting host", "old", "new", False),
-        ("old exporting host", "new", "old", False),
+        ("host", "new", "other new"),
+        ("exporting host", "old", "new"),
+        ("old exporting host", "new", "old"),
     ],
 )
-def test_a_batch_across_libraries(built, host, outer, inner, preloaded):
-    env = {"LD_PRELOAD": str(built / outer)} if preloaded else {}
+def test_a_batch_across_libraries(built, host, outer, inner):
     command = built / host, built / outer, built / inner
-    with Target(*command, env=env) as target, Tracer(target, "-f", "json") as tracer:
+    with Target(*command) as target, Tracer(target, "-f", "json") as tracer:
         target.ask("batched 500")
         wait_until(lambda: tracer.written().count(b'"outer"') == 500)
         assert control_block(tracer)["records"] < 250
         assert_nested(tracer.stop().events, 500)
+
+
+@pytest.mark.parametrize("preloaded", [False, True])
+@pytest.mark.parametrize(("outer", "inner"), [("old", "new"), ("new", "old")])
+def test_libraries_of_different_releases_nest_in_a_batch_scope(built, outer, inner, preloaded):
+    env = {"LD_PRELOAD": str(built / outer)} if preloaded else {}
+    with Target(built / "host", built / outer, built / inner, env=env) as target:
+        assert_nested(trace(target, "batched 500", "-f", "json").events, 500)
 
 
 def test_a_thousand_threads_inside_spans_at_once(built):

@@ -11,6 +11,7 @@ enum site_group {
     SITES_BESIDE_PROBES, /* other files with the header's probes */
     SITES_BESIDE_ADAPTERS,
     SITES_IN_COMMANDS, /* the process was started by the tracer, or descends from one that was */
+    SITES_BESIDE_OTHER_HEADER, /* libraries built with the first header and with a later one */
     SITE_GROUP_COUNT
 };
 

@@ -6,6 +6,10 @@
 #include "kernel/map_entries.h"
 #include "kernel/programs.h"
 
+/* What a file with the header's probes offers other files, to share its threads' state with them.
+ * Libraries that offer different things may not share it, unless the executable offers its own. */
+enum thread_state { STATE_THREAD_LOCAL = 1, STATE_TABLE = 2, STATE_IN_EXECUTABLE = 4 };
+
 /* One set of probes in one file, shared by every process that maps it, and freed when none does. */
 struct source {
     uint16_t id;
@@ -19,8 +23,10 @@ struct source {
     void *state;      /* the probe set's own */
     struct plan plan;
 
-    const struct runtime *bridged; /* if the file is that runtime's bridge */
-    uint64_t polls_address;        /* in the file, of the bridge's count */
+    /* Of a file with the header's probes. */
+    enum thread_state thread_state; /* or 0 */
+    const struct runtime *bridged;  /* if the file is that runtime's bridge */
+    uint64_t polls_address;         /* in the file, of the bridge's count */
 };
 
 /* A BPF program, and the way to find its sites. It is shown each mapped file once, on the thread

@@ -124,17 +124,27 @@ static bool examine(struct tracee *process, GError **error)
 
 static bool is_group_needed(const struct tracee *process, enum site_group group)
 {
-    const bool counts_headers = group == SITES_BESIDE_PROBES;
-    unsigned count = 0;
+    unsigned adapters = 0, headers = 0, states = 0;
 
-    if (group == SITES_IN_COMMANDS)
-        return process_table_settings(process->linkage->table)->holds_always;
     for (unsigned i = 0; i < process->attachments->len; i++) {
         const struct attachment *each = attachment_at(process->attachments, i);
-        count += source_is_header(each->source) == counts_headers &&
-                 attachment_gives_events(each, process->linkage->selection);
+        const bool gives_events = attachment_gives_events(each, process->linkage->selection);
+        adapters += gives_events && source_is_adapter(each->source);
+        headers += gives_events && source_is_header(each->source);
+        states |= each->source->thread_state;
     }
-    return group == SITES_ALWAYS || count > counts_headers;
+    switch (group) {
+    case SITES_BESIDE_PROBES:
+        return headers > 1;
+    case SITES_BESIDE_ADAPTERS:
+        return adapters;
+    case SITES_IN_COMMANDS:
+        return process_table_settings(process->linkage->table)->holds_always;
+    case SITES_BESIDE_OTHER_HEADER:
+        return states == (STATE_THREAD_LOCAL | STATE_TABLE);
+    default:
+        return true;
+    }
 }
 
 /* A copy has no probes that the kernel knows of, and may have breakpoints that it does not. */

@@ -82,7 +82,8 @@ static bool start_command(struct watcher *watcher, GError **error)
         return false;
     }
     follower_add_command(watcher->follower, child->pid);
-    return watcher->has_child = child_run(child, error);
+    watcher->has_child = child_run(child, error);
+    return watcher->has_child;
 }
 
 static bool find_targets(struct watcher *watcher, GError **error)

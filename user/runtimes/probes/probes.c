@@ -6,6 +6,7 @@
 #include "decode/runtime.h"
 #include "kernel/features.h"
 #include "target/notes.h"
+#include "target/symbols.h"
 
 #include "probes/probes.skel.h"
 
@@ -45,6 +46,18 @@ static void find_bridge(struct source *source)
     }
 }
 
+static enum thread_state offered_thread_state(const struct elf_file *file)
+{
+    g_autoptr(Symbols) exported =
+        symbols_find(file, SYMBOLS_EXPORTED, (const char *const[]){"tt_v1_thread", NULL});
+
+    if (!symbols_get(exported, "tt_v1_thread"))
+        return 0;
+    if (elf_segment_of_type(file, PT_INTERP))
+        return STATE_IN_EXECUTABLE;
+    return symbols_get(exported, "tt_v1_threads") ? STATE_TABLE : STATE_THREAD_LOCAL;
+}
+
 static bool recognise(struct source *source, GError **error)
 {
     g_autoptr(GArray) found = usdt_probes(source->file, "tensortrace");
@@ -75,6 +88,7 @@ static bool recognise(struct source *source, GError **error)
     source->version = g_strdup_printf("wire %u", probes->newest_wire);
     source->kinds = TARGET_KINDS;
     find_bridge(source);
+    source->thread_state = offered_thread_state(source->file);
     return true;
 }
 
@@ -108,7 +122,9 @@ static bool plan_announcements(struct source *source, bool always, GError **erro
 
     return open_gate(source, group, TT_GATE_ANNOUNCE, error) &&
            open_gate(source, group, TT_GATE_UNBATCH, error) &&
-           (always || open_gate(source, SITES_BESIDE_PROBES, TT_GATE_ANNOUNCE, error));
+           (always || open_gate(source, SITES_BESIDE_PROBES, TT_GATE_ANNOUNCE, error)) &&
+           (!source->thread_state ||
+            open_gate(source, SITES_BESIDE_OTHER_HEADER, TT_GATE_UNBATCH, error));
 }
 
 /* A runtime's bridge goes on batching, and the merger nests its spans. */

@@ -7,7 +7,7 @@ from control import control_block
 from harness import PROGRAMS, Target, Tracer, build, trace, wait_until
 
 SPAN, BATCH, MESSAGE, REAL_MESSAGE = range(4)
-# As docs/instrumenting.md states them.
+# As docs/runtimes/instrumenting.md states them.
 STACK_BYTES = {SPAN: 1000, BATCH: 1000, MESSAGE: 2500, REAL_MESSAGE: 4000}
 COPIES = 40
 

@@ -162,6 +162,7 @@ def test_machine_code(tmp_path):
 
 def test_option_values(tmp_path):
     text = run("--help").stdout + run("diff", "--help").stdout
-    examples = re.findall(r"`-[^` ]+ ([^`]+)`", (ROOT / "docs/command-line.md").read_text())
+    manual = (ROOT / "docs/reference/command-line.md").read_text()
+    examples = re.findall(r"`-[^` ]+ ([^`]+)`", manual)
     seeds = [word.encode() for word in [*text.split(), *examples, "[::1]:9464"]]
     fuzz(tmp_path, "fuzz_options", seeds, 5000, 256)

@@ -108,7 +108,8 @@ def test_the_cupti_bridge_builds_as_the_manual_says(prefix, tmp_path):
     (cupti / "lib64").mkdir()
     (cupti / "lib64/libcupti.so").symlink_to(nvidia / "cuda_cupti/lib/libcupti.so.12")
 
-    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/installing.md").read_text(), re.S)[1]
+    page = (ROOT / "docs/guide/installing.md").read_text()
+    script = re.search(r"```sh\n(.*?)```", page, re.S)[1]
     output("env", f"PREFIX={prefix}", f"CUDA_HOME={tmp_path}", "sh", "-ec", script, cwd=tmp_path)
     assert "InitializeInjection" in exports(tmp_path / "libtensortrace-cupti.so")
 

@@ -1,4 +1,4 @@
-"""Reads and writes captures from docs/capture.proto alone, with none of the tracer's code."""
+"""Reads and writes captures from docs/reference/capture.proto, without the tracer's code."""
 
 import functools
 import importlib
@@ -23,7 +23,7 @@ US, MS = 10**3, 10**6
 def libraries():
     installs.apt("protobuf-compiler", "python3-protobuf", "python3-zstandard")
     with tempfile.TemporaryDirectory() as folder:
-        command = ["protoc", f"-I{ROOT}/docs", f"--python_out={folder}", "capture.proto"]
+        command = ["protoc", f"-I{ROOT}/docs/reference", f"--python_out={folder}", "capture.proto"]
         subprocess.run(command, check=True)
         sys.path.append(folder)
         importlib.invalidate_caches()

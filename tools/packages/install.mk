@@ -10,6 +10,7 @@ expanded = $(if $(filter ~ ~/%,$(firstword $(1))),$(HOME)$(patsubst ~%,%,$(1)),$
 DESTINATION = $(call expanded,$(DESTDIR))$(call expanded,$(PREFIX))
 BUILD_TIME = $(or $(SOURCE_DATE_EPOCH),$(shell date +%s))
 MAN_PAGE := $(BUILD)/tensortrace.1
+MANUAL := $(wildcard docs/*/*)
 UNIT := $(SYSTEMD_UNITS)/tensortrace-metrics@.service
 
 # Each entry is PLACE=SOURCE. Both install and uninstall go by these lists.
@@ -24,9 +25,9 @@ TRACER_ENTRIES := bin/tensortrace=$(TRACER) \
 	$(ZSH_COMPLETIONS)/_tensortrace=tools/packages/completion/tensortrace.zsh \
 	$(UNIT)=tools/packages/tensortrace-metrics@.service \
 	$(call into,share/doc/tensortrace,README.md LICENSE) \
-	$(call into,share/doc/tensortrace/docs,$(wildcard docs/*))
-OWN_FOLDERS := lib/tensortrace lib/cmake/tensortrace share/tensortrace share/doc/tensortrace/docs \
-	share/doc/tensortrace
+	$(foreach page,$(MANUAL),share/doc/tensortrace/$(page)=$(page))
+OWN_FOLDERS := lib/tensortrace lib/cmake/tensortrace share/tensortrace \
+	$(addprefix share/doc/tensortrace/,$(sort $(dir $(MANUAL))) docs) share/doc/tensortrace
 
 place_of = $(firstword $(subst =, ,$(1)))
 source_of = $(lastword $(subst =, ,$(1)))

@@ -1,5 +1,5 @@
 /* The capture file: a preamble, then zstd frames that each hold one Frame message of Protocol
- * Buffers. docs/capture-format.md has the schema, and says how it may grow. */
+ * Buffers. docs/reference/capture-format.md has the schema, and says how it may grow. */
 #pragma once
 
 #include <stdint.h>

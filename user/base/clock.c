@@ -8,8 +8,8 @@
 
 static uint64_t namespace_offset_ns; /* modulo 2^64 */
 
-/* A process's timens_offsets are those of its children. They differ from its own if it has called
- * unshare(), and older kernels keep it so across an exec. It then still has those of its parent. */
+/* timens_offsets describes the time namespace of a process's children. That is not its own after
+ * unshare(), which on older kernels lasts across an exec. Its own offsets are then its parent's. */
 static void read_namespace_offset(void)
 {
     g_autofree char *own = g_file_read_link("/proc/self/ns/time", NULL);

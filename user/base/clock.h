@@ -1,3 +1,4 @@
+/* Reading clocks, in nanoseconds. */
 #pragma once
 
 #include <stdint.h>

@@ -41,7 +41,7 @@ struct pb_input {
     bool bad;
 };
 
-/* The part that its wire type does not have is 0 or empty. */
+/* A field has a number or a body, by its wire type. The other is 0 or empty. */
 struct pb_field {
     uint64_t id;
     uint64_t number; /* a varint, or the bits of a fixed-size field */

@@ -66,7 +66,7 @@ enum flow stream_flush(struct stream *stream)
     if (stream->buffer->len)
         write_all(stream);
     else if (!stream->failure && poll(&state, 1, 0) > 0 && state.revents & POLLERR)
-        stream->failure = EPIPE; /* an idle target would never bring the write that finds out */
+        stream->failure = EPIPE; /* notice a closed pipe even when there is nothing to write */
     return !stream->failure ? FLOW_OPEN : stream->failure == EPIPE ? FLOW_ENDED : FLOW_FAILED;
 }
 

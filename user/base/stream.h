@@ -16,7 +16,7 @@ struct stream {
     int fd;
     int failure; /* errno of the first failed write */
     bool untouched;
-    uint64_t unwritten; /* events: see struct sink */
+    uint64_t unwritten; /* a count of events: see struct sink */
 };
 
 /* NULL or "-" is standard output. A file keeps its contents until the first write or a clean close,

@@ -15,7 +15,7 @@ static bool id_from_environment(const char *variable, guint64 *id)
     return text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32 - 1, id, NULL);
 }
 
-static void *find_invoker(G_GNUC_UNUSED void *unused)
+static void *find_sudo_user(G_GNUC_UNUSED void *unused)
 {
     guint64 uid, gid;
 
@@ -41,7 +41,7 @@ const struct sudo_user *sudo_user_get(void)
 {
     static GOnce once = G_ONCE_INIT;
 
-    return g_once(&once, find_invoker, NULL);
+    return g_once(&once, find_sudo_user, NULL);
 }
 
 int sudo_user_open(const char *path, int flags)

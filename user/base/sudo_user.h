@@ -16,6 +16,6 @@ struct sudo_user {
 /* NULL unless this process is root through sudo. */
 const struct sudo_user *sudo_user_get(void);
 
-/* open(2) with the invoker's rights, so a planted symlink gains nothing. Call it before starting
+/* open(2) with that user's rights, so that a planted symlink gains nothing. Call it before starting
  * threads. */
 int sudo_user_open(const char *path, int flags);

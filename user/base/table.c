@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* A longer cell pushes the rest of its own row aside, and no other. */
+/* Columns grow no wider than this. A longer cell shifts the rest of its own row only. */
 #define WIDEST 48
 
 struct column {
@@ -105,12 +105,12 @@ void table_append(struct table *table, GString *out)
         append_cell(table, cell, text = next_cell(text), out);
 }
 
-static void append_scaled(GString *out, double amount, double step, const char *const *units)
+static void append_scaled(GString *out, double amount, double factor, const char *const *units)
 {
     const char *const *unit = units;
 
     for (; fabs(amount) >= 999.5 && unit[1]; unit++)
-        amount /= step;
+        amount /= factor;
     const int decimals = unit == units || fabs(amount) >= 99.95 ? 0 : fabs(amount) >= 9.995 ? 1 : 2;
     g_string_append_printf(out, "%.*f %s", decimals, amount, *unit);
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Where to write up to `size` more bytes; text_written() then takes the end of them. */
+/* Returns room for up to `size` more bytes. Pass the end of what was written to text_written(). */
 static inline char *text_room(GString *out, size_t size)
 {
     const size_t length = out->len;
@@ -22,7 +22,7 @@ static inline void text_written(GString *out, char *end)
     *end = 0;
 }
 
-/* g_string_append() for a literal, which then takes no call. */
+/* An inline g_string_append(), which needs no function call for a literal. */
 static inline void text_append(GString *out, const char *text)
 {
     const size_t length = strlen(text);

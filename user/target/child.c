@@ -23,7 +23,8 @@ static char **environment_for(const struct sudo_user *sudo_user)
     return g_environ_setenv(environment, "LOGNAME", sudo_user->name, true);
 }
 
-/* Until exec the child holds the tracer's descriptors, so it first closes itself to its user. */
+/* Until exec the child holds the tracer's descriptors. It becomes undumpable first, so that its new
+ * user cannot reach them. */
 static bool give_up_rights(const struct sudo_user *sudo_user)
 {
     prctl(PR_SET_DUMPABLE, 0);
@@ -33,8 +34,9 @@ static bool give_up_rights(const struct sudo_user *sudo_user)
     return getuid() == 0 || capabilities_drop();
 }
 
-/* Capabilities from its file make a process undumpable, and a fork of it could then be seized only
- * with CAP_SYS_PTRACE. The capabilities themselves keep other processes out meanwhile. */
+/* File capabilities make the tracer undumpable, and its fork could then be seized only with
+ * CAP_SYS_PTRACE. So it is dumpable during the fork; its capabilities keep other processes out
+ * meanwhile. */
 static pid_t fork_seizable(void)
 {
     const bool was_dumpable = prctl(PR_GET_DUMPABLE) == 1;
@@ -46,24 +48,24 @@ static pid_t fork_seizable(void)
     return pid;
 }
 
-/* Runs after fork. `line` first brings the word to go on, then takes back errno if exec fails. */
+/* Runs in the child. Waits for a byte on `socket_fd`, and sends errno back on it if exec fails. */
 static G_NORETURN void become(char **command, char **environment, const struct sudo_user *sudo_user,
-                              int line)
+                              int socket_fd)
 {
     sigset_t none;
     char go;
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (read(line, &go, 1) == 1 && give_up_rights(sudo_user))
+    if (read(socket_fd, &go, 1) == 1 && give_up_rights(sudo_user))
         execvpe(command[0], command, environment);
-    send(line, &errno, sizeof errno, MSG_NOSIGNAL);
+    send(socket_fd, &errno, sizeof errno, MSG_NOSIGNAL);
     _exit(EXIT_FAILED);
 }
 
 static bool fail_to_run(const char *program, int cause, GError **error)
 {
-    /* The search also reports a folder of PATH that the user may not enter. */
+    /* execvpe() also gives EACCES when a folder of PATH is closed to the user. */
     g_autofree char *found = cause == EACCES ? g_find_program_in_path(program) : NULL;
 
     if ((cause == ENOENT || (cause == EACCES && !found)) && !strchr(program, '/'))
@@ -78,34 +80,34 @@ bool child_fork(struct child *child, char **command, GError **error)
 {
     const struct sudo_user *sudo_user = sudo_user_get();
     g_auto(GStrv) environment = environment_for(sudo_user);
-    int line[2];
+    int sockets[2];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line))
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
         return fail_to_run(command[0], errno, error);
-    *child = (struct child){.pid = fork_seizable(), .program = command[0], .line = line[0]};
+    *child = (struct child){.pid = fork_seizable(), .program = command[0], .socket_fd = sockets[0]};
     const int cause = errno;
     if (child->pid == 0) {
-        close(line[0]);
-        become(command, environment, sudo_user, line[1]);
+        close(sockets[0]);
+        become(command, environment, sudo_user, sockets[1]);
     }
-    close(line[1]);
+    close(sockets[1]);
     if (child->pid < 0)
-        close(line[0]);
+        close(sockets[0]);
     return child->pid > 0 || fail_to_run(command[0], cause, error);
 }
 
 void child_cancel(struct child *child)
 {
-    close(child->line);
+    close(child->socket_fd);
 }
 
 bool child_run(struct child *child, GError **error)
 {
     int cause = 0;
 
-    if (write(child->line, "", 1) == 1 && read(child->line, &cause, sizeof cause) > 0)
+    if (write(child->socket_fd, "", 1) == 1 && read(child->socket_fd, &cause, sizeof cause) > 0)
         fail_to_run(child->program, cause, error);
-    close(child->line);
+    close(child->socket_fd);
     return !cause;
 }
 

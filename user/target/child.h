@@ -8,7 +8,7 @@
 struct child {
     pid_t pid;
     const char *program;
-    int line; /* on which it waits to be run */
+    int socket_fd; /* the socket on which it waits to be run */
     _Atomic bool ended;
     int status; /* as a shell would give it */
 };
@@ -20,7 +20,7 @@ void child_cancel(struct child *child);
 /* Runs the command as the user who ran sudo, and with none of the tracer's capabilities. */
 bool child_run(struct child *child, GError **error);
 
-/* For a caller that has reaped it. */
+/* Records the command's end, for a caller that has reaped it. */
 void child_note_end(struct child *child, int wait_status);
 
 /* Takes the status if the command has ended, without blocking. */

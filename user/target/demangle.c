@@ -1,3 +1,4 @@
+/* symbol_demangle(), with a bound on the length of its result. */
 #include "target/symbols.h"
 
 #include <libiberty/demangle.h>
@@ -10,8 +11,8 @@ struct output {
     jmp_buf overflow;
 };
 
-/* A name can refer to its own parts, and so double with every few bytes. This form of the demangler
- * allocates nothing, so it is safe to leave. */
+/* A mangled name can refer to its own parts, so its expansion can double with every few bytes. The
+ * callback form of the demangler allocates nothing, so it is safe to leave with longjmp(). */
 static void append(const char *bytes, size_t size, void *context)
 {
     struct output *output = context;

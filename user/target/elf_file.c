@@ -66,7 +66,7 @@ static const char *excess_of_sections(const struct elf_file *file)
     return constants && constants->sh_size > MAX_SCANNED_BYTES ? "4 GiB of constants" : NULL;
 }
 
-/* A notice, since callers pass over in silence a mapping that is no ELF file. */
+/* Prints a notice, since callers silently skip a mapping that fails to open as an ELF file. */
 static bool refuse(const struct elf_file *file, const char *limit, GError **error)
 {
     notice("%s is not examined: it has more than %s", file->path, limit);
@@ -81,7 +81,8 @@ static bool examine(struct elf_file *file, GError **error)
         return fail(error, "%s is not an x86-64 executable or shared library", file->path);
     if (header.e_phnum > MAX_SEGMENTS)
         return refuse(file, "1024 segments", error);
-    /* The count is then elsewhere, and libelf would at once allocate for all of them. */
+    /* The real count is then in a section header, and libelf would allocate for all of them at
+     * once. */
     if (header.e_shoff && !header.e_shnum)
         return refuse(file, "65279 sections", error);
     if (!read_headers(file))

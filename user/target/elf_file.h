@@ -15,8 +15,8 @@ struct elf_file {
     GString *names;   /* of the sections */
 };
 
-/* Takes the descriptor. Fails for anything but an x86-64 executable or shared object, and with a
- * notice for one beyond the limits. */
+/* Takes ownership of `fd`. Fails for anything but an x86-64 executable or shared object. For one
+ * beyond the size limits it also prints a notice. */
 struct elf_file *elf_file_open(int fd, const char *path, GError **error);
 void elf_file_free(struct elf_file *file);
 typedef struct elf_file ElfFile;
@@ -26,7 +26,7 @@ const GElf_Phdr *elf_segment_of_type(const struct elf_file *file, uint32_t type)
 const GElf_Shdr *elf_section_at(const struct elf_file *file, size_t index);
 const GElf_Shdr *elf_section_named(const struct elf_file *file, const char *name);
 
-/* In the segments that are executable. */
+/* The total size of the executable segments. */
 uint64_t elf_code_bytes(const struct elf_file *file);
 
 /* The file offset of an address in a segment that has all of `flags`, such as PF_X; 0 if none. */
@@ -38,7 +38,7 @@ bool elf_read(const struct elf_file *file, uint64_t address, void *bytes, size_t
 /* NULL unless a string of less than `limit` bytes is there. */
 char *elf_read_string(const struct elf_file *file, uint64_t address, size_t limit);
 
-/* Shows a section in pieces that each repeat the last `overlap` bytes of the one before. `offset`
+/* Visits a section in pieces that each repeat the last `overlap` bytes of the one before. `offset`
  * counts from the section's start. Pieces start at multiples of 24, the size of a symbol and of a
  * relocation, when `overlap` is 0. */
 typedef void piece_visitor(const char *bytes, size_t size, uint64_t offset, void *context);

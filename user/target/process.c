@@ -133,7 +133,8 @@ static int locate_if_mapped(const char *path, const struct mapping *mapping, str
     return -1;
 }
 
-/* map_files takes CAP_CHECKPOINT_RESTORE. Without it the name serves, while it is the same file. */
+/* /proc/PID/map_files needs CAP_CHECKPOINT_RESTORE. Without that, open the file by name, if the
+ * name still leads to the same file. */
 int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat *status)
 {
     g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,

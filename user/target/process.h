@@ -10,14 +10,15 @@ struct mapping {
     char *path; /* in the target's mount namespace; the file may since have been deleted */
     dev_t device;
     ino_t inode;
-    uint64_t start, end; /* of its first stretch of code */
-    uint64_t code_bytes; /* in all of them */
+    uint64_t start, end; /* of its first executable range */
+    uint64_t code_bytes; /* in all of its executable ranges */
 };
 
-/* The error tells a thread id or the tracer's own from no process at all. */
+/* Fails unless the pid is another process's. The error says if it is a thread's id, or the tracer's
+ * own. */
 bool process_check(pid_t pid, GError **error);
 
-/* Whether all of its threads have. */
+/* True once all of its threads have ended. */
 bool process_has_ended(pid_t pid);
 
 /* An array of pid_t: every process in /proc. */
@@ -32,7 +33,7 @@ int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat
 
 struct process_status {
     pid_t parent;    /* 0 if it is gone */
-    bool is_exiting; /* its first thread is, or has gone */
+    bool is_exiting; /* its first thread is exiting, or has gone */
 };
 
 struct process_status process_status(pid_t pid);

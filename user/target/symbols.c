@@ -10,9 +10,9 @@
 #define DIGEST_FROM 16
 #define BLOCK_BYTES (256 << 10)
 
-/* What is kept of each name, padded with zeros. Its first byte is that of its bin. */
-struct note {
-    uint64_t head; /* the bytes that follow that one */
+/* What is kept of each name, padded with zeros. The name's first byte is the index of its bin. */
+struct fingerprint {
+    uint64_t head; /* the bytes after the first */
     uint32_t tail;
     uint32_t symbol : 24;
     uint32_t digest : 8; /* of bytes further on, for C++ names that begin alike */
@@ -20,8 +20,8 @@ struct note {
 
 struct index {
     struct stat file;
-    /* Of the table that each scope adds, by the first byte of the name; NULL until needed. */
-    GPtrArray *notes[SYMBOLS_ALL + 1];
+    /* For the table that each scope adds, in bins by a name's first byte; NULL until needed. */
+    GPtrArray *fingerprints[SYMBOLS_ALL + 1];
 };
 
 struct table {
@@ -34,28 +34,28 @@ enum match { MATCH_START, MATCH_END, MATCH_VERSIONS };
 struct pattern {
     const char *text;
     enum match match;
-    struct note ends, mask;
+    struct fingerprint ends, mask;
     size_t name_bytes; /* read for it so far */
 };
 
-static struct note note_of(const char *name, size_t length, uint32_t symbol)
+static struct fingerprint fingerprint_of(const char *name, size_t length, uint32_t symbol)
 {
-    struct note note = {.symbol = symbol};
+    struct fingerprint fingerprint = {.symbol = symbol};
     uint64_t further;
 
     if (length >= DIGEST_FROM + sizeof further) {
         memcpy(&further, name + DIGEST_FROM, sizeof further);
-        note.digest = further % 251 + 1;
+        fingerprint.digest = further % 251 + 1;
     }
-    if (length > sizeof note.head) { /* the usual case, whose copies need no call */
-        memcpy(&note.head, name + 1, sizeof note.head);
-        memcpy(&note.tail, name + length - sizeof note.tail, sizeof note.tail);
+    if (length > sizeof fingerprint.head) { /* the usual case, whose copies need no call */
+        memcpy(&fingerprint.head, name + 1, sizeof fingerprint.head);
+        memcpy(&fingerprint.tail, name + length - sizeof fingerprint.tail, sizeof fingerprint.tail);
     } else if (length) {
-        const size_t tail = MIN(length, sizeof note.tail);
-        memcpy(&note.head, name + 1, length - 1);
-        memcpy((char *)(&note.tail + 1) - tail, name + length - tail, tail);
+        const size_t tail = MIN(length, sizeof fingerprint.tail);
+        memcpy(&fingerprint.head, name + 1, length - 1);
+        memcpy((char *)(&fingerprint.tail + 1) - tail, name + length - tail, tail);
     }
-    return note;
+    return fingerprint;
 }
 
 static bool find_table(const struct elf_file *file, enum symbol_scope scope, struct table *table)
@@ -123,11 +123,11 @@ static GPtrArray *sort_into_blocks(const struct table *table)
     return blocks;
 }
 
-static GPtrArray *take_notes(const struct table *table)
+static GPtrArray *read_fingerprints(const struct table *table)
 {
     g_autoptr(GPtrArray) blocks = sort_into_blocks(table);
     g_autofree char *text = g_malloc(BLOCK_BYTES + MAX_NAME);
-    GPtrArray *notes = g_ptr_array_new_with_free_func(bin_free);
+    GPtrArray *fingerprints = g_ptr_array_new_with_free_func(bin_free);
 
     for (uint64_t block = 0; block < blocks->len; block++) {
         const GArray *places = blocks->pdata[block];
@@ -139,24 +139,26 @@ static GPtrArray *take_notes(const struct table *table)
             const struct name_place place = g_array_index(places, struct name_place, i);
             const size_t room = place.offset < size ? MIN(size - place.offset, MAX_NAME) : 0;
             const size_t length = strnlen(text + place.offset, room);
-            const struct note note = note_of(text + place.offset, length, place.symbol);
+            const struct fingerprint fingerprint =
+                fingerprint_of(text + place.offset, length, place.symbol);
             if (length && length < room)
-                add_to_bin(notes, (uint8_t)text[place.offset], &note, sizeof note);
+                add_to_bin(fingerprints, (uint8_t)text[place.offset], &fingerprint,
+                           sizeof fingerprint);
         }
     }
-    return notes;
+    return fingerprints;
 }
 
 static void index_free(void *pointer)
 {
     struct index *index = pointer;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(index->notes); i++)
-        g_clear_pointer(&index->notes[i], g_ptr_array_unref);
+    for (size_t i = 0; i < G_N_ELEMENTS(index->fingerprints); i++)
+        g_clear_pointer(&index->fingerprints[i], g_ptr_array_unref);
     g_free(index);
 }
 
-static const GPtrArray *notes_of(const struct table *table, enum symbol_scope scope)
+static const GPtrArray *fingerprints_of(const struct table *table, enum symbol_scope scope)
 {
     static GPrivate latest = G_PRIVATE_INIT(index_free);
     struct index *index = g_private_get(&latest);
@@ -168,20 +170,20 @@ static const GPtrArray *notes_of(const struct table *table, enum symbol_scope sc
         index = g_memdup2(&(struct index){.file = file}, sizeof *index);
         g_private_replace(&latest, index);
     }
-    if (!index->notes[scope])
-        index->notes[scope] = take_notes(table);
-    return index->notes[scope];
+    if (!index->fingerprints[scope])
+        index->fingerprints[scope] = read_fingerprints(table);
+    return index->fingerprints[scope];
 }
 
 static struct pattern pattern_of(const char *text, enum match match)
 {
     const bool at_end = match == MATCH_END;
     const size_t length = strlen(text);
-    struct pattern pattern = {text, match, .ends = note_of(text, length, 0)};
+    struct pattern pattern = {text, match, .ends = fingerprint_of(text, length, 0)};
     char ones[1 + sizeof pattern.ends.head];
 
     memset(ones, 0xff, sizeof ones);
-    pattern.mask = note_of(ones, MIN(length, sizeof ones), 0);
+    pattern.mask = fingerprint_of(ones, MIN(length, sizeof ones), 0);
     if (at_end)
         pattern.mask.head = 0;
     else
@@ -190,11 +192,11 @@ static struct pattern pattern_of(const char *text, enum match match)
     return pattern;
 }
 
-static bool may_match(const struct pattern *pattern, const struct note *note)
+static bool may_match(const struct pattern *pattern, const struct fingerprint *fingerprint)
 {
-    return !(((note->head ^ pattern->ends.head) & pattern->mask.head) |
-             ((note->tail ^ pattern->ends.tail) & pattern->mask.tail) |
-             ((note->digest ^ pattern->ends.digest) & pattern->mask.digest));
+    return !(((fingerprint->head ^ pattern->ends.head) & pattern->mask.head) |
+             ((fingerprint->tail ^ pattern->ends.tail) & pattern->mask.tail) |
+             ((fingerprint->digest ^ pattern->ends.digest) & pattern->mask.digest));
 }
 
 /* NULL if it cannot be read. */
@@ -216,14 +218,14 @@ static struct symbol *read_symbol(const struct table *table, uint64_t number)
     return symbol;
 }
 
-static void collect(struct symbols *found, const struct table *table, const GArray *notes,
+static void collect(struct symbols *found, const struct table *table, const GArray *fingerprints,
                     struct pattern *pattern)
 {
-    for (unsigned i = 0; i < notes->len && pattern->name_bytes < MAX_NAME_BYTES; i++) {
-        const struct note *note = &g_array_index(notes, struct note, i);
-        if (!may_match(pattern, note))
+    for (unsigned i = 0; i < fingerprints->len && pattern->name_bytes < MAX_NAME_BYTES; i++) {
+        const struct fingerprint *fingerprint = &g_array_index(fingerprints, struct fingerprint, i);
+        if (!may_match(pattern, fingerprint))
             continue;
-        g_autofree struct symbol *symbol = read_symbol(table, note->symbol);
+        g_autofree struct symbol *symbol = read_symbol(table, fingerprint->symbol);
         if (!symbol)
             continue;
         pattern->name_bytes += strlen(symbol->name);
@@ -248,13 +250,13 @@ static struct symbols *search(const struct elf_file *file, enum symbol_scope wid
     for (enum symbol_scope scope = SYMBOLS_EXPORTED; scope <= widest; scope++) {
         if (!find_table(file, scope, &table))
             continue;
-        const GPtrArray *notes = notes_of(&table, scope);
+        const GPtrArray *fingerprints = fingerprints_of(&table, scope);
         for (const char *const *text = texts; *text; text++) {
             struct pattern pattern = pattern_of(*text, match);
-            for (unsigned bin = 0; bin < notes->len; bin++)
-                if (notes->pdata[bin] &&
+            for (unsigned bin = 0; bin < fingerprints->len; bin++)
+                if (fingerprints->pdata[bin] &&
                     (match == MATCH_END || !**text || bin == (uint8_t) * *text))
-                    collect(found, &table, notes->pdata[bin], &pattern);
+                    collect(found, &table, fingerprints->pdata[bin], &pattern);
         }
     }
     return found;

@@ -1,8 +1,9 @@
 /* Finds the symbols that a file defines, by the start or the end of their (mangled) names.
  *
  * A large library's string tables are tens of megabytes, and every runtime searches every file. So
- * the first search of a file reads its tables once and notes both ends of each name. Later searches
- * read only the names that may match. Each thread keeps the notes of the last file that it saw. */
+ * the first search of a file reads its tables once, and keeps a fingerprint of each name: a few
+ * bytes from both ends. Later searches read only the names that may match. Each thread keeps the
+ * fingerprints of the last file that it searched. */
 #pragma once
 
 #include "target/elf_file.h"
@@ -26,7 +27,7 @@ struct symbols *symbols_find(const struct elf_file *file, enum symbol_scope scop
 struct symbols *symbols_find_ending(const struct elf_file *file, enum symbol_scope scope,
                                     const char *ending);
 
-/* Here a name is listed once for each of its versions, as glibc keeps for old programs. */
+/* Lists a name once for each of its symbol versions, which glibc keeps for old programs. */
 struct symbols *symbols_find_versions(const struct elf_file *file, const char *prefix);
 
 void symbols_free(struct symbols *symbols);

@@ -31,7 +31,7 @@ void thread_names_free(struct thread_names *names)
     g_free(names);
 }
 
-/* False if it was not due. */
+/* Reads the thread's name again. False if it is too soon for that. */
 static bool update(struct thread_names *names, uint32_t pid, uint32_t tid, uint64_t now_ns,
                    struct sink *sink)
 {

@@ -6,7 +6,8 @@
 /* Whether `count` one-byte nops, at most 256, start at the address. */
 bool code_has_nops(const struct elf_file *file, uint64_t address, size_t count);
 
-/* Whether the 10-byte nop is there, a probe on which newer kernels turn into a system call. */
+/* Whether the address has the 10-byte nop. Newer kernels turn a probe on that into a system
+ * call. */
 bool code_has_long_nop(const struct elf_file *file, uint64_t address);
 
 /* An array of uint64_t: the addresses in a section of the direct calls of, and jumps to, `callee`.

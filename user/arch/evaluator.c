@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define MAX_STEPS 4096
+#define MAX_INSTRUCTIONS 4096
 #define MAX_NAME 256
 #define RETURN_ADDRESS UINT64_C(0x7fff5d0000000000)
 
@@ -236,7 +236,7 @@ static bool run(struct machine *machine)
 {
     const struct elf_file *file = machine->evaluator->file;
 
-    for (int step = 0; step < MAX_STEPS && !machine->failed; step++) {
+    for (int executed = 0; executed < MAX_INSTRUCTIONS && !machine->failed; executed++) {
         if (machine->next == RETURN_ADDRESS)
             return true;
         if (!elf_offset_of(file, machine->next, PF_X) ||

@@ -4,7 +4,7 @@
  * compiler.
  *
  * Only integer code and plain SSE moves are known. Anything else, a call into another library, a
- * write outside the scratch memory, or too many steps makes the evaluation fail. */
+ * write outside the scratch memory, or too long a run makes the evaluation fail. */
 #pragma once
 
 #include "arch/pointers.h"
@@ -36,7 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Evaluator, evaluator_free)
 
 struct pointers *evaluator_pointers(const struct evaluator *evaluator);
 
-/* Pointers into the file come back as its own addresses. A `function` of 0 fails. */
+/* Pointers into the file are returned as addresses in the file. A `function` of 0 fails. */
 bool evaluate(struct evaluator *evaluator, uint64_t function, struct evaluation *evaluation);
 
 /* For `const char *function(int)`. NULL on failure. */

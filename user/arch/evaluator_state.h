@@ -24,7 +24,7 @@ struct machine {
     uint64_t registers[16];
     __uint128_t vectors[16];
     struct flags flags;
-    bool failed;                                     /* any step may set it and carry on */
+    bool failed;                                     /* any operation may set it and carry on */
     uint8_t memory[STACK_BYTES + 8 * SCRATCH_WORDS]; /* the stack, and above it the scratch */
 };
 

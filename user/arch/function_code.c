@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #define MAX_FUNCTION_BYTES (1 << 20)
-#define MAX_EPILOGUE_STEPS 64
+#define MAX_EPILOGUE_INSNS 64
 
 #define STACK REGISTER_BIT(ZYDIS_REGISTER_RSP)
 #define CALLEE_SAVED \
@@ -13,7 +13,7 @@
 
 static bool add_part(struct function_code *code, uint64_t start, uint64_t size)
 {
-    const unsigned known = code->steps->len;
+    const unsigned known = code->insns->len;
 
     if (code->part_count == MAX_PARTS || !size || size > MAX_FUNCTION_BYTES ||
         !elf_offset_of(code->file, start, PF_X))
@@ -22,9 +22,9 @@ static bool add_part(struct function_code *code, uint64_t start, uint64_t size)
     code->parts[code->part_count++] = (typeof(code->parts[0])){start, size, bytes};
     if (!elf_read(code->file, start, bytes, size))
         return false;
-    g_array_set_size(code->steps, known + size);
-    const size_t count = code_steps_decode(bytes, size, start, step_in(code->steps, known));
-    g_array_set_size(code->steps, known + count);
+    g_array_set_size(code->insns, known + size);
+    const size_t count = code_steps_decode(bytes, size, start, insn_at(code->insns, known));
+    g_array_set_size(code->insns, known + count);
     return count;
 }
 
@@ -37,48 +37,49 @@ static int part_holding(const struct function_code *code, uint64_t address)
     return part;
 }
 
-void function_code_decode(const struct function_code *code, const struct instruction_flow *step,
+void function_code_decode(const struct function_code *code, const struct instruction_flow *insn,
                           struct instruction *instruction)
 {
-    const typeof(code->parts[0]) *part = &code->parts[part_holding(code, step->address)];
-    const uint64_t at = step->address - part->start;
+    const typeof(code->parts[0]) *part = &code->parts[part_holding(code, insn->address)];
+    const uint64_t at = insn->address - part->start;
 
-    instruction_decode(part->bytes + at, part->size - at, step->address, instruction);
+    instruction_decode(part->bytes + at, part->size - at, insn->address, instruction);
 }
 
-static int compare_with_step(const void *address, const void *step)
+static int compare_with_insn(const void *address, const void *insn)
 {
     const uint64_t left = *(const uint64_t *)address;
-    const uint64_t right = ((const struct instruction_flow *)step)->address;
+    const uint64_t right = ((const struct instruction_flow *)insn)->address;
 
     return (left > right) - (left < right);
 }
 
-/* Follows every path from the entry until it moves the stack pointer. Only the main part has been
- * read. Tells whether a path begins its frame by saving a register. */
+/* Marks the instructions that run before the stack pointer moves, by following every path from the
+ * entry. Only the main part has been read so far. True if some path begins its frame by saving a
+ * register. */
 static bool mark_frameless(struct function_code *code)
 {
-    struct instruction_flow *first = step_in(code->steps, 0), *end = first + code->steps->len;
+    struct instruction_flow *first = insn_at(code->insns, 0), *end = first + code->insns->len;
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
     struct instruction instruction;
     bool saves_registers = false;
 
     g_ptr_array_add(pending, first);
     while (pending->len) {
-        struct instruction_flow *step = g_ptr_array_steal_index(pending, pending->len - 1);
-        if (!step || step == end || step->frameless)
+        struct instruction_flow *insn = g_ptr_array_steal_index(pending, pending->len - 1);
+        if (!insn || insn == end || insn->frameless)
             continue;
-        step->frameless = true;
-        function_code_decode(code, step, &instruction);
+        insn->frameless = true;
+        function_code_decode(code, insn, &instruction);
         saves_registers |= instruction.is.mnemonic == ZYDIS_MNEMONIC_PUSH &&
                            instruction.operands[0].reg.value != ZYDIS_REGISTER_RAX;
         if (instruction_writes(&instruction) & STACK)
             continue;
-        if (step->target)
-            g_ptr_array_add(pending, bsearch(&step->target, first, code->steps->len, sizeof *step,
-                                             compare_with_step));
-        if (step->flow == STEP_STRAIGHT || step->flow == STEP_BRANCH)
-            g_ptr_array_add(pending, step + 1);
+        if (insn->target)
+            g_ptr_array_add(pending, bsearch(&insn->target, first, code->insns->len, sizeof *insn,
+                                             compare_with_insn));
+        if (insn->flow == STEP_STRAIGHT || insn->flow == STEP_BRANCH)
+            g_ptr_array_add(pending, insn + 1);
     }
     return saves_registers;
 }
@@ -89,10 +90,10 @@ static bool follows_epilogue(const struct function_code *code, unsigned jump, bo
 {
     struct instruction instruction;
 
-    for (unsigned i = jump; i-- && jump - i < MAX_EPILOGUE_STEPS;) {
-        if (step_in(code->steps, i)->flow != STEP_STRAIGHT)
+    for (unsigned i = jump; i-- && jump - i < MAX_EPILOGUE_INSNS;) {
+        if (insn_at(code->insns, i)->flow != STEP_STRAIGHT)
             break;
-        function_code_decode(code, step_in(code->steps, i), &instruction);
+        function_code_decode(code, insn_at(code->insns, i), &instruction);
         const uint32_t writes = instruction_writes(&instruction);
         const ZydisMnemonic mnemonic = instruction.is.mnemonic;
         const int64_t amount = instruction.is.raw.imm[0].value.s;
@@ -116,19 +117,19 @@ static bool add_part_around(struct function_code *code, uint64_t address)
 /* A jump made without a frame may still lead to a cold part: one that only throws or comes back. */
 static bool add_part_unless_it_leaves(struct function_code *code, uint64_t address)
 {
-    const unsigned known_steps = code->steps->len, known_parts = code->part_count;
+    const unsigned known_insns = code->insns->len, known_parts = code->part_count;
     bool leaves = code->tail_calls->len >= MAX_PARTS || !add_part_around(code, address);
 
-    for (unsigned i = known_steps; i < code->steps->len && !leaves; i++) {
-        const struct instruction_flow *step = step_in(code->steps, i);
-        leaves = step->flow == STEP_RETURN || step->flow == STEP_INDIRECT ||
-                 (step->flow != STEP_CALL && step->target && part_holding(code, step->target) < 0);
+    for (unsigned i = known_insns; i < code->insns->len && !leaves; i++) {
+        const struct instruction_flow *insn = insn_at(code->insns, i);
+        leaves = insn->flow == STEP_RETURN || insn->flow == STEP_INDIRECT ||
+                 (insn->flow != STEP_CALL && insn->target && part_holding(code, insn->target) < 0);
     }
     if (!leaves)
         return true;
     while (code->part_count > known_parts)
         g_free(code->parts[--code->part_count].bytes);
-    g_array_set_size(code->steps, known_steps);
+    g_array_set_size(code->insns, known_insns);
     return false;
 }
 
@@ -137,21 +138,21 @@ static bool follow_jumps(struct function_code *code)
 {
     const bool saves_registers = mark_frameless(code);
 
-    for (unsigned i = 0; i < code->steps->len; i++) {
-        const struct instruction_flow step = *step_in(code->steps, i);
-        const bool direct = step.flow == STEP_JUMP || step.flow == STEP_BRANCH;
+    for (unsigned i = 0; i < code->insns->len; i++) {
+        const struct instruction_flow insn = *insn_at(code->insns, i);
+        const bool direct = insn.flow == STEP_JUMP || insn.flow == STEP_BRANCH;
 
-        if (!direct && step.flow != STEP_INDIRECT)
+        if (!direct && insn.flow != STEP_INDIRECT)
             continue;
         const bool inside =
-            direct && (part_holding(code, step.target) >= 0 ||
-                       (step.frameless && add_part_unless_it_leaves(code, step.target)));
-        if (!inside && (step.frameless || follows_epilogue(code, i, saves_registers)))
-            g_array_append_val(code->tail_calls, step);
+            direct && (part_holding(code, insn.target) >= 0 ||
+                       (insn.frameless && add_part_unless_it_leaves(code, insn.target)));
+        if (!inside && (insn.frameless || follows_epilogue(code, i, saves_registers)))
+            g_array_append_val(code->tail_calls, insn);
         else if (!direct)
             code->has_jump_table = true;
-        else if (inside || add_part_around(code, step.target))
-            g_array_append_val(code->jumps, step);
+        else if (inside || add_part_around(code, insn.target))
+            g_array_append_val(code->jumps, insn);
         else
             return false;
     }
@@ -176,7 +177,7 @@ void function_code_clear(struct function_code *code)
 {
     for (unsigned i = 0; i < code->part_count; i++)
         g_free(code->parts[i].bytes);
-    g_array_unref(code->steps);
+    g_array_unref(code->insns);
     g_array_unref(code->jumps);
     g_array_unref(code->tail_calls);
 }

@@ -8,9 +8,9 @@
 
 struct function_code {
     const struct elf_file *file;
-    GArray *steps;      /* the main part first, then the cold ones */
-    GArray *jumps;      /* copies of the steps that have a target inside the function */
-    GArray *tail_calls; /* and of those that leave for another */
+    GArray *insns;      /* the main part first, then the cold ones */
+    GArray *jumps;      /* copies of the instructions that jump within the function */
+    GArray *tail_calls; /* and of those that jump to another */
     bool has_jump_table;
     unsigned part_count;
     struct {
@@ -26,11 +26,11 @@ void function_code_clear(struct function_code *code);
 typedef struct function_code FunctionCode;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionCode, function_code_clear)
 
-static inline struct instruction_flow *step_in(const GArray *steps, unsigned index)
+static inline struct instruction_flow *insn_at(const GArray *insns, unsigned index)
 {
-    return &g_array_index(steps, struct instruction_flow, index);
+    return &g_array_index(insns, struct instruction_flow, index);
 }
 
-/* The instruction of a step, with its operands. */
-void function_code_decode(const struct function_code *code, const struct instruction_flow *step,
+/* Decodes one of the function's instructions in full, with its operands. */
+void function_code_decode(const struct function_code *code, const struct instruction_flow *insn,
                           struct instruction *instruction);

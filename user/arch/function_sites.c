@@ -6,7 +6,7 @@
 
 #include <asm/ptrace.h>
 
-#define MAX_STRAIGHT_STEPS 64
+#define MAX_STRAIGHT_INSNS 64
 #define MAX_EXITS 64 /* past this, each `ret` is probed itself, which keeps the search linear */
 #define STACK_GUARD_OFFSET 0x28
 
@@ -17,9 +17,9 @@ struct ending {
     enum result_need need;
 };
 
-static bool is_emulated_jump(const struct instruction_flow *step)
+static bool is_emulated_jump(const struct instruction_flow *insn)
 {
-    return step->target && (step->flow != STEP_BRANCH || step->condition >= 0);
+    return insn->target && (insn->flow != STEP_BRANCH || insn->condition >= 0);
 }
 
 static uint8_t when_taken(const struct instruction_flow *jump)
@@ -30,7 +30,7 @@ static uint8_t when_taken(const struct instruction_flow *jump)
 static bool is_jumped_into(const struct function_code *code, uint64_t first, uint64_t last)
 {
     for (unsigned i = 0; i < code->jumps->len; i++)
-        if (step_in(code->jumps, i)->target >= first && step_in(code->jumps, i)->target <= last)
+        if (insn_at(code->jumps, i)->target >= first && insn_at(code->jumps, i)->target <= last)
             return true;
     return false;
 }
@@ -44,15 +44,15 @@ static uint64_t find_entry(const struct function_code *code)
     const uint64_t start = code->parts[0].start;
     struct instruction instruction;
 
-    for (unsigned i = 0; i < code->steps->len && i < MAX_STRAIGHT_STEPS; i++) {
-        const struct instruction_flow *step = step_in(code->steps, i);
-        function_code_decode(code, step, &instruction);
+    for (unsigned i = 0; i < code->insns->len && i < MAX_STRAIGHT_INSNS; i++) {
+        const struct instruction_flow *insn = insn_at(code->insns, i);
+        function_code_decode(code, insn, &instruction);
         const bool pushes_register = instruction.is.mnemonic == ZYDIS_MNEMONIC_PUSH &&
                                      instruction.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER;
-        if ((pushes_register || is_emulated_jump(step)) &&
-            !is_jumped_into(code, start + 1, step->address))
-            return step->address;
-        if (step->flow != STEP_STRAIGHT || instruction_writes(&instruction) & needed)
+        if ((pushes_register || is_emulated_jump(insn)) &&
+            !is_jumped_into(code, start + 1, insn->address))
+            return insn->address;
+        if (insn->flow != STEP_STRAIGHT || instruction_writes(&instruction) & needed)
             break;
     }
     return start;
@@ -76,10 +76,10 @@ static int locate_result(const struct ending *ending, uint64_t address)
     struct instruction instruction;
     const ZydisDecodedOperand *from = &instruction.operands[1];
 
-    for (const struct instruction_flow *step = ending->ret - 1;
-         ending->need == RESULT_NEEDED && step >= ending->first && step->address >= address;
-         step--) {
-        function_code_decode(ending->code, step, &instruction);
+    for (const struct instruction_flow *insn = ending->ret - 1;
+         ending->need == RESULT_NEEDED && insn >= ending->first && insn->address >= address;
+         insn--) {
+        function_code_decode(ending->code, insn, &instruction);
         if (!(instruction_writes(&instruction) & REGISTER_BIT(holder)))
             continue;
         if (instruction.is.mnemonic != ZYDIS_MNEMONIC_MOV ||
@@ -98,7 +98,7 @@ static bool uses_address(const GArray *exits, uint64_t address)
     return false;
 }
 
-/* A site from which the ending is entered at `landing`. */
+/* Adds an exit site at `address`, from which the ending is entered at `landing`. */
 static bool add_way_in(const struct ending *ending, uint64_t address, uint8_t condition,
                        uint64_t landing, struct function_sites *sites)
 {
@@ -152,7 +152,7 @@ static bool calls_free(const struct function_code *code, const struct instructio
 static bool is_bypassed(const struct function_code *code, uint64_t branch, uint64_t end)
 {
     for (unsigned i = 0; i < code->jumps->len; i++) {
-        const struct instruction_flow *jump = step_in(code->jumps, i);
+        const struct instruction_flow *jump = insn_at(code->jumps, i);
         if (jump->target > branch && jump->target <= end &&
             (jump->address < branch || jump->address > end))
             return true;
@@ -160,29 +160,30 @@ static bool is_bypassed(const struct function_code *code, uint64_t branch, uint6
     return false;
 }
 
-/* For an ending that follows a call of free(): the last branch that every path to the `ret` takes,
- * if all that it leaves open is whether to make that call. */
+/* For an ending that follows a call of free(): finds the last branch that every path to the `ret`
+ * goes through, if it decides only whether that call is made. */
 static const struct instruction_flow *find_last_choice(const struct ending *ending)
 {
-    const struct instruction_flow *lowest = step_in(ending->code->steps, 0);
+    const struct instruction_flow *lowest = insn_at(ending->code->insns, 0);
     const uint64_t end = ending->ret->address;
 
-    for (const struct instruction_flow *step = ending->first - 2;
-         step > lowest && ending->ret - step <= MAX_STRAIGHT_STEPS; step--) {
-        if (step->flow == STEP_STRAIGHT)
+    for (const struct instruction_flow *insn = ending->first - 2;
+         insn > lowest && ending->ret - insn <= MAX_STRAIGHT_INSNS; insn--) {
+        if (insn->flow == STEP_STRAIGHT)
             continue;
-        if (step->flow != STEP_BRANCH || !is_emulated_jump(step) || step->target <= step->address ||
-            step->target > end)
+        if (insn->flow != STEP_BRANCH || !is_emulated_jump(insn) || insn->target <= insn->address ||
+            insn->target > end)
             break;
-        if (!is_bypassed(ending->code, step->address, end))
-            return step;
+        if (!is_bypassed(ending->code, insn->address, end))
+            return insn;
     }
     return NULL;
 }
 
-/* A path that comes from a call has no last jump. Destructors often leave a rare one, to free a
- * buffer. Such a call can stand for the exit. After any other, the path needs an instruction of its
- * own, which is slow, but spares the other paths. */
+/* Adds a site for the path that enters the ending by returning from a call, and so has no last
+ * jump. Destructors often leave a rare call to free a buffer, and that call can stand for the exit.
+ * After any other call the next instruction is probed. That is single-stepped, but the other paths
+ * stay cheap. */
 static bool add_way_from_call(const struct ending *ending, bool frees, struct function_sites *sites)
 {
     const uint64_t start = ending->first->address;
@@ -197,7 +198,8 @@ static bool add_way_from_call(const struct ending *ending, bool frees, struct fu
            add_way_in(ending, start, CONDITION_ALWAYS, start, sites);
 }
 
-/* False unless every path into the ending gets a site, and is sure to be known. */
+/* Adds a site for every path into the ending. False if one can have none, or some path may be
+ * unknown. */
 static bool add_ways_in(const struct ending *ending, struct function_sites *sites)
 {
     const struct function_code *code = ending->code;
@@ -212,7 +214,7 @@ static bool add_ways_in(const struct ending *ending, struct function_sites *site
     const bool frees =
         before->flow == STEP_CALL && ending->need == RESULT_UNUSED && calls_free(code, before);
     const struct instruction_flow *choice = frees ? find_last_choice(ending) : NULL;
-    if (choice) /* one site for three, in nearly all operations of a large library */
+    if (choice) /* one site in place of three, in nearly all operations of a large library */
         return add_way_in(ending, choice->address, CONDITION_ALWAYS, start, sites);
     if (before->flow == STEP_CALL && !add_way_from_call(ending, frees, sites))
         return false;
@@ -221,7 +223,7 @@ static bool add_ways_in(const struct ending *ending, struct function_sites *site
           add_way_in(ending, before->address, when_taken(before) ^ 1, start, sites)))
         return false;
     for (unsigned i = 0; i < code->jumps->len; i++) {
-        const struct instruction_flow *jump = step_in(code->jumps, i);
+        const struct instruction_flow *jump = insn_at(code->jumps, i);
         if (jump->target >= start && jump->target <= end &&
             !(is_emulated_jump(jump) &&
               add_way_in(ending, jump->address, when_taken(jump), jump->target, sites)))
@@ -235,14 +237,14 @@ static void add_exits_for(const struct function_code *code, const struct instruc
 {
     const struct exit_site itself = {ret->address, CONDITION_ALWAYS,
                                      .result = place_in_pt_regs(ZYDIS_REGISTER_RAX)};
-    const struct instruction_flow *lowest = step_in(code->steps, 0);
+    const struct instruction_flow *lowest = insn_at(code->insns, 0);
     const unsigned known = sites->exits->len;
     struct ending ending = {code, ret, ret, need};
 
     while (ending.first > lowest && ending.first[-1].flow == STEP_STRAIGHT)
         ending.first--;
     if (need != STACK_POINTER_NEEDED && ending.first - lowest >= 2 &&
-        ret - ending.first <= MAX_STRAIGHT_STEPS && add_ways_in(&ending, sites))
+        ret - ending.first <= MAX_STRAIGHT_INSNS && add_ways_in(&ending, sites))
         return;
     g_array_set_size(sites->exits, known);
     g_array_append_val(sites->exits, itself);
@@ -259,11 +261,11 @@ bool function_sites_find(const struct elf_file *file, uint64_t start, uint64_t s
     if (!function_code_read(&code, file, start, size))
         return false;
     sites->entry = find_entry(&code);
-    for (unsigned i = 0; i < code.steps->len; i++)
-        if (step_in(code.steps, i)->flow == STEP_RETURN)
-            add_exits_for(&code, step_in(code.steps, i), need, sites);
+    for (unsigned i = 0; i < code.insns->len; i++)
+        if (insn_at(code.insns, i)->flow == STEP_RETURN)
+            add_exits_for(&code, insn_at(code.insns, i), need, sites);
     for (unsigned i = 0; i < code.tail_calls->len; i++) {
-        const struct instruction_flow *jump = step_in(code.tail_calls, i);
+        const struct instruction_flow *jump = insn_at(code.tail_calls, i);
         const struct exit_site site = {jump->address, when_taken(jump), .callee = jump->target};
         g_array_append_val(sites->tail_exits, site);
     }

@@ -1,4 +1,4 @@
-/* Where to probe a function's way in and ways out.
+/* Where to probe a function's entry and exits.
  *
  * The kernel emulates push, jmp, jcc and call, but single-steps all else at five times the cost. A
  * return probe is cheap too, but aborts a C++ program that throws. So an exit is probed on the last

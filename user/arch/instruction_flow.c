@@ -6,7 +6,8 @@
 
 #define MEMO_BITS 13
 
-/* Compilers repeat themselves, and the same bytes always decode alike. */
+/* A cache of decoded instructions: compiled code is repetitive, and the same bytes always decode
+ * alike. */
 struct memo {
     uint8_t length, flow;
     int8_t condition;
@@ -49,33 +50,33 @@ static unsigned memo_index(const uint8_t *bytes, size_t size)
     return head * UINT32_C(2654435761) >> (32 - MEMO_BITS);
 }
 
-/* Returns its length, or 0 if it is no instruction. */
-static unsigned decode_step(const ZydisDecoder *decoder, struct memo *memo, const uint8_t *bytes,
-                            size_t size, struct instruction_flow *step)
+/* Returns the instruction's length, or 0 if the bytes are not one. */
+static unsigned decode_flow(const ZydisDecoder *decoder, struct memo *memo, const uint8_t *bytes,
+                            size_t size, struct instruction_flow *insn)
 {
     struct instruction instruction;
     const ZydisDecodedInstruction *is = &instruction.is;
 
     if (memo->length && memo->length <= size && memcmp(memo->bytes, bytes, memo->length) == 0) {
-        step->flow = memo->flow;
-        step->condition = memo->condition;
+        insn->flow = memo->flow;
+        insn->condition = memo->condition;
         return memo->length;
     }
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(decoder, NULL, bytes, size, &instruction.is)))
         return 0;
-    step->flow = flow_of(is);
-    step->condition = (int8_t)instruction_condition(&instruction);
+    insn->flow = flow_of(is);
+    insn->condition = (int8_t)instruction_condition(&instruction);
     if (is->raw.imm[0].is_relative) {
-        step->target = step->address + is->length + is->raw.imm[0].value.u;
+        insn->target = insn->address + is->length + is->raw.imm[0].value.u;
     } else {
-        *memo = (struct memo){is->length, step->flow, .condition = step->condition};
+        *memo = (struct memo){is->length, insn->flow, .condition = insn->condition};
         memcpy(memo->bytes, bytes, is->length);
     }
     return is->length;
 }
 
 size_t code_steps_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                         struct instruction_flow *steps)
+                         struct instruction_flow *insns)
 {
     struct memo *memos = thread_memos();
     ZydisDecoder decoder;
@@ -83,9 +84,9 @@ size_t code_steps_decode(const uint8_t *bytes, size_t size, uint64_t address,
 
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     for (size_t at = 0; at < size; count++) {
-        steps[count] = (struct instruction_flow){.address = address + at};
-        const unsigned length = decode_step(&decoder, &memos[memo_index(bytes + at, size - at)],
-                                            bytes + at, size - at, &steps[count]);
+        insns[count] = (struct instruction_flow){.address = address + at};
+        const unsigned length = decode_flow(&decoder, &memos[memo_index(bytes + at, size - at)],
+                                            bytes + at, size - at, &insns[count]);
         if (!length)
             return 0;
         at += length;

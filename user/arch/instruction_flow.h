@@ -1,6 +1,6 @@
-/* One instruction, as a step of a function's control flow.
+/* What one instruction does to a function's control flow.
  *
- * Attaching to a large library reads a million instructions, so a step holds only what can be had
+ * Attaching to a large library reads a million instructions, so this holds only what is known
  * without decoding operands. */
 #pragma once
 
@@ -26,6 +26,6 @@ struct instruction_flow {
     bool frameless;   /* it can be reached before anything was put on the stack */
 };
 
-/* Writes at most `size` steps. Returns how many, or 0 unless all the bytes are instructions. */
+/* Writes at most `size` entries. Returns how many, or 0 unless all the bytes are instructions. */
 size_t code_steps_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                         struct instruction_flow *steps);
+                         struct instruction_flow *insns);

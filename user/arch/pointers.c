@@ -134,7 +134,7 @@ static void keep_matches(const char *bytes, size_t size, uint64_t offset, void *
     }
 }
 
-/* A type's description is {its own vtable, name}; a vtable is {0, description, methods...}. */
+/* A type_info is {its own vtable, name}, and a vtable is {0, type_info, methods...}. */
 static uint64_t vtable_named_at(struct pointers *pointers, uint64_t name)
 {
     g_autoptr(GArray) namers = find_referrers(pointers, name);

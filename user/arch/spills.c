@@ -61,7 +61,7 @@ bool spills_find(const struct elf_file *file, uint64_t function, uint32_t depths
     struct instruction instruction;
     uint32_t found[2] = {0};
 
-    for (int step = 0; step < MAX_PROLOGUE && !(found[0] && found[1]); step++) {
+    for (int count = 0; count < MAX_PROLOGUE && !(found[0] && found[1]); count++) {
         if (!instruction_read(file, function, &instruction) ||
             instruction.is.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
             return false;

@@ -93,8 +93,9 @@ static bool has_ring_buffer(void)
     return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_ringbuf_reserve_dynptr, NULL) > 0;
 }
 
-/* With the links at all (Linux 6.6), a directory is refused as EBADF. The change that made the pid
- * filter cover all threads (6.10, 6.6.35) also began to refuse a negative pid first, as EINVAL. */
+/* A kernel with these links (Linux 6.6) refuses a directory with EBADF. The change that made the
+ * pid filter cover all threads (6.10, 6.6.35) also made it refuse a negative pid first, with
+ * EINVAL. */
 static void *try_uprobe_multi(G_GNUC_UNUSED void *unused)
 {
     const int program = load_empty_program(0, ATTACH_UPROBE_MULTI);
@@ -118,8 +119,8 @@ bool feature_uprobe_multi(void)
     return !g_getenv("TENSORTRACE_NO_UPROBE_MULTI") && g_once(&once, try_uprobe_multi, NULL);
 }
 
-/* Called from outside a probe, it fails: with ENXIO where only 5-byte nops are rewritten, in a way
- * that is unsafe, and with EPROTO since they became 10 bytes. */
+/* Outside a probe this system call fails. ENXIO means a kernel that rewrites only 5-byte nops,
+ * which is unsafe, and EPROTO one that rewrites 10-byte nops. */
 bool feature_uprobe_syscall(void)
 {
     return !g_getenv("TENSORTRACE_NO_UPROBE_SYSCALL") && syscall(SYSCALL_UPROBE) < 0 &&

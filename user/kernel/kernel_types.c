@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Those that bpf/ declares with preserve_access_index, unless another of them embeds it. */
+/* The structs that bpf/ declares with preserve_access_index, except those embedded in one of
+ * these. */
 static const char *const used[] = {
     "task_struct",     "signal_struct", "pid",     "pid_namespace",  "bpf_ringbuf",
     "bpf_ringbuf_map", "mm_struct",     "nsproxy", "time_namespace", NULL};
@@ -17,7 +18,8 @@ struct extract {
     GHashTable *ids; /* in the copy, by those in the kernel's */
 };
 
-/* With all that it embeds. To a relocation, any two pointers are alike. */
+/* Copies a type and all that it embeds. Pointers become void pointers, as relocations ignore their
+ * targets. */
 static int copy_type(struct extract *extract, uint32_t original)
 {
     const int resolved = btf__resolve_type(extract->kernel, original);

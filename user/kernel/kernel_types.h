@@ -1,5 +1,5 @@
 /* For each program, libbpf would read and search all of the kernel's types again, which takes
- * longer than verifying most of them. So the few that they use are copied out once. */
+ * longer than verifying most programs. So the few types that they use are copied out once. */
 #pragma once
 
 /* The descriptor of a BTF file for btf_custom_path, or -1. */

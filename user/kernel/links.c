@@ -63,7 +63,7 @@ static int open_uprobe_event(const struct multi_link *sites, uint32_t index)
     return fd < 0 ? -errno : fd;
 }
 
-/* The kernel checks the rights, and then refuses the directory. */
+/* The kernel checks the rights before it refuses the directory, so the errno tells which failed. */
 bool links_may_attach_singly(void)
 {
     const uint64_t zero = 0;
@@ -73,7 +73,8 @@ bool links_may_attach_singly(void)
     return status != -EACCES && status != -EPERM;
 }
 
-/* libbpf's own links cannot be held as a bare descriptor. The kernel's holds its perf event. */
+/* Does not use libbpf's links, which cannot be held as a bare descriptor. The kernel's link keeps
+ * its perf event open. */
 static int attach_singly(struct link_set *links, int program, int file,
                          const struct multi_link *sites)
 {

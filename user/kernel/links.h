@@ -32,7 +32,7 @@ int link_create_multi(int program, const struct multi_link *link);
  * CAP_SYS_ADMIN. */
 bool links_may_attach_singly(void);
 
-/* It starts as zeros, and must stay in place until none is closing. */
+/* Initialise it with zeros. It must not move or be freed while any of its links is closing. */
 struct link_set {
     GSList *open; /* descriptors */
     _Atomic unsigned closing;

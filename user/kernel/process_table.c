@@ -56,11 +56,11 @@ static bool set_up(struct process_table *table, struct programs *programs,
     table->ring = ring_buffer__new(programs_map_fd(programs, "tt_notices"), keep_notice,
                                    table->notices, NULL);
 
-    bool is_sound = table->ring;
-    for (unsigned i = 0; is_sound && i < G_N_ELEMENTS(table->links); i++)
-        is_sound = (table->links[i] = bpf_program__attach(
-                        bpf_object__find_program_by_name(object, tracepoint_programs[i])));
-    return is_sound || fail(error, "cannot watch for forks and exits: %s", g_strerror(errno));
+    bool ok = table->ring;
+    for (unsigned i = 0; ok && i < G_N_ELEMENTS(table->links); i++)
+        ok = (table->links[i] = bpf_program__attach(
+                  bpf_object__find_program_by_name(object, tracepoint_programs[i])));
+    return ok || fail(error, "cannot watch for forks and exits: %s", g_strerror(errno));
 }
 
 struct process_table *process_table_new(struct programs *programs, const struct targets *targets,
@@ -123,7 +123,7 @@ uint64_t process_table_find(const struct process_table *table, pid_t pid)
     return process.is_stray ? 0 : process.added_ns;
 }
 
-/* Key by key, the walk would start again whenever a process ended under it. */
+/* Reads in batches: key by key, the walk would start again whenever the current process ended. */
 static GArray *list_pids(const struct process_table *table, bool strays)
 {
     enum { BATCH = 256 };

@@ -89,7 +89,7 @@ struct bpf_object *programs_load(struct programs *programs, const struct program
     return object;
 }
 
-/* A failure is left for programs_load() to meet again. */
+/* A failure is ignored here: the caller's own programs_load() will fail again, and report it. */
 static void load_in_background(void *program, void *programs)
 {
     programs_load(programs, program, NULL);

@@ -3,6 +3,7 @@
 
 #include "event/event.h"
 
-/* For each event as it ends, with `probe_ns` as estimated and its enclosing spans. The estimate may
- * be too high, so it is lowered until the events that ended inside the span still fit. */
+/* Call it as each event ends, with its estimated `probe_ns` and its enclosing spans set. The
+ * estimate may be too high, so it is lowered until the events that ended inside the span still
+ * fit. */
 void correct_duration(struct event *event);

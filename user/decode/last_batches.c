@@ -34,8 +34,8 @@ void last_batches_note(struct last_batches *last_batches, const struct source *s
     if (record.head.kind == TT_WIRE_SWEPT) {
         g_hash_table_remove(last_batches->by_pid, pid);
     } else if (record.head.flags & TT_WIRE_BATCHED) {
-        /* An event waits only so long after its thread's last packet, and a busy thread's last
-         * packet is no older than that. */
+        /* A batch is sent at most TT_WIRE_BATCH_AGE_NS after its thread's last packet. So unsent
+         * events lie within that time of this packet, before it or after. */
         const struct last_batch batch = {source, time_ns - TT_WIRE_BATCH_AGE_NS,
                                          time_ns + TT_WIRE_BATCH_AGE_NS};
         g_hash_table_insert(last_batches->by_pid, pid, g_memdup2(&batch, sizeof batch));

@@ -16,11 +16,11 @@ struct waiting {
 
 struct process {
     const struct source *bridge;
-    const struct source *adapter; /* that the bridge relieves, or NULL */
-    bool adapter_serves;          /* until the first sweep */
-    bool began_unseen;            /* a batch came before that sweep */
+    const struct source *adapter; /* that the bridge replaces, or NULL */
+    bool adapter_serves;          /* its records are used, until the first sweep */
+    bool began_unseen;            /* a batch came before that sweep, and was dropped */
     uint64_t swept_ns;
-    GQueue records;      /* as they came */
+    GQueue records;      /* the waiting ones, in order of arrival */
     GHashTable *threads; /* by tid, a queue of the same records */
 };
 
@@ -76,7 +76,7 @@ static void replay(struct merger *merger, struct process *process, struct waitin
     g_free(record);
 }
 
-/* Of either kind of queue. */
+/* `queue` is that of the process or of one of its threads. */
 static void replay_until(struct merger *merger, struct process *process, GQueue *queue,
                          uint64_t time_ns)
 {
@@ -97,8 +97,9 @@ static gboolean has_none(G_GNUC_UNUSED void *tid, void *thread, G_GNUC_UNUSED vo
     return g_queue_is_empty(thread);
 }
 
-/* Neither side has the whole of an operation that is running now. A bridge that began unseen, as
- * for another tracer, has also sent batches that were passed over. */
+/* Switches from the adapter to the bridge. Each has seen only part of an operation that is running
+ * now, so that is dropped. If the bridge was already sending, as for another tracer, its batches so
+ * far were dropped too. */
 static struct unswept hand_over(struct merger *merger, struct process *process, uint32_t pid)
 {
     uint64_t since_ns = timeline_abandon(merger->timeline, pid, process->adapter->id);

@@ -3,8 +3,9 @@
 #include "decode/wire.h"
 #include "probes/probes.h"
 
-/* Serials wrap around, and two spans may start on one tick of the clock. An announced span is sent
- * before its final start time is known, so only the serial names it. */
+/* Identifies a span by its start and its serial, since serials wrap around and two spans may start
+ * on one tick. An announced span is sent before its final start time is known, so it has only the
+ * serial. */
 static uint64_t token_of(const struct tt_wire_record *head)
 {
     const uint64_t start_ns = head->flags & TT_WIRE_ANNOUNCED ? 0 : head->start_ns;
@@ -67,7 +68,8 @@ static void receive_event(const struct wire_record *record, const struct place *
     }
 }
 
-/* A span with none of the batch's own inside it has no open record, but others may be inside. */
+/* Replays other sources' records up to the end of this one. A batch has no open record for a span
+ * without children of its own, so open it here: the other records may lie inside it. */
 static void receive_others(const struct wire_record *record, const struct place *place,
                            struct timeline *timeline, struct interleaving *others)
 {

@@ -4,7 +4,8 @@
 
 #include "decode/timeline.h"
 
-/* The thread's records from elsewhere, which belong among those of a batch. */
+/* Replays the thread's records from other sources up to a time, so that they fall among a
+ * batch's. */
 struct interleaving {
     void (*catch_up)(struct interleaving *interleaving, uint64_t time_ns);
 };

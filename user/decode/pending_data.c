@@ -5,117 +5,117 @@
 #include "event/elements.h"
 #include "event/scans.h"
 
-#define PATIENCE_NS (60 * NS_PER_SECOND)
+#define TIMEOUT_NS (60 * NS_PER_SECOND)
 
-/* Of one event. A stride of 0 lets a few bytes of a target stand for any amount. */
-#define MAX_BUNDLE_BYTES (16 * TT_MAX_CONTENTS)
+/* For one event. With a stride of 0, a few bytes of a target can pose as a tensor of any size. */
+#define MAX_FIRING_BYTES (16 * TT_MAX_CONTENTS)
 
-struct parcel {
+/* The contents of one tensor, or one text, put together from its chunks. */
+struct blob {
     struct chunk first;
     GByteArray *bytes;
 };
 
 /* What one firing of a probe sent. */
-struct bundle {
+struct firing {
     uint64_t time_ns;
     size_t size;
-    GArray *pending, *scans;
+    GArray *blobs, *scans;
 };
 
 struct pending_data {
     const struct tt_filter *filter;
-    GHashTable *bundles; /* by tid */
+    GHashTable *firings; /* by tid */
 };
 
-static void parcel_clear(void *parcel)
+static void blob_clear(void *blob)
 {
-    g_byte_array_unref(((struct parcel *)parcel)->bytes);
+    g_byte_array_unref(((struct blob *)blob)->bytes);
 }
 
-static void bundle_free(void *bundle)
+static void firing_free(void *firing)
 {
-    g_array_unref(((struct bundle *)bundle)->pending);
-    g_array_unref(((struct bundle *)bundle)->scans);
-    g_free(bundle);
+    g_array_unref(((struct firing *)firing)->blobs);
+    g_array_unref(((struct firing *)firing)->scans);
+    g_free(firing);
 }
 
 struct pending_data *pending_data_new(const struct tt_filter *filter)
 {
     struct pending_data *pending = g_new(struct pending_data, 1);
 
-    *pending = (struct pending_data){filter, g_hash_table_new_full(NULL, NULL, NULL, bundle_free)};
+    *pending = (struct pending_data){filter, g_hash_table_new_full(NULL, NULL, NULL, firing_free)};
     return pending;
 }
 
 void pending_data_free(struct pending_data *pending)
 {
-    g_hash_table_unref(pending->bundles);
+    g_hash_table_unref(pending->firings);
     g_free(pending);
 }
 
-static struct bundle *bundle_for(const struct pending_data *pending,
+static struct firing *firing_for(const struct pending_data *pending,
                                  const struct envelope *envelope)
 {
-    struct bundle *bundle = g_hash_table_lookup(pending->bundles, GUINT_TO_POINTER(envelope->tid));
+    struct firing *firing = g_hash_table_lookup(pending->firings, GUINT_TO_POINTER(envelope->tid));
 
-    return bundle && bundle->time_ns == envelope->time_ns ? bundle : NULL;
+    return firing && firing->time_ns == envelope->time_ns ? firing : NULL;
 }
 
-static struct parcel *find(const struct bundle *bundle, uint32_t slot)
+static struct blob *find(const struct firing *firing, uint32_t slot)
 {
-    for (unsigned i = bundle ? bundle->pending->len : 0; i-- > 0;)
-        if (g_array_index(bundle->pending, struct parcel, i).first.slot == slot)
-            return &g_array_index(bundle->pending, struct parcel, i);
+    for (unsigned i = firing ? firing->blobs->len : 0; i-- > 0;)
+        if (g_array_index(firing->blobs, struct blob, i).first.slot == slot)
+            return &g_array_index(firing->blobs, struct blob, i);
     return NULL;
 }
 
-static const struct scan *find_scan(const struct bundle *bundle, uint32_t slot)
+static const struct scan *find_scan(const struct firing *firing, uint32_t slot)
 {
-    for (unsigned i = bundle ? bundle->scans->len : 0; i-- > 0;)
-        if (g_array_index(bundle->scans, struct scan, i).slot == slot)
-            return &g_array_index(bundle->scans, struct scan, i);
+    for (unsigned i = firing ? firing->scans->len : 0; i-- > 0;)
+        if (g_array_index(firing->scans, struct scan, i).slot == slot)
+            return &g_array_index(firing->scans, struct scan, i);
     return NULL;
 }
 
-static void add_chunk(struct bundle *bundle, const struct envelope *envelope)
+static void add_chunk(struct firing *firing, const struct envelope *envelope)
 {
     const struct chunk *chunk = (const void *)(envelope + 1);
 
-    if (!chunk->offset && (bundle->size += chunk->total) <= MAX_BUNDLE_BYTES)
-        g_array_append_vals(bundle->pending,
-                            &(struct parcel){*chunk, g_byte_array_sized_new(chunk->total)}, 1);
+    if (!chunk->offset && (firing->size += chunk->total) <= MAX_FIRING_BYTES)
+        g_array_append_vals(firing->blobs,
+                            &(struct blob){*chunk, g_byte_array_sized_new(chunk->total)}, 1);
 
-    struct parcel *parcel = find(bundle, chunk->slot);
-    if (parcel && parcel->bytes->len == chunk->offset) {
-        parcel->first.unreadable = chunk->unreadable;
-        g_byte_array_append(parcel->bytes, (const void *)(chunk + 1),
-                            envelope->size - sizeof *chunk);
+    struct blob *blob = find(firing, chunk->slot);
+    if (blob && blob->bytes->len == chunk->offset) {
+        blob->first.unreadable = chunk->unreadable;
+        g_byte_array_append(blob->bytes, (const void *)(chunk + 1), envelope->size - sizeof *chunk);
     }
 }
 
 void pending_data_add(struct pending_data *pending, const struct envelope *envelope)
 {
-    struct bundle *bundle = bundle_for(pending, envelope);
+    struct firing *firing = firing_for(pending, envelope);
 
-    if (!bundle) {
-        bundle = g_new(struct bundle, 1);
-        *bundle = (struct bundle){envelope->time_ns, 0, g_array_new(0, 0, sizeof(struct parcel)),
+    if (!firing) {
+        firing = g_new(struct firing, 1);
+        *firing = (struct firing){envelope->time_ns, 0, g_array_new(0, 0, sizeof(struct blob)),
                                   g_array_new(0, 0, sizeof(struct scan))};
-        g_array_set_clear_func(bundle->pending, parcel_clear);
-        g_hash_table_insert(pending->bundles, GUINT_TO_POINTER(envelope->tid), bundle);
+        g_array_set_clear_func(firing->blobs, blob_clear);
+        g_hash_table_insert(pending->firings, GUINT_TO_POINTER(envelope->tid), firing);
     }
     if (envelope->type == RECORD_SCAN)
-        g_array_append_vals(bundle->scans, envelope + 1, 1);
+        g_array_append_vals(firing->scans, envelope + 1, 1);
     else
-        add_chunk(bundle, envelope);
+        add_chunk(firing, envelope);
 }
 
-static bool is_whole(const struct parcel *parcel)
+static bool is_whole(const struct blob *blob)
 {
-    return parcel && parcel->bytes->len == parcel->first.total;
+    return blob && blob->bytes->len == blob->first.total;
 }
 
-static struct contents contents_of(const struct tensor *tensor, const struct parcel *parcel,
+static struct contents contents_of(const struct tensor *tensor, const struct blob *blob,
                                    struct event *event)
 {
     const enum contents_state obstacle = elements_obstacle(tensor);
@@ -124,13 +124,13 @@ static struct contents contents_of(const struct tensor *tensor, const struct par
         return (struct contents){.state = obstacle};
     if (!elements_size(tensor, 1))
         return (struct contents){CONTENTS_COPIED, 1, 0, ""};
-    if (tensor->slot == SLOT_NO_DATA || (parcel && parcel->first.unreadable))
+    if (tensor->slot == SLOT_NO_DATA || (blob && blob->first.unreadable))
         return (struct contents){.state = CONTENTS_UNREADABLE};
     /* The target may have changed a shape between the two reads of it. */
-    if (!is_whole(parcel) || parcel->first.total != elements_size(tensor, parcel->first.edge))
+    if (!is_whole(blob) || blob->first.total != elements_size(tensor, blob->first.edge))
         return (struct contents){.state = CONTENTS_LOST};
-    return (struct contents){CONTENTS_COPIED, parcel->first.edge, parcel->first.total,
-                             event_keep(event, parcel->bytes->data, parcel->first.total)};
+    return (struct contents){CONTENTS_COPIED, blob->first.edge, blob->first.total,
+                             event_keep(event, blob->bytes->data, blob->first.total)};
 }
 
 void pending_data_claim(struct pending_data *pending, const struct envelope *envelope,
@@ -138,14 +138,14 @@ void pending_data_claim(struct pending_data *pending, const struct envelope *env
 {
     if (!filter_wants_elements(pending->filter, event->kind))
         return;
-    const struct bundle *bundle = bundle_for(pending, envelope);
+    const struct firing *firing = firing_for(pending, envelope);
     for (unsigned i = 0; i < event->tensor_count; i++) {
         struct tensor *tensor = &event->tensors[i];
         if (tensor->slot && filter_wants_scans(pending->filter, event->kind))
-            scans_settle(tensor, find_scan(bundle, tensor->slot & ~SLOT_SCAN_ONLY));
+            scans_assign(tensor, find_scan(firing, tensor->slot & ~SLOT_SCAN_ONLY));
         if (tensor->slot && !(tensor->slot & SLOT_SCAN_ONLY) &&
             filter_wants_values(pending->filter, event->kind))
-            tensor->contents = contents_of(tensor, find(bundle, tensor->slot), event);
+            tensor->contents = contents_of(tensor, find(firing, tensor->slot), event);
         tensor->slot = 0;
     }
     if (envelope->type == RECORD_PACKET && filter_wants_scans(pending->filter, event->kind))
@@ -155,26 +155,26 @@ void pending_data_claim(struct pending_data *pending, const struct envelope *env
 const char *pending_data_claim_text(struct pending_data *pending, const struct envelope *envelope,
                                     uint32_t slot, struct event *event)
 {
-    const struct parcel *parcel = find(bundle_for(pending, envelope), slot);
+    const struct blob *blob = find(firing_for(pending, envelope), slot);
 
-    if (is_whole(parcel))
-        return event_keep(event, parcel->bytes->data, parcel->bytes->len);
+    if (is_whole(blob))
+        return event_keep(event, blob->bytes->data, blob->bytes->len);
     event->cut |= filter_wants_texts(pending->filter, event->kind);
     return NULL;
 }
 
 void pending_data_drop(struct pending_data *pending, uint32_t tid)
 {
-    if (g_hash_table_size(pending->bundles))
-        g_hash_table_remove(pending->bundles, GUINT_TO_POINTER(tid));
+    if (g_hash_table_size(pending->firings))
+        g_hash_table_remove(pending->firings, GUINT_TO_POINTER(tid));
 }
 
-static gboolean is_overdue(G_GNUC_UNUSED void *tid, void *bundle, void *now_ns)
+static gboolean is_overdue(G_GNUC_UNUSED void *tid, void *firing, void *now_ns)
 {
-    return ((struct bundle *)bundle)->time_ns + PATIENCE_NS < *(uint64_t *)now_ns;
+    return ((struct firing *)firing)->time_ns + TIMEOUT_NS < *(uint64_t *)now_ns;
 }
 
 void pending_data_expire(struct pending_data *pending, uint64_t now_ns)
 {
-    g_hash_table_foreach_remove(pending->bundles, is_overdue, &now_ns);
+    g_hash_table_foreach_remove(pending->firings, is_overdue, &now_ns);
 }

@@ -1,5 +1,5 @@
-/* The contents that BPF has sent for events whose records are yet to come: see
- * bpf/common/contents.h. */
+/* Holds the tensor contents, texts and scans that BPF sends ahead of an event's record, until that
+ * record comes: see bpf/common/contents.h. */
 #pragma once
 
 #include "event/event.h"
@@ -17,11 +17,12 @@ void pending_data_add(struct pending_data *pending, const struct envelope *envel
 void pending_data_claim(struct pending_data *pending, const struct envelope *envelope,
                         struct event *event);
 
-/* NULL if it did not arrive; the event is then cut, unless the text was not wanted. */
+/* NULL if the text did not arrive; the event is then marked as cut, unless the text was not
+ * wanted. */
 const char *pending_data_claim_text(struct pending_data *pending, const struct envelope *envelope,
                                     uint32_t slot, struct event *event);
 
 void pending_data_drop(struct pending_data *pending, uint32_t tid);
 
-/* Drops those whose records were lost. */
+/* Drops the data that has waited so long that its record must have been lost. */
 void pending_data_expire(struct pending_data *pending, uint64_t now_ns);

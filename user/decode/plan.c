@@ -20,7 +20,8 @@ void plan_clear(struct plan *plan)
 bool plan_add(struct plan *plan, enum site_group group, uint64_t address, uint64_t semaphore,
               union cookie cookie, GError **error)
 {
-    /* A site with a semaphore is a nop, and one with a condition a jump. */
+    /* A site with a semaphore is a nop, and one with a condition is a jump. The kernel emulates
+     * both. */
     if (!semaphore && !cookie.condition && !instruction_is_emulated(plan->file, address))
         cookie.trap = TRAP_STEPPED;
     const struct site site = {elf_offset_of(plan->file, address, PF_X),
@@ -46,7 +47,7 @@ bool plan_add_point(struct plan *plan, enum site_group group, const struct symbo
 {
     g_auto(FunctionSites) sites = {0};
 
-    /* The first instruction always serves, at the cost of a single step. */
+    /* The first instruction can always be probed, at the cost of a single-step. */
     if (!find_sites(plan, symbol, RESULT_UNUSED, &sites, NULL))
         sites.entry = symbol->address;
     return plan_add(plan, group, sites.entry, 0,

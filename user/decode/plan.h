@@ -5,13 +5,14 @@
 #include "kernel/links.h"
 #include "target/symbols.h"
 
-/* Some sites cost too much unless the process also holds something that needs them. */
+/* Sites are grouped by when they are attached. Some cost too much, unless the process also has
+ * something that needs them. */
 enum site_group {
     SITES_ALWAYS,
-    SITES_BESIDE_PROBES, /* other files with the header's probes */
+    SITES_BESIDE_PROBES, /* if the process has several files with tensortrace.h's probes */
     SITES_BESIDE_ADAPTERS,
     SITES_IN_COMMANDS, /* the process was started by the tracer, or descends from one that was */
-    SITES_BESIDE_OTHER_HEADER, /* libraries built with the first header and with a later one */
+    SITES_BESIDE_OTHER_HEADER, /* if it mixes the first tensortrace.h with a later one */
     SITE_GROUP_COUNT
 };
 
@@ -27,11 +28,11 @@ void plan_clear(struct plan *plan);
 bool plan_add(struct plan *plan, enum site_group group, uint64_t address, uint64_t semaphore,
               union cookie cookie, GError **error);
 
-/* A function's entry, as a moment. */
+/* Probes only a function's entry, which gives an event with no duration. */
 bool plan_add_point(struct plan *plan, enum site_group group, const struct symbol *symbol,
                     uint16_t function, GError **error);
 
-/* Its entry and every exit. Fails for a function that also leaves by a tail call. */
+/* Probes a function's entry and every exit. Fails for one that also leaves by a tail call. */
 bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t function,
                    enum result_need need, GError **error);
 

@@ -10,7 +10,7 @@
 #include "event/format.h"
 
 /* Appends the line that a runtime itself would print, from the event alone. False, with nothing
- * appended, if there is none. `first` until it has once returned true. */
+ * appended, if there is none. `first` is true until a call has returned true. */
 typedef bool native_line(GString *out, const struct event *event, const struct line_style *style,
                          bool first);
 
@@ -20,10 +20,11 @@ struct bridge {
     const char *title;        /* of the runtime, for messages */
     const char *polls_symbol; /* an exported uint64_t that counts those polls */
 
-    /* Whether it gives all that this source of the runtime's adapter would, and for less. */
+    /* Whether the bridge gives all that this source of the runtime's adapter would, at less
+     * cost. */
     bool (*replaces)(const struct source *adapter, const struct selection *selection);
 
-    /* Adds to each of its events what the adapter would have known. */
+    /* Adds to each of the bridge's events what the adapter would have known. */
     void (*complete)(struct event *event);
 };
 
@@ -39,7 +40,8 @@ struct runtime {
     void (*decode)(struct source *source, const struct envelope *envelope, const void *payload,
                    struct event *event);
 
-    /* In place of decode(), for each RECORD_PACKET, which need not be one span or moment. */
+    /* Optional, in place of decode(): takes each RECORD_PACKET, which may hold any number of
+     * events. */
     void (*receive)(struct source *source, const struct envelope *envelope, const void *payload,
                     struct timeline *timeline);
 
@@ -55,5 +57,5 @@ extern const struct runtime *const runtimes[];
 
 const struct runtime *runtime_by_name(const char *name);
 
-/* Each `looks_for`, with commas between. */
+/* Every runtime's `looks_for`, joined with commas. The caller frees it. */
 char *runtimes_looked_for(void);

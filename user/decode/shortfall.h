@@ -1,5 +1,5 @@
-/* The functions of a file that are not traced, or not in full, for one reason. They share one line
- * on standard error, however many they are. */
+/* Counts the functions of a file that are not traced, or not in full, for the same reason. However
+ * many there are, they get one line on standard error. */
 #pragma once
 
 #include "target/elf_file.h"

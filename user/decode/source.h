@@ -6,8 +6,9 @@
 #include "kernel/map_entries.h"
 #include "kernel/programs.h"
 
-/* What a file with the header's probes offers other files, to share its threads' state with them.
- * Libraries that offer different things may not share it, unless the executable offers its own. */
+/* How a file with tensortrace.h's probes shares its per-thread state with other files. Libraries
+ * that do it in different ways may end up with separate states, unless the executable provides
+ * one. */
 enum thread_state { STATE_THREAD_LOCAL = 1, STATE_TABLE = 2, STATE_IN_EXECUTABLE = 4 };
 
 /* One set of probes in one file, shared by every process that maps it, and freed when none does. */
@@ -16,21 +17,21 @@ struct source {
     const struct probe_set *probes;
     const struct runtime *runtime; /* NULL for probes that serve the tracer itself */
     const struct elf_file *file;
-    GPtrArray *names; /* that its events carry: the runtime's, unless recognise() adds others */
+    GPtrArray *names; /* the runtime names that its events carry; recognise() may set them */
     char *version;    /* or NULL */
     char *summary;    /* for `list`: what was found; or NULL */
     uint64_t kinds;   /* that it can give */
     void *state;      /* the probe set's own */
     struct plan plan;
 
-    /* Of a file with the header's probes. */
+    /* Only for a file with the probes of tensortrace.h. */
     enum thread_state thread_state; /* or 0 */
     const struct runtime *bridged;  /* if the file is that runtime's bridge */
-    uint64_t polls_address;         /* in the file, of the bridge's count */
+    uint64_t polls_address;         /* of the bridge's poll counter, in the file */
 };
 
-/* A BPF program, and the way to find its sites. It is shown each mapped file once, on the thread
- * that attaches. */
+/* A BPF program, and the way to find its sites. recognise() is called once for each mapped file, on
+ * the thread that attaches. */
 struct probe_set {
     struct program program;
 
@@ -46,7 +47,8 @@ struct probe_set {
     GDestroyNotify free_state;
 };
 
-/* Whether its probes are on a stock library's functions, and whether they are tensortrace.h's. */
+/* Whether its probes are on a stock library's functions; and whether they are those of
+ * tensortrace.h. */
 bool source_is_adapter(const struct source *source);
 bool source_is_header(const struct source *source);
 

@@ -4,10 +4,11 @@
 #include "decode/open_steps.h"
 #include "event/pipeline_step.h"
 
-/* Far above what the header and the adapters can nest; only a forged stream gets here. */
+/* Far above what tensortrace.h and the adapters can nest; only a forged stream gets here. */
 #define MAX_OPEN_SPANS (8 * TT_MAX_DEPTH)
 
-/* A span that has outlasted all others when a window ends is taken to be this many times longer. */
+/* If the longest span so far is cut off by a window's end, guess that it is this many times
+ * longer. */
 #define CUT_SPAN_GROWTH 4
 
 struct span {
@@ -15,8 +16,8 @@ struct span {
     uint64_t stack, token;
     uint32_t level;
     enum span_promise promise;
-    uint64_t losses;   /* the timeline's, when it was last known to be open */
-    uint64_t spent_ns; /* on probes by its thread, when it was opened */
+    uint64_t losses;   /* the timeline's count of losses, when the span was last known to be open */
+    uint64_t spent_ns; /* its thread's total probe time, when the span was opened */
 };
 
 struct thread {
@@ -34,7 +35,7 @@ struct timeline {
     GPtrArray *spare_events;
     struct event *draft, *loss;
     uint64_t losses;
-    uint64_t spent_ns; /* as the record in hand has it */
+    uint64_t spent_ns; /* the thread's total probe time, from the current record */
     struct window window;
     uint64_t longest_ns;
     struct open_steps *open_steps;
@@ -193,7 +194,7 @@ void timeline_truncate(struct timeline *timeline, const struct place *place)
             continue;
         if (span->level < place->level)
             break;
-        /* The kernel counts the header's losses, but leaves an adapter's lost end to us. */
+        /* BPF counts the lost events of tensortrace.h, but not an adapter's lost end. */
         if (span->stack == ADAPTER_STACK)
             timeline_report_loss(timeline, place->pid, span->event->time_ns, 1);
         drop_span(timeline, thread, i);
@@ -272,7 +273,8 @@ void timeline_close(struct timeline *timeline, const struct place *place, bool d
     const int index = index_of(thread, place);
     g_assert(index >= 0);
     const struct span *span = span_at(thread, index);
-    /* The header counts only its own probes. The kernel counts all, if it saw both ends. */
+    /* tensortrace.h counts only its own probes' time. BPF counts that of all probes, if it saw both
+     * ends. */
     if (span->promise == SPAN_AWAITED && timeline->spent_ns > span->spent_ns)
         span->event->probe_ns = MAX(span->event->probe_ns, timeline->spent_ns - span->spent_ns);
     if (deliver)
@@ -316,7 +318,7 @@ static void end_thread(struct timeline *timeline, struct thread *thread, uint64_
         const struct span *span = span_at(thread, i);
         if (span->event->time_ns > time_ns)
             continue; /* it began after an exec */
-        /* After a loss, the end of one of the header's spans may be among the events counted. */
+        /* After a loss, a span of tensortrace.h may have ended, and been counted as lost. */
         if (span->stack == ADAPTER_STACK ||
             (announced && span->promise == SPAN_AWAITED && span->losses == timeline->losses)) {
             span->event->status = STATUS_UNFINISHED;
@@ -374,7 +376,7 @@ uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t toke
     return earliest_ns;
 }
 
-/* Their ends may pass unseen, so they are neither lost nor unfinished. */
+/* The ends of the open spans may not be seen, so report them as neither lost nor unfinished. */
 static void forget_spans(struct timeline *timeline)
 {
     g_hash_table_remove_all(timeline->threads);

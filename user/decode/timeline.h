@@ -1,11 +1,13 @@
 /* Nests events, by keeping the spans that are open in each thread, and gives them to the stages.
  *
- * A thread has several stacks of spans that know nothing of each other: the one that adapters share
- * in BPF, and one for each copy of the header's state. Here they interleave by start time.
+ * A thread has several independent stacks of spans: one that all adapters share in BPF, and one for
+ * each copy of tensortrace.h's state. The timeline interleaves them by start time.
  *
- * A span:    timeline_open(), fill in the event, timeline_announce();
- *            later timeline_find(), add more, timeline_close().
- * A moment:  timeline_draft(), fill in the event, timeline_emit(). */
+ * For a span, call timeline_open(), fill in the event, and call timeline_announce(). When it ends,
+ * call timeline_find(), add more, and call timeline_close().
+ *
+ * For a moment (an event with no duration), or a span that arrives whole, call timeline_draft(),
+ * fill in the event, and call timeline_emit(). */
 #pragma once
 
 #include "decode/pending_data.h"
@@ -22,17 +24,18 @@ struct place {
 };
 
 enum span_promise {
-    SPAN_GLIMPSED, /* known through an event inside it; its end may pass unseen */
+    SPAN_GLIMPSED, /* known only from an event inside it; its end may never be sent */
     SPAN_AWAITED,  /* its end will be sent */
 };
 
 struct timeline *timeline_new(struct stage *stages, const struct selection *selection);
 void timeline_free(struct timeline *timeline);
 
-/* Before each record: what probes have taken from its thread so far. */
+/* Call it before each record, with the time that probes have taken from the record's thread so
+ * far. */
 void timeline_set_spent(struct timeline *timeline, uint64_t spent_ns);
 
-/* Spans at this level or deeper have ended unseen. */
+/* Drops the spans at this level or deeper, which have ended without our seeing it. */
 void timeline_truncate(struct timeline *timeline, const struct place *place);
 
 /* `token` tells this span from others that take the same place. */
@@ -44,7 +47,7 @@ struct event *timeline_find(struct timeline *timeline, const struct place *place
 /* Ends the span that timeline_find() gave, and delivers it if `deliver`. */
 void timeline_close(struct timeline *timeline, const struct place *place, bool deliver);
 
-/* The event is valid until the next draft. */
+/* Starts an event, which is valid until the next call of this. */
 struct event *timeline_draft(struct timeline *timeline, const struct place *place,
                              uint64_t time_ns);
 void timeline_emit(struct timeline *timeline, struct event *event, uint64_t stack);
@@ -63,21 +66,21 @@ void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time
 void timeline_end_thread(struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time_ns);
 void timeline_end_process(struct timeline *timeline, uint32_t pid, uint64_t time_ns);
 
-/* Forgets an adapter's open spans in a process, or with pid 0 in all, as their ends will pass
- * unseen. Gives the earliest start among them, or UINT64_MAX. */
+/* Forgets the open spans of the adapter whose source id is `token`, in a process or with pid 0 in
+ * all, as their ends will not be seen. Returns the earliest start among them, or UINT64_MAX. */
 uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t token);
 
-/* The probes are gone from here on: forgets all that depends on seeing every event. */
+/* The probes are off from this time on, so forget all state that depends on seeing every event. */
 void timeline_pause(struct timeline *timeline, uint64_t time_ns);
 
 /* Reports the gap before this window, under `pid`. */
 void timeline_resume(struct timeline *timeline, uint32_t pid, const struct window *window);
 
-/* In recent windows. */
+/* The length of the longest span in recent windows, which sets the next window's lead-in. */
 uint64_t timeline_longest_span_ns(const struct timeline *timeline);
 
 /* The contents that BPF has sent ahead of their events. */
 struct pending_data *timeline_pending_data(struct timeline *timeline);
 
-/* All records up to `now_ns` have been read. */
+/* Tells the stages that all records up to `now_ns` have been read. */
 void timeline_watermark(struct timeline *timeline, uint64_t now_ns);

@@ -10,7 +10,7 @@ struct unsupported {
     char *first_path;       /* of the file that was reported */
 };
 
-/* Serves as recognise(), and is always false. Of the runtime's files, only the first one seen gets
- * the error. */
+/* Use it in recognise(); it always returns false. Only the first of the runtime's files to be seen
+ * sets the error. */
 bool unsupported_recognise(struct unsupported *runtime, const struct source *source,
                            GError **error);

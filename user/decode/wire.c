@@ -12,7 +12,7 @@ struct cursor {
 struct field {
     struct tt_wire_field head;
     struct cursor body;
-    uint32_t slot; /* of what it refers to; 0 if its addresses were stale */
+    uint32_t slot; /* of the data that it refers to; 0 if its addresses were stale */
 };
 
 struct decoding {
@@ -20,7 +20,7 @@ struct decoding {
     struct event *event;
     struct tt_step *step;
     bool has_step;
-    const char *engine; /* if it was named outright */
+    const char *engine; /* if an attribute named it */
 };
 
 static const void *skip(struct cursor *cursor, size_t size)
@@ -73,7 +73,8 @@ static bool decode_tensor(struct field *field, struct event *event)
         tensor->device = device;
         event->engine = event_keep(event, device, strcspn(device, ":"));
     }
-    /* With no data, an operation gives only a shape, but a dump is at fault. */
+    /* A null address is normal for an operation, which then gives only a shape. For a dump it is an
+     * error. */
     if (data || event->kind == TT_KIND_TENSOR)
         tensor->slot = data ? field->slot : SLOT_NO_DATA;
     return true;
@@ -206,7 +207,7 @@ bool wire_read_head(struct wire_record *record)
     if (left < sizeof *head)
         return false;
     memcpy(head, record->packet + record->offset, sizeof *head);
-    /* These two stand for an unknown start on a device, and for a bridge's last sweep. */
+    /* 0 stands for an unknown start on a device, and UINT64_MAX for a bridge's last sweep. */
     if (head->start_ns != 0 && head->start_ns != UINT64_MAX)
         head->start_ns -= record->envelope->packet.clock_offset_ns;
     return head->size >= sizeof *head && head->size <= left;

@@ -19,5 +19,6 @@ static inline bool wire_is_timed(const struct tt_wire_record *head)
     return head->kind >= TT_KIND_EXEC && !(head->flags & TT_WIRE_MOMENT);
 }
 
-/* True if it also filled in `step`, which may be NULL. */
+/* Fills in the event. True if the record is a pipeline step, and `step`, unless NULL, is filled in
+ * too. */
 bool wire_decode(const struct wire_record *record, struct event *event, struct tt_step *step);

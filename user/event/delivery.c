@@ -41,7 +41,8 @@ static void end(struct stage *stage, struct event *event)
 static void print_totals(const struct stage *stage)
 {
     const struct delivery *delivery = (const struct delivery *)stage;
-    /* Only a failed write leaves any. Some of them may have reached the file before it failed. */
+    /* Events stay unwritten only after a failed write, though some of them may have reached the
+     * file. */
     const uint64_t unwritten = delivery->sink->unwritten ? *delivery->sink->unwritten : 0;
 
     notice("%" PRIu64 " events, %" PRIu64 " lost", delivery->shown - unwritten,

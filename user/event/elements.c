@@ -36,7 +36,8 @@ static uint32_t widest_edge(const struct tensor *tensor, uint64_t limit)
     return edge;
 }
 
-/* Where the nth element that remains at a narrower edge is among the tensor's present contents. */
+/* The position, in the tensor's present contents, of the nth element that remains at a narrower
+ * edge. */
 static uint64_t present_position(const struct tensor *tensor, uint64_t nth, uint64_t edge)
 {
     uint64_t position = 0, stride = 1;

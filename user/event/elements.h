@@ -1,4 +1,4 @@
-/* The elements in a tensor's contents: how many there are, and what each is worth. */
+/* The elements in a tensor's contents: how many there are, and their values. */
 #pragma once
 
 #include "event/event.h"
@@ -6,7 +6,8 @@
 /* Why the tensor can have no contents; CONTENTS_NONE if it can. */
 enum contents_state elements_obstacle(const struct tensor *tensor);
 
-/* The bytes in its contents at this edge, given no obstacle. */
+/* The size of its contents when each dimension is cut to `edge`. The tensor must have no
+ * obstacle. */
 uint64_t elements_size(const struct tensor *tensor, uint64_t edge);
 
 /* Narrows the contents to at most `limit` elements. Those that do not match the tensor's type and

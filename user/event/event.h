@@ -1,9 +1,8 @@
-/* The one event that every way in yields and every output takes.
+/* The one event type, which every runtime produces and every output takes.
  *
  * Events are reused: event_reset() keeps their memory. A string in one may belong to a library that
- * is about to be forgotten, so it is valid only during the call that is given the event. Whoever
- * needs it for longer copies it, and never takes its address for its identity. It may hold any
- * bytes, so outputs escape it.
+ * is about to be forgotten, so it is valid only during the call that is given the event. Copy it to
+ * keep it, and never compare strings by address. It may hold any bytes, so outputs escape it.
  *
  * What is particular to a kind of event is in its attributes: see keys.h. */
 #pragma once
@@ -44,8 +43,8 @@ struct tensor {
     const char *device;
     int rank;
     bool strided;
-    bool blank;                   /* its memory holds nothing yet, or nothing that is read */
-    bool overwritten;             /* an input that was scanned after an output took its place */
+    bool blank;                   /* its memory is not yet written, or will not be read */
+    bool overwritten;             /* an input that an output overwrote before it was scanned */
     int64_t shape[TT_MAX_RANK];   /* from the outermost dimension */
     int64_t strides[TT_MAX_RANK]; /* in elements, if `strided` */
     struct contents contents;
@@ -88,18 +87,20 @@ struct event {
     bool is_announced;    /* to the stages, as a span that has begun */
     bool inputs_cut;      /* it has more inputs than are listed */
     bool only_fills;      /* it sets memory to a constant, perhaps one that is never used */
-    uint8_t found_inside; /* bits of enum sought: what operations inside this one have made */
+    uint8_t found_inside; /* bits of enum sought: what was already blamed on an inner operation */
     const char *runtime, *name, *engine;
 
     struct tensor *tensors; /* inputs first */
     struct attribute *attributes;
     unsigned tensor_count, attribute_count;
 
-    /* The nearest span open around this one, selected or not. It has no duration yet. For a step it
-     * may be a moment of another thread, and for a launch a span that has been delivered since. */
+    /* The nearest span open around this one, selected or not. It has no duration yet. For a
+     * pipeline step it may be a moment of another thread, and for a launch a span that has been
+     * delivered since. */
     struct event *enclosing;
 
-    /* Of an open span: the time in those that have ended inside it, and in its hidden children. */
+    /* For an open span: the time of the events that have ended inside it, and of the children that
+     * a window hid. */
     uint64_t inner_ns, hidden_ns;
 
     /* Set by selection_admit(). */
@@ -120,7 +121,7 @@ static inline uint64_t event_end_ns(const struct event *event)
     return event->time_ns + event->duration_ns + event->probe_ns;
 }
 
-/* For an event that the tracer makes. Ids rise, and only the thread that reads may take one. */
+/* An id for a new event. Ids increase, and only the thread that reads events may call this. */
 uint64_t event_next_id(void);
 
 struct event *event_new(void);
@@ -130,14 +131,14 @@ void event_reset(struct event *event);
 /* Copies all of the event's strings into it, so that they last until it is reset. */
 void event_own_strings(struct event *event);
 
-/* A new event with what those inside a span need of it: no tensors or enclosing, and of the
- * attributes only `outline_keys`. It owns its strings. */
+/* Makes an outline: a copy of a span with only what the events inside it need. It has no tensors or
+ * `enclosing`, and of the attributes only `outline_keys`. It owns its strings. */
 struct event *event_outline(const struct event *event);
 
 /* A copy, with a NUL after it, that lasts until the event is reset. It is aligned for any type. */
 char *event_keep(struct event *event, const void *bytes, size_t size);
 
-/* The same, for the caller to fill. */
+/* Memory with the same lifetime, for the caller to fill. */
 void *event_allocate(struct event *event, size_t size);
 
 /* These return a pointer that lasts until the next addition. A new tensor is in host memory, with
@@ -152,7 +153,7 @@ int64_t *event_add_ints(struct event *event, const char *key, unsigned count);
 
 void event_remove_attribute(struct event *event, const char *key);
 
-/* Of several with this key the last, so one that the tracer adds overrides the target's. */
+/* The last attribute with this key, so that one which the tracer adds overrides the target's. */
 const struct attribute *event_attribute(const struct event *event, const char *key);
 
 /* NULL unless the attribute exists and is text. */

@@ -1,5 +1,5 @@
-/* A value of -f. output/formats.c lists the general ones, and a runtime may bring one of its own.
- */
+/* An output format, as chosen with -f. output/formats.c lists the general ones, and a runtime may
+ * add its own. */
 #pragma once
 
 #include "event/sink.h"
@@ -18,7 +18,7 @@ struct format {
     struct sink *(*new_sink)(struct stream *stream, const struct format_options *options);
 
     enum totals_format totals; /* how a summary is written under this format */
-    uint64_t only_kinds;       /* if not 0, it can hold no others, and selects these by default */
+    uint64_t only_kinds;       /* if not 0, the only kinds that it can hold, and its default */
     bool is_binary;
     bool is_for_people; /* so a runtime's inner operations may be hidden by default */
 };

@@ -18,7 +18,7 @@
 /* A launch is an exec of component kernel. */
 #define GRID_KEY "grid"
 #define STREAM_KEY "stream"
-#define LAUNCH_ID_KEY "launch_id" /* its device time is to follow */
+#define LAUNCH_ID_KEY "launch_id" /* present if a device time will follow */
 #define DEVICE_NS_KEY "device_ns"
 #define DEVICE_START_KEY "device_start_ns" /* on the monotonic clock */
 #define DEVICE_TIME_KEY "device_time"      /* "missing", if it never came */
@@ -51,13 +51,13 @@
 #define OVERWRITTEN_KEY "overwritten" /* inputs seen only once the output had replaced them */
 
 /* Under --max-overhead: see window.h. */
-#define STANDS_FOR_KEY "stands_for" /* how many events one of a sample counts as */
-#define LEAD_IN_KEY "lead_in_ns"    /* of a span's duration: in events that a lead-in hid */
+#define STANDS_FOR_KEY "stands_for" /* how many events a sampled one counts as */
+#define LEAD_IN_KEY "lead_in_ns"    /* a span's time in children that a lead-in hid */
 #define SCALE_KEY "scale"           /* of the last gap: a factor for all totals */
 
 /* A gap for code that was not examined. */
 #define PROGRAM_KEY "program"
 
-/* The texts that the events inside a span can still read once it is only an outline, as in a
- * capture. */
+/* The text attributes that are kept in a span's outline (see event_outline()) and in a capture, for
+ * the events inside the span to read. */
 static const char *const outline_keys[] = {NODE_KEY};

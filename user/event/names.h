@@ -1,4 +1,4 @@
-/* The names of kinds, components, data types and cache states. The numbers are the header's. */
+/* The names of kinds, components, data types and cache states. The numbers are tensortrace.h's. */
 #pragma once
 
 #include "common/shared.h"
@@ -21,7 +21,7 @@ struct kind_names {
 /* NULL for a kind that this version does not know. */
 const struct kind_names *kind_names(unsigned kind);
 
-/* The JSON names of those in a set that a target can give. Free the result. */
+/* Joins the JSON names of the kinds in a set, leaving out the tracer's own. The caller frees it. */
 char *kinds_join(uint64_t set, const char *separator);
 
 /* NULL for a bit with no name. */

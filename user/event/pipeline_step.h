@@ -13,7 +13,8 @@
 
 #include "event/event.h"
 
-/* The pointers of `step` are the tracer's, and hold as much as its counts say. */
+/* Fills in the event from `step`, whose pointers must be to the tracer's memory, and match its
+ * counts. */
 void step_describe(struct event *event, const struct tt_step *step);
 
 /* An enum tt_step_code, or -1 for an event that is no step. */

@@ -27,7 +27,7 @@ enum scan_state scans_obstacle(const struct tensor *tensor)
     return scan_knows(dtype_by_name(tensor->dtype)) ? SCAN_NONE : SCAN_UNKNOWN_TYPE;
 }
 
-void scans_settle(struct tensor *tensor, const struct scan *sent)
+void scans_assign(struct tensor *tensor, const struct scan *sent)
 {
     if (scans_obstacle(tensor))
         return;

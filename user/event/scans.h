@@ -1,4 +1,4 @@
-/* The scans of tensors for --find: which tensors need one, and what each comes to. */
+/* The scans of tensors for --find: which tensors need one, and the result for each. */
 #pragma once
 
 #include "event/event.h"
@@ -10,9 +10,10 @@ extern const char *const sought_names[];
 bool scans_need(const struct tensor *tensor);
 
 /* Gives the tensor the scan that BPF sent, which may be NULL, or the reason for having none. */
-void scans_settle(struct tensor *tensor, const struct scan *sent);
+void scans_assign(struct tensor *tensor, const struct scan *sent);
 
-/* For an event whose inputs were scanned only as it ended. */
+/* Marks the inputs that share memory with an output, for an event that was scanned only at its
+ * end. */
 void scans_mark_overwritten(struct event *event);
 
 /* Why the tensor cannot be scanned; SCAN_NONE if it can. */

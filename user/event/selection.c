@@ -44,7 +44,7 @@ bool selection_has_runtime(const struct selection *selection, const char *runtim
     for (unsigned i = 0; i < selection->runtimes->len; i++)
         if (g_ascii_strcasecmp(selection->runtimes->pdata[i], runtime) == 0)
             return true;
-    /* Whoever calls this library names the runtime, event by event. */
+    /* Never filter out this library as a whole: its callers name the runtime in each event. */
     return selection->runtimes->len == 0 || strcmp(runtime, "libtensortrace") == 0;
 }
 
@@ -99,7 +99,7 @@ static uint32_t selected_kind(const struct event *event)
     return event->kind == KIND_FINDING ? TT_KIND_EXEC : event->kind;
 }
 
-/* All but the duration and depth, which an open span does not have yet. */
+/* Tests all but the duration and the depth, which an open span does not have yet. */
 static bool matches(const struct selection *selection, struct event *event)
 {
     if (event->match == MATCH_UNKNOWN) {
@@ -178,7 +178,8 @@ static void limit_values(const struct selection *selection, struct event *event)
     }
 }
 
-/* A launch takes as long as the slower of its two sides. */
+/* For --min-time, a launch counts with its time on the host or on the device, whichever is
+ * longer. */
 static uint64_t longest_time(const struct selection *selection, const struct event *event)
 {
     const uint64_t device_ns = selection->filter.min_ns ? event_int(event, DEVICE_NS_KEY, 0) : 0;
@@ -186,7 +187,7 @@ static uint64_t longest_time(const struct selection *selection, const struct eve
     return MAX(event->duration_ns, device_ns);
 }
 
-static bool is_sought(const struct selection *selection, const struct event *finding)
+static bool is_finding_wanted(const struct selection *selection, const struct event *finding)
 {
     const uint64_t sought = selection->filter.find;
 
@@ -200,7 +201,7 @@ bool selection_admit(const struct selection *selection, struct event *event)
 
     if (event->kind > KIND_FINDING)
         return true;
-    if (!(finding ? is_sought(selection, event)
+    if (!(finding ? is_finding_wanted(selection, event)
                   : filter_accepts(&selection->filter, event->kind, event->components,
                                    event->debug_level, longest_time(selection, event))) ||
         !matches(selection, event) ||

@@ -18,12 +18,12 @@ enum { NO_VAR = -1, EVERY_VAR = -2 };
 
 struct selection {
     struct tt_filter filter;
-    uint64_t named_kinds;        /* those asked for by their own word */
+    uint64_t named_kinds;        /* the kinds that -v named one by one */
     GPtrArray *runtimes;         /* empty for all */
     GPtrArray *globs;            /* likewise */
     uint32_t levels;             /* of nesting; 0 for all */
     GPtrArray *shallow_runtimes; /* show only their outermost execs, unless `levels` is set */
-    bool unfinished;             /* probes announce their spans, so that open ones are known */
+    bool unfinished;             /* --unfinished: probes announce each span as it begins */
     bool only_findings;          /* operations are selected to be scanned, and not shown */
     bool windowed;               /* only stretches of time are traced, to limit the cost */
     uint8_t var_forms;           /* 0 if variables are selected by `watched_var` alone */

@@ -33,8 +33,8 @@ struct sink {
     enum flow (*flush)(struct sink *sink);
     bool (*end)(struct sink *sink, GError **error);
     void (*free)(struct sink *sink);
-    uint64_t *unwritten; /* optional: counts the events shown since the last whole write */
-    bool unhurried;      /* nobody waits for each event */
+    uint64_t *unwritten; /* optional: counts the events shown since the last successful write */
+    bool unhurried;      /* nobody reads its output as it comes, so flushes may be rarer */
 };
 
 /* A begin() for sinks that have nothing to do then. */
@@ -43,14 +43,14 @@ void sink_ignore_origin(struct sink *sink, const struct trace_origin *origin);
 /* How many selected events this one stands for: a loss for its count, and a gap for none. */
 uint64_t event_weight(const struct event *event);
 
-/* The start of a sink that owns a stream. */
+/* The first member of a sink that owns a stream. */
 struct stream_sink {
     struct sink sink;
     struct stream *stream;
 };
 
-/* Its other calls flush, close and free the stream, and free the sink. Replace those that must do
- * more. */
+/* By default flush(), end() and free() flush, close and free the stream, and free() also frees the
+ * sink. Replace those that must do more. */
 struct stream_sink stream_sink(struct stream *stream,
                                void (*event)(struct sink *sink, const struct event *event));
 void stream_sink_free(struct sink *sink);

@@ -44,7 +44,7 @@ void stage_begin_enclosing(struct stage *stage, const struct event *event)
     if (!span)
         return;
     stage_begin_enclosing(stage, span);
-    /* A step of a pipeline encloses others, but it is a moment, and has been given. */
+    /* A pipeline step encloses others, but it is a moment, and has already been passed to end(). */
     if (!span->is_announced && span->kind != TT_KIND_REALIZATION)
         stage_begin(stage, span);
 }

@@ -3,18 +3,19 @@
  *   ring ─ decode ─┬─ stage ─ stage ─ ... ─ delivery ─ sink
  *   capture ───────┘
  *
- * One thread makes all calls, in this order. Every stage keeps to it towards the next.
+ * One thread makes all calls. They obey these rules, as must each stage's calls to the next one.
  *
  * 1. begin() announces a span before any event inside it, and after the spans around it. A span
- * with nothing inside may not be announced. A replay may announce a span again, under the same id.
+ *    with nothing inside might not be announced. A replay may announce a span again, under the
+ *    same id.
  * 2. end() gives each event once, when it is whole. A span comes after the events inside it, except
  *    for a launch that waited for its device time. A span that was announced may never end, as when
  *    its end is lost.
- * 3. watermark() says that all that was sent before this time has been given. It never goes back.
- *    Events that a target kept in a batch are sent later than they happened.
+ * 3. watermark() says that everything the targets sent before this time has been given. It never
+ *    goes back. Events that a target kept in a batch are sent later than they happened.
  * 4. reset() says that a process has ended or called exec; with pid 0, that tracing has paused or
  *    ended. A stage passes on or forgets all that it holds for that process. The spans that were
- * still open then follow, as unfinished.
+ *    still open then follow, as unfinished.
  *
  * An event and its strings are valid only during the call. A stage may change an event, add events,
  * and hold one back. It sees every event that was probed, whether or not that will be shown. */
@@ -30,7 +31,8 @@ struct stage {
     void (*watermark)(struct stage *stage, uint64_t time_ns);
     void (*reset)(struct stage *stage, uint32_t pid, uint64_t time_ns);
 
-    /* These are not passed on. The first, optional, prints lines for the end of the run. */
+    /* These are not passed on. print_totals() is optional, and prints lines at the end of the
+     * run. */
     void (*print_totals)(const struct stage *stage);
     void (*free)(struct stage *stage);
 };
@@ -43,5 +45,5 @@ void stage_reset(struct stage *stage, uint32_t pid, uint64_t time_ns);
 /* Whether this stage or a later one has a begin(). If not, announcing spans is wasted work. */
 bool stage_wants_begins(const struct stage *stage);
 
-/* Announces the spans around an event that have not been, from the outermost. */
+/* Announces those of an event's enclosing spans that are not yet announced, from the outermost. */
 void stage_begin_enclosing(struct stage *stage, const struct event *event);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* strcmp() would take a twentieth of a line's time. */
+/* Compares by hand, as strcmp() would take a twentieth of the time to write a line. */
 static bool is_host(const char *device)
 {
     return device[0] == 'c' && device[1] == 'p' && device[2] == 'u' && !device[3];

@@ -1,6 +1,7 @@
 #include "event/window.h"
 
-/* Those around a hidden event may still be shown, and must not get its time or its fault. */
+/* The spans around a hidden event may still be shown. Keep its time out of their self time, and
+ * keep --find from blaming them for what it did. */
 static void hide(const struct selection *selection, struct event *event)
 {
     const bool selected = selection_admit(selection, event);

@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#define MAX_STAINS 256
+#define MAX_RANGES 256
 
 struct range {
     uint32_t pid;
@@ -10,7 +10,7 @@ struct range {
 };
 
 struct bad_ranges {
-    struct range ring[MAX_STAINS];
+    struct range ring[MAX_RANGES];
     uint64_t added;
     enum sought sought;
 };
@@ -31,7 +31,7 @@ void bad_ranges_free(struct bad_ranges *ranges)
 static void add(struct bad_ranges *ranges, struct range range)
 {
     if (range.start < range.end)
-        ranges->ring[ranges->added++ % MAX_STAINS] = range;
+        ranges->ring[ranges->added++ % MAX_RANGES] = range;
 }
 
 static bool overlaps(const struct range *range, uint32_t pid, const struct scan *scan)
@@ -41,7 +41,7 @@ static bool overlaps(const struct range *range, uint32_t pid, const struct scan 
 
 static void wipe(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan)
 {
-    for (unsigned i = 0; i < MIN(ranges->added, MAX_STAINS); i++) {
+    for (unsigned i = 0; i < MIN(ranges->added, MAX_RANGES); i++) {
         const struct range range = ranges->ring[i];
         if (!overlaps(&range, pid, scan))
             continue;
@@ -57,7 +57,7 @@ void bad_ranges_update(struct bad_ranges *ranges, uint32_t pid, const struct sca
 
     if (scan->state != SCAN_DONE)
         return;
-    /* A clean tensor says nothing of the gaps between its elements. */
+    /* A clean tensor that is not dense says nothing of the memory between its elements. */
     if (bad || scan->dense)
         wipe(ranges, pid, scan);
     if (bad)
@@ -66,7 +66,7 @@ void bad_ranges_update(struct bad_ranges *ranges, uint32_t pid, const struct sca
 
 bool bad_ranges_touch(const struct bad_ranges *ranges, uint32_t pid, const struct scan *scan)
 {
-    for (unsigned i = 0; i < MIN(ranges->added, MAX_STAINS); i++)
+    for (unsigned i = 0; i < MIN(ranges->added, MAX_RANGES); i++)
         if (overlaps(&ranges->ring[i], pid, scan))
             return true;
     return false;

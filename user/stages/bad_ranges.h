@@ -1,5 +1,5 @@
-/* The memory in which scans last saw what is sought. It stands in for an input that was overwritten
- * before it could be scanned. Only the latest stains are kept. */
+/* The address ranges in which scans last saw a NaN, or an infinity. They tell what an input held
+ * when an output overwrote it before it could be scanned. Only the latest ranges are kept. */
 #pragma once
 
 #include "common/scan.h"

@@ -1,11 +1,11 @@
-/* The stage that joins launches to the times that their devices measured. Either may come first,
- * from any thread of the process. A launch is passed on without one, and marked, when its process
- * or the trace ends, after 30 seconds, or when too many are waiting. */
+/* The stage that joins kernel launches to the times that their devices measured. Either may come
+ * first, from any thread of the process. A launch is passed on with its time marked as missing when
+ * its process or the trace ends, after 30 seconds, or when too many are waiting. */
 #include "base/clock.h"
 #include "stages/pipeline.h"
 
-#define PATIENCE_NS (30 * NS_PER_SECOND)
-#define MAX_WAITING 16384 /* of each half */
+#define TIMEOUT_NS (30 * NS_PER_SECOND)
+#define MAX_WAITING 16384 /* launches, and likewise times */
 
 struct device_time {
     uint32_t pid;
@@ -15,7 +15,7 @@ struct device_time {
     uint64_t sent_ns;
 };
 
-/* One half of a pair: a launch, or else a time. */
+/* A launch that waits for its device time, or a device time that waits for its launch. */
 struct half {
     struct device_time time; /* of a launch, only the pid, the id and when it was sent */
     struct event *launch;
@@ -63,8 +63,10 @@ static void add_time(struct event *launch, const struct device_time *time)
         event_add_int(launch, DEVICE_START_KEY, (int64_t)time->start_ns)->lengthy = true;
 }
 
-/* Stops waiting for the other half. */
-static void settle(struct launches *launches, struct half *half, const struct device_time *time)
+/* Stops waiting for the other half. A launch is passed on with `time`, which is NULL if it is
+ * missing. */
+static void stop_waiting(struct launches *launches, struct half *half,
+                         const struct device_time *time)
 {
     g_queue_unlink(half->launch ? &launches->held : &launches->early, &half->link);
     if (half->launch) {
@@ -81,13 +83,14 @@ static void add_half(struct launches *launches, const struct device_time *time,
     struct half *half = g_new(struct half, 1);
 
     if (queue->length == MAX_WAITING)
-        settle(launches, queue->head->data, NULL);
+        stop_waiting(launches, queue->head->data, NULL);
     *half = (struct half){*time, launch, {.data = half}};
     g_queue_push_tail_link(queue, &half->link);
     g_hash_table_add(launches->halves, half);
 }
 
-/* Before a launch's time comes, the spans around it may end and its library may be unloaded. */
+/* Moves the event into a new one that owns its strings and outlines of its enclosing spans. Before
+ * the device time comes, those spans may end and the library may be unloaded. */
 static struct event *take_over(struct event *event)
 {
     struct event *launch = event_new();
@@ -115,13 +118,13 @@ static bool hold(struct launches *launches, struct event *event)
                                     .launch_id = id->integer,
                                     .sent_ns = event->time_ns + event->duration_ns};
     struct half *other = g_hash_table_lookup(launches->halves, &key);
-    /* A time from before the launch began is that of an earlier one, which was not selected. */
+    /* A time sent before this launch began belongs to an earlier launch with the same id. */
     const bool joined = other && !other->launch && other->time.sent_ns >= event->time_ns;
 
     if (joined)
         add_time(event, &other->time);
     if (other)
-        settle(launches, other, NULL);
+        stop_waiting(launches, other, NULL);
     if (!joined)
         add_half(launches, &key, take_over(event));
     return !joined;
@@ -133,15 +136,15 @@ static void complete(struct launches *launches, const struct device_time *time)
     const bool joined = other && other->launch;
 
     if (other)
-        settle(launches, other, time);
+        stop_waiting(launches, other, time);
     if (!joined)
         add_half(launches, time, NULL);
 }
 
 static void expire(struct launches *launches, const GQueue *queue, uint64_t now_ns)
 {
-    while (queue->head && ((struct half *)queue->head->data)->time.sent_ns + PATIENCE_NS < now_ns)
-        settle(launches, queue->head->data, NULL);
+    while (queue->head && ((struct half *)queue->head->data)->time.sent_ns + TIMEOUT_NS < now_ns)
+        stop_waiting(launches, queue->head->data, NULL);
 }
 
 static void end(struct stage *stage, struct event *event)
@@ -157,7 +160,7 @@ static void end(struct stage *stage, struct event *event)
         stage_end(stage->next, event);
 }
 
-/* The watermark waits with the oldest launch that is held. */
+/* The watermark is held back to the oldest launch that is still waiting. */
 static void watermark(struct stage *stage, uint64_t time_ns)
 {
     struct launches *launches = (struct launches *)stage;
@@ -178,7 +181,7 @@ static void reset(struct stage *stage, uint32_t pid, uint64_t time_ns)
         struct half *half = link->data;
         next = link->next;
         if (!pid || (half->time.pid == pid && half->time.sent_ns <= time_ns))
-            settle(launches, half, NULL);
+            stop_waiting(launches, half, NULL);
     }
     stage_reset(stage->next, pid, time_ns);
 }

@@ -135,7 +135,7 @@ static struct stage *new_stage(const struct delivery *delivery)
     return &memory->stage;
 }
 
-/* If either an alloc or a free can be shown, it needs all of both, however short. */
+/* If an alloc or a free can be shown, probe all of both, whatever -n and --min-time say. */
 static void add_needs(struct selection *probed)
 {
     if (!selection_wants(probed, TT_KIND_MEMORY, TT_MEMORY, "alloc") &&

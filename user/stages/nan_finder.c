@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define PREDECESSORS_SHOWN 3
-#define PREDECESSORS_KEPT 64 /* as those inside an operation give way to it when it ends */
+#define PREDECESSORS_KEPT 64 /* more than are shown, as an operation replaces its children */
 #define MAX_THREADS 1024
 
 struct predecessor {
@@ -57,7 +57,7 @@ static void forget_since(struct history *history, uint64_t time_ns)
         history->next--;
 }
 
-/* A graph's node is best known by its own name. */
+/* A graph's node is labelled with its own name, not that of its type. */
 static const char *label_of(const struct event *event)
 {
     const char *node = event_text(event, NODE_KEY);
@@ -80,7 +80,7 @@ static bool is_bad(const struct tensor *tensor, enum sought sought)
     return tensor->scan.state == SCAN_DONE && scan_matches(&tensor->scan, sought)->count;
 }
 
-/* The first of the operation's tensors in this role that has what is sought. */
+/* The operation's first tensor in this role that has a NaN, or an infinity, as `sought` says. */
 static const struct tensor *first_bad(const struct nan_finder *finder, const struct event *event,
                                       enum tensor_role role, enum sought sought)
 {
@@ -105,7 +105,7 @@ static void append_tensor_label(GString *out, const struct event *event,
                            tensor->role == TENSOR_IN ? "in" : "out", index);
 }
 
-/* Takes the text out of `text`. The finding's own keys win over the operation's. */
+/* Moves `text` into an attribute, which replaces any that the operation had with this key. */
 static void add_text(struct event *finding, const char *key, GString *text)
 {
     event_remove_attribute(finding, key);
@@ -151,7 +151,7 @@ static void add_surroundings(struct event *finding, struct history *history)
     add_text(finding, AFTER_KEY, text);
 }
 
-static void add_doubts(struct event *finding, const struct event *event)
+static void add_unchecked_inputs(struct event *finding, const struct event *event)
 {
     g_autoptr(GString) unscanned = g_string_new(NULL);
     g_autoptr(GString) overwritten = g_string_new(NULL);
@@ -167,7 +167,8 @@ static void add_doubts(struct event *finding, const struct event *event)
     add_text(finding, OVERWRITTEN_KEY, overwritten);
 }
 
-/* It borrows from the operation, which outlasts its delivery. */
+/* The finding borrows the operation's strings and contents, which last until it has been
+ * delivered. */
 static void start_finding(struct event *finding, const struct event *event, uint64_t id)
 {
     event_reset(finding);
@@ -190,7 +191,8 @@ static void start_finding(struct event *finding, const struct event *event, uint
     event_remove_attribute(finding, BYTES_KEY);
 }
 
-/* Of nested ones the outermost is kept, since its input is the one that the program passed. */
+/* Counts an operation that only passed a bad value on. Of nested ones the outermost is named as the
+ * first, since its input is the one that the program passed. */
 static void note_carrier(struct sought_totals *totals, const struct event *event,
                          const struct tensor *tensor)
 {
@@ -204,8 +206,8 @@ static void note_carrier(struct sought_totals *totals, const struct event *event
     g_strlcpy(totals->first_carrier, text->str, sizeof totals->first_carrier);
 }
 
-/* Only the known bad ranges tell what an overwritten input held, and a gap may have left some
- * unseen. */
+/* Only the bad ranges tell what an overwritten input held, and after a pause some may be
+ * missing. */
 static bool may_have_inherited(const struct nan_finder *finder, const struct event *event)
 {
     for (unsigned i = 0; i < event->tensor_count && finder->interrupted; i++)
@@ -241,7 +243,7 @@ static void judge(struct nan_finder *finder, const struct event *event, enum sou
         span->found_inside |= sought;
     start_finding(finder->finding, event, event_next_id());
     add_culprit(finder->finding, event, output, sought);
-    add_doubts(finder->finding, event);
+    add_unchecked_inputs(finder->finding, event);
     add_surroundings(finder->finding, history);
     totals->findings++;
     stage_end(finder->stage.next, finder->finding);
@@ -260,7 +262,7 @@ static void examine(struct nan_finder *finder, struct event *event)
     forget_since(history, event->time_ns);
     if (selection_admit(selection, event)) {
         scan_totals_add(&finder->totals, event);
-        /* An infinity more often leads to a NaN than the other way. */
+        /* Infinities first: one more often leads to a NaN than the other way round. */
         judge(finder, event, FIND_INF, history);
         judge(finder, event, FIND_NAN, history);
     }

@@ -5,7 +5,7 @@
 
 struct sought_totals {
     uint64_t findings;
-    uint64_t carriers; /* operations that passed on what they were given */
+    uint64_t carriers; /* operations that only passed on a bad value from an input */
     uint64_t first_carrier_ns;
     char first_carrier[128];
 };

@@ -7,7 +7,8 @@
 
 #include <inttypes.h>
 
-/* An outline. It has no memory of its own, since a frame may hold thousands. */
+/* An open span, as an outline. Its strings are in `span_texts`, since a frame may hold
+ * thousands. */
 struct span {
     struct event event;
     struct attribute attributes[G_N_ELEMENTS(outline_keys)];
@@ -18,8 +19,8 @@ struct capture {
     struct frame_file *file;
     GStringChunk *texts; /* of the origin */
     struct frame_order order;
-    unsigned damages_passed; /* before the latest frame that was in its place */
-    const char *disorder;    /* what was wrong with the first that was not */
+    unsigned damages_passed; /* the file's count of damages at the last accepted frame */
+    const char *disorder;    /* what was wrong with the first misplaced frame */
     bool joined;             /* another capture begins before this one's end */
     struct event *event;
     uint64_t events;  /* shown or lost, so far */
@@ -163,7 +164,7 @@ static bool inflates_too_much(const struct capture *capture)
            (size > 2 * FRAME_BYTES && (events != 1 || bytes + FRAME_BYTES < size));
 }
 
-/* False if the frame must not be read. */
+/* Checks that the frame comes next in this capture. False if it must not be read. */
 static bool check_place(struct capture *capture, struct pb_input frame)
 {
     static const char *const disorders[] = {
@@ -286,7 +287,7 @@ static void describe_skipped(struct capture *capture, const struct adjustment *a
     capture->skipped = 0;
 }
 
-/* Takes one step through the file. True if that gave an event. */
+/* Reads one row, or starts the next frame. True if that gave an event. */
 static bool advance(struct capture *capture, const struct adjustment *adjustment)
 {
     struct pb_input frame;
@@ -312,7 +313,7 @@ static bool advance(struct capture *capture, const struct adjustment *adjustment
     return !is_open;
 }
 
-/* A device's clock readings move with the events. */
+/* Shifts a launch's start on the device along with the event, and adds the host's name. */
 static void adjust_attributes(struct capture *capture, const struct adjustment *adjustment)
 {
     struct event *event = capture->event;

@@ -4,7 +4,7 @@
 #include "capture/frame_file.h"
 #include "event/sink.h"
 
-/* How events change on the way out, so that those of several captures can mix. */
+/* How events are changed as they are read, so that those of several captures can be merged. */
 struct adjustment {
     uint64_t shift_ns;
     uint64_t id_factor, id_offset;
@@ -15,7 +15,7 @@ struct adjustment {
 struct capture_facts {
     struct trace_origin origin;
     uint64_t kinds; /* that were selected */
-    bool recorded;  /* by tensortrace, so its origin is like no other */
+    bool recorded;  /* written by tensortrace, so its origin identifies it */
     const struct frame_file *file;
 };
 

@@ -5,7 +5,8 @@
 #include "base/protobuf.h"
 #include "event/event.h"
 
-/* Only what a selection needs to know of a span: its names, kind and components. */
+/* Writes only what a selection needs to know of an enclosing span: its names, kind and
+ * components. */
 void description_put_outline(GString *out, const struct event *event);
 
 void description_put(GString *out, const struct event *event);

@@ -1,3 +1,4 @@
+/* Decodes the descriptions of description.h, which are untrusted. */
 #include "capture/description.h"
 #include "capture/schema.h"
 
@@ -70,7 +71,7 @@ static bool take_integers(const struct pb_field *field, struct event *event,
     return count >= 0;
 }
 
-/* One whose type this version does not know is left out. */
+/* An attribute whose type this version does not know is left out. */
 static bool take_attribute(struct pb_input input, struct event *event)
 {
     struct attribute attribute = {.key = ""};

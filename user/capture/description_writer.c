@@ -1,3 +1,4 @@
+/* Encodes the descriptions of description.h. */
 #include "capture/description.h"
 #include "capture/schema.h"
 

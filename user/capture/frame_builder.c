@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-/* Both caches forget on a collision, which only repeats some bytes for zstd to find. */
+/* A collision evicts an entry from either cache. That only repeats some bytes, which zstd
+ * compresses. */
 #define DESCRIPTION_SLOT_BITS 14
 #define SPAN_SLOTS 1024
 
@@ -54,7 +55,7 @@ void frame_builder_free(struct frame_builder *builder)
     g_free(builder);
 }
 
-/* A word at a time: GLib's hashes go by the byte, and this runs for every event. */
+/* Hashes a word at a time: GLib's hashes go by the byte, and this runs for every event. */
 static unsigned slot_of(const GString *bytes)
 {
     uint64_t hash = bytes->len, word;
@@ -129,7 +130,7 @@ static bool is_too_deep(const struct selection *selection, const struct event *s
     return depth >= selection->levels;
 }
 
-/* Returns the number of the innermost. */
+/* Writes the event's enclosing spans that the frame lacks. Returns the number of the innermost. */
 static uint32_t put_enclosing(struct frame_builder *builder, const struct event *event)
 {
     const struct event *shown[MAX_ENCLOSING];

@@ -3,10 +3,10 @@
 
 #include "event/selection.h"
 
-/* What a full frame leaves for the names of threads. */
+/* The room that a full frame leaves for the names of threads. */
 #define FRAME_NAME_BYTES 4096
 
-/* Of the spans around an event, it keeps those that this selection shows. */
+/* Of the spans around an event, the builder keeps those that this selection shows. */
 struct frame_builder *frame_builder_new(const struct selection *selection);
 void frame_builder_free(struct frame_builder *builder);
 

@@ -13,7 +13,8 @@
 #define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
 #define SIGNATURE_BYTES 4
 
-/* Each may cost a frame's worth of work, so a file full of them is given up. */
+/* Each damaged frame may cost a frame's worth of work, so give up on a file that is full of
+ * them. */
 #define MAX_DAMAGES 100
 #define MAX_WASTED_BYTES (2 * (uint64_t)MAX_FRAME_BYTES)
 

@@ -1,5 +1,4 @@
-/* Reads a capture's zstd frames in turn, from a file or a pipe, stepping over those that are
- * damaged. */
+/* Reads a capture's zstd frames in turn, from a file or a pipe, skipping those that are damaged. */
 #pragma once
 
 #include "base/error.h"
@@ -35,7 +34,7 @@ void frame_file_close(struct frame_file *file);
 /* The next whole frame, decompressed, which lasts until the next call. False if there is none. */
 bool frame_file_next(struct frame_file *file, struct pb_input *frame);
 
-/* Notes that the latest frame made no sense. */
+/* Counts the latest frame as damaged, because its contents are malformed. */
 void frame_file_reject(struct frame_file *file);
 
 bool frame_file_has_more(struct frame_file *file);

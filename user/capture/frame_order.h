@@ -16,10 +16,11 @@ struct frame_order {
     uint64_t wall_ns;    /* of the origin */
     uint64_t capture_id; /* 0 if the frames have no id and no numbers */
     uint64_t next_number;
-    bool counted; /* a frame without `events_before` has none before it */
+    bool counted; /* a frame that lacks `events_before` has no events before it */
 };
 
-/* `counted` is true of what tensortrace wrote. Other writers may leave `events_before` out. */
+/* `counted` is true for captures that tensortrace wrote. Other writers may leave `events_before`
+ * out. */
 void frame_order_init(struct frame_order *order, struct pb_input first, uint64_t wall_ns,
                       bool counted);
 

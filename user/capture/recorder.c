@@ -8,10 +8,10 @@
 
 #include <zstd.h>
 
-/* A second, less the longest waits in the ring and for flush(). */
+/* One second, less the longest that an event can wait in the ring and for flush(). */
 #define FRAME_AGE_NS (700 * NS_PER_MS)
 
-/* The ring is not read meanwhile, and higher levels gain little on columns of times. */
+/* The ring is not read during compression, and higher levels gain little on columns of times. */
 #define COMPRESSION_LEVEL 1
 
 struct recorder {
@@ -65,7 +65,7 @@ static void begin(struct sink *sink, const struct trace_origin *origin)
     write_frame(recorder);
 }
 
-/* In a frame of its own, which keeps its place among the events. */
+/* A runtime gets a frame of its own, so that it keeps its place among the events. */
 static void note_runtime(struct sink *sink, const char *runtime, const char *version,
                          const char *path)
 {

@@ -13,8 +13,9 @@ struct preamble {
 };
 #define CAPTURE_SIGNATURE "T*M\x18\x10\0\0\0tensortrace"
 
-/* Before compression. Only a frame with a single event may exceed the first. The second also
- * bounds its descriptions when each is counted once for every row that uses it. */
+/* Sizes before compression. Only a frame with a single event may exceed FRAME_BYTES.
+ * MAX_FRAME_BYTES also bounds a frame's descriptions when each is counted once for every row that
+ * uses it. */
 #define FRAME_BYTES (1 << 20)
 #define MAX_FRAME_BYTES (256 << 20)
 
@@ -29,7 +30,7 @@ enum frame_field {
     FRAME_EVENTS_BEFORE,
     FRAME_LAST,
     FRAME_DESCRIPTION,
-    FRAME_COLUMNS, /* and on, in the order below */
+    FRAME_COLUMNS, /* the first of ROW_COLUMNS fields, in the order below */
     FRAME_CAPTURE_ID = 32,
     FRAME_NUMBER,
     FRAME_THREAD,
@@ -40,7 +41,7 @@ enum row_column {
     ROW_DESCRIPTION, /* twice its index, plus 1 for an open span */
     ROW_ENCLOSING,   /* 1 for the latest open span, 2 for the one before; 0 for none */
     ROW_DURATION,
-    ROW_START, /* this and the rest: the difference from the row before, here from its end */
+    ROW_START, /* from here on, differences from the previous row; for this one, from its end */
     ROW_ID,
     ROW_PID,
     ROW_TID,

@@ -15,7 +15,7 @@
 
 #define IDLE_SECONDS 10
 
-/* The ring is not read meanwhile. */
+/* The limit for one run, during which the ring is not read. */
 #define MAX_RUN_NS (10 * NS_PER_MS)
 
 struct client {

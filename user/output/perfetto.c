@@ -17,7 +17,7 @@ struct perfetto {
     struct thread_names *names; /* NULL unless the trace is live */
 };
 
-/* A track event that is being written. */
+/* A TrackEvent message that is being written. */
 struct mark {
     size_t packet, body;
 };
@@ -112,7 +112,8 @@ static void put_on_track(GString *out, const struct event *event, uint64_t track
         end_mark(out, begin_mark(out, SLICE_END, track, MAX(event_end_ns(event), begin_ns)));
 }
 
-/* Where only its length is known, the work is drawn as early as it could have run, and says so. */
+/* If the device gave no start time, the work is drawn as early as it could have run, and marked as
+ * estimated. */
 static void put_device_work(struct perfetto *perfetto, const struct event *event)
 {
     GString *out = perfetto->base.stream->buffer;

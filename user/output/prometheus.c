@@ -28,7 +28,7 @@ static void append_label(GString *labels, const char *name, const char *text)
     g_autoptr(GString) plain = g_string_new(text);
     g_autoptr(GString) value = g_string_new(NULL);
 
-    /* Or a name that spells an escape would repeat the series of the name that needs it. */
+    /* Escape a literal \x, or two different names could get the same label. */
     g_string_replace(plain, "\\x", "\\x5cx", 0);
     text_append_escaped(value, plain->str);
     g_string_replace(value, "\\", "\\\\", 0);
@@ -132,7 +132,7 @@ static void append_memory(GString *out, const GPtrArray *pools)
 
 void totals_append_metrics(GString *out, struct totals *totals)
 {
-    /* Prometheus would take a counter that falls for a restart. */
+    /* Counters must never fall, as Prometheus would take that for a restart. */
     tally_publish(totals->tally);
     append_operations(out, totals->tally);
     append_memory(out, totals->pools.all);

@@ -1,4 +1,4 @@
-/* A totals in Prometheus's text format. */
+/* Totals in Prometheus's text format. */
 #pragma once
 
 #include "analysis/totals.h"

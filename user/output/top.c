@@ -33,7 +33,7 @@ struct top {
     int real_stderr; /* while the screen is in use, or -1 */
 };
 
-static void start_profile(struct top *top, enum grouping grouping)
+static void start_totals(struct top *top, enum grouping grouping)
 {
     totals_init(&top->totals, grouping, MAX_ROWS);
     top->totals.details = tally_new(BY_SHAPE, MAX_ROWS);
@@ -137,7 +137,7 @@ static void press(struct top *top, int key)
 
     if (request == TOP_ZERO) {
         totals_clear(&top->totals);
-        start_profile(top, grouping);
+        start_totals(top, grouping);
     }
     if (request == TOP_ZERO || request == TOP_UPDATE)
         update(top);
@@ -163,7 +163,7 @@ static enum flow flush(struct sink *sink)
     return FLOW_OPEN;
 }
 
-/* When the trace ends under the user's eyes, its figures stay on the terminal. */
+/* If the trace ends before the user quits, print the summary, so that it stays on the terminal. */
 static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
 {
     struct top *top = (struct top *)sink;
@@ -232,7 +232,7 @@ struct sink *top_new(enum grouping grouping, uint64_t kinds, bool linger, GError
                         .versions = g_tree_new_full(by_name, NULL, g_free, g_free),
                         .screen = screen,
                         .real_stderr = -1};
-    start_profile(top, grouping);
+    start_totals(top, grouping);
     top_view_init(&top->view);
     sigemptyset(&top->terminal_signals);
     sigaddset(&top->terminal_signals, SIGWINCH);

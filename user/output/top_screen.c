@@ -45,7 +45,7 @@ static unsigned figures_that_fit(const struct top_view *view, const GArray *rows
     return figures;
 }
 
-/* What all the details share is said once, in the heading. */
+/* Blanks the columns that all detail rows share, since the heading shows them once. */
 static void blank_shared_keys(GArray *rows, const struct row_key *owner)
 {
     for (unsigned i = 0; i < rows->len && *owner->name; i++) {

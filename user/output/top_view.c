@@ -73,22 +73,22 @@ GArray *top_view_rows(const struct top_view *view, unsigned *cursor)
     return rows;
 }
 
-static void move_cursor(struct top_view *view, int steps)
+static void move_cursor(struct top_view *view, int distance)
 {
     unsigned cursor;
     g_autoptr(GArray) rows = top_view_rows(view, &cursor);
 
-    view->chosen = rows->len
-                       ? row_at(rows, CLAMP((int)cursor + steps, 0, (int)rows->len - 1))->original
-                       : NULL;
+    view->chosen =
+        rows->len ? row_at(rows, CLAMP((int)cursor + distance, 0, (int)rows->len - 1))->original
+                  : NULL;
 }
 
-/* Steps over the share, which sorts as self time does, and over figures that no row has. */
-static void change_order(struct top_view *view, int step)
+/* Skips the share, which sorts as self time does, and the figures that no row has. */
+static void change_order(struct top_view *view, int direction)
 {
     view->chosen = NULL;
-    for (int figure = (int)view->order + step; figure > FIGURE_SHARE && figure < FIGURE_COUNT;
-         figure += step)
+    for (int figure = (int)view->order + direction; figure > FIGURE_SHARE && figure < FIGURE_COUNT;
+         figure += direction)
         for (unsigned i = 0; i < view->rows->len; i++)
             if (!isnan(figure_of(row_at(view->rows, i), figure))) {
                 view->order = figure;
@@ -124,7 +124,7 @@ static void type(struct top_view *view, int key)
         g_string_append_c(filter, (char)key);
 }
 
-static int steps_of(int key, int page)
+static int distance_of(int key, int page)
 {
     switch (key) {
     case KEY_UP:
@@ -148,8 +148,8 @@ static int steps_of(int key, int page)
 
 enum top_request top_view_press(struct top_view *view, int key, int page)
 {
-    if (steps_of(key, page) && (!view->typing || key > UCHAR_MAX)) {
-        move_cursor(view, steps_of(key, page));
+    if (distance_of(key, page) && (!view->typing || key > UCHAR_MAX)) {
+        move_cursor(view, distance_of(key, page));
     } else if (view->typing) {
         type(view, key);
     } else if (key == KEY_LEFT || key == '<' || key == KEY_RIGHT || key == '>') {

@@ -1,4 +1,4 @@
-/* What top shows: a snapshot of a totals, and the user's sorting, filter and place in it. */
+/* What top shows: a snapshot of the totals, and the user's sorting, filter and cursor. */
 #pragma once
 
 #include "output/totals_text.h"

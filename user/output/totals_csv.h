@@ -1,4 +1,4 @@
-/* A totals's rows as CSV, with the keys of JSON for a heading. */
+/* The rows of a summary as CSV, with the JSON keys as the heading. */
 #pragma once
 
 #include "analysis/totals.h"

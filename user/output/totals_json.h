@@ -1,4 +1,4 @@
-/* A totals as one JSON object on one line. */
+/* Totals as one JSON object on one line. */
 #pragma once
 
 #include "analysis/totals.h"

@@ -89,7 +89,7 @@ void table_add_key(struct table *table, const struct row_key *key)
     add_id(table, key->pid);
     add_id(table, key->tid);
     text_append_escaped(table_add_cell(table), key->runtime);
-    /* Beside a name it would add little but width. */
+    /* The component is left out beside a name, where it would add little but width. */
     g_string_append(table_add_cell(table), *key->name ? "" : key->component);
 
     GString *name = table_add_cell(table);

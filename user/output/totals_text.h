@@ -1,4 +1,4 @@
-/* A totals as text, for the summary and top. */
+/* Totals as text, for the summary and top. */
 #pragma once
 
 #include "analysis/totals.h"
@@ -24,7 +24,8 @@ enum figure {
 
 const char *figure_title(enum figure figure);
 
-/* NAN where the row has none. The share is in proportion to this, but is no fraction yet. */
+/* NAN where the row has none. For FIGURE_SHARE it is the self time, for the caller to divide by the
+ * whole. */
 double figure_of(const struct row *row, enum figure figure);
 
 /* The columns that say what a row stands for, and their cells. */

@@ -28,7 +28,8 @@ void verbose_append_operation(GString *out, const struct event *event)
     }
 }
 
-/* Sizes read as a shape does. Coordinates would too often read as hexadecimal. */
+/* Sizes are written like a shape, as 2x3. Coordinates get brackets, since 0x3 would look
+ * hexadecimal. */
 static void append_ints(GString *out, const struct attribute *attribute)
 {
     const bool list =

@@ -1,3 +1,4 @@
+/* Picks the subcommand. With none, the arguments are those of a live trace. */
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/words.h"

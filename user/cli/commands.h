@@ -1,5 +1,5 @@
-/* Each takes the arguments after its own name, with the program's in argv[0], and returns the exit
- * status. */
+/* The subcommands. Each takes the arguments after its own name, with the program's in argv[0], and
+ * returns the exit status. */
 #pragma once
 
 int command_trace(int argc, char **argv);

@@ -1,3 +1,4 @@
+/* `tensortrace diff`: compares the totals of two captures. */
 #include "base/stream.h"
 #include "capture/replay.h"
 #include "cli/commands.h"

@@ -1,3 +1,4 @@
+/* `tensortrace doctor`: checks the kernel's features, the rights and each BPF program. */
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "kernel/features.h"

@@ -1,3 +1,4 @@
+/* `tensortrace list`: shows the runtimes and probes in processes or files. */
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"

@@ -1,3 +1,4 @@
+/* The options that choose an output, and the opening of its sink. */
 #include "capture/recorder.h"
 #include "cli/options.h"
 #include "cli/units.h"
@@ -30,7 +31,7 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static void settle(struct output_choice *choice)
+static void finish(struct output_choice *choice)
 {
     if (choice->metrics.size && (choice->mode != OUTPUT_EVENTS || choice->format || choice->path))
         usage_error("--metrics takes the place of other output; drop -f, -o, -s and --by");
@@ -44,7 +45,7 @@ static void settle(struct output_choice *choice)
         usage_error("record needs a file to write; give -o FILE");
 }
 
-/* The default is NULL, so that naming it conflicts with nothing. */
+/* The default format is returned as NULL, so that naming it conflicts with no other option. */
 static const struct format *find_format(const char *word, GError **error)
 {
     const int index = words_find(word, formats_names(), "format", error);
@@ -80,7 +81,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
         parse_count(text, 1, INT64_MAX, &choice->count, &error);
         break;
     case ARGP_KEY_SUCCESS:
-        settle(choice);
+        finish(choice);
         break;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -1,3 +1,4 @@
+/* `tensortrace report`: replays captures into any output. */
 #include "base/clock.h"
 #include "base/stream.h"
 #include "capture/replay.h"
@@ -97,7 +98,7 @@ static void refuse_to_overwrite(const char *const *paths, const char *output)
             usage_error("%s is a capture that is being read; give -o another file", output);
 }
 
-/* Not if lines go to the terminal, or to a pager that may have it. */
+/* Progress is not shown if lines go to the terminal, or to a pipe that may lead to a pager. */
 static bool may_show_progress(const struct output_choice *output)
 {
     return output->mode != OUTPUT_EVENTS || output->path || is_regular_file(STDOUT_FILENO);

@@ -1,3 +1,4 @@
+/* The options that choose which events are shown. */
 #include "cli/component_list.h"
 #include "cli/options.h"
 #include "cli/units.h"
@@ -67,8 +68,8 @@ static void add_glob(GPtrArray *globs, const char *start, const char *end)
     g_ptr_array_add(globs, g_strstrip(g_strndup(start, end - start)));
 }
 
-/* A name may have commas of its own. So the whole text is a glob too, and a comma parts nothing
- * inside brackets, as in `gemm<float, 4>`, or after a backslash. */
+/* Splits a list of globs. A name may have commas of its own, so the whole text is a glob too, and a
+ * comma does not split inside brackets, as in `gemm<float, 4>`, or after a backslash. */
 static void add_globs(GPtrArray *globs, const char *text)
 {
     const char *end = text + strlen(text), *start = text;
@@ -112,7 +113,8 @@ static void parse_var(struct selection *selection, const char *text, GError **er
         error_set(error, "'%s' is not a variable's index; give a number, or '*' in quotes", text);
 }
 
-/* argp takes an optional argument only after `=`, but no command or file is named like a count. */
+/* Takes the next argument if it is a count. argp takes an optional argument only after `=`, but no
+ * command or file is named like a count. */
 static const char *take_count(struct argp_state *state)
 {
     const char *next = state->next < state->argc ? state->argv[state->next] : "";
@@ -168,13 +170,13 @@ static void select_for_find(struct selection *selection, bool alone)
 static void finish(struct selection *selection, const struct progress *progress)
 {
     const bool watching = selection->watched_var != NO_VAR;
-    const bool finding = selection->filter.find;
+    const bool has_find = selection->filter.find;
 
-    if (!progress->verbose && (watching || finding))
+    if (!progress->verbose && (watching || has_find))
         verbose_spec_reset(selection);
     if (!progress->verbose)
         apply_environment(selection);
-    if (finding)
+    if (has_find)
         select_for_find(selection, !progress->verbose && !watching &&
                                        selection->filter.kinds == KIND_BIT(TT_KIND_ERROR));
     if (watching) {

@@ -1,3 +1,4 @@
+/* The options that say what to trace, and for how long. */
 #include "base/clock.h"
 #include "cli/options.h"
 #include "cli/units.h"

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "event/selection.h"
 
-/* What a specification starts from, as in ONEDNN_VERBOSE. */
+/* Resets the kinds to those before any word is applied: errors only, as in ONEDNN_VERBOSE. */
 void verbose_spec_reset(struct selection *selection);
 
 /* Applies the words from left to right. */

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-/* Each wake-up may preempt a busy target, so they are rare unless a bridge is awaited. */
+/* Each wake-up may preempt a busy target, so wake rarely, unless we are waiting for a bridge. */
 #define TIDY_MS 90
 #define HANDOVER_POLL_MS 20
 
@@ -88,7 +88,7 @@ int attacher_tidy(struct attacher *attacher)
     attacher->tidied_ns = now_ns;
     for (unsigned i = 0; i < attacher->processes->len; i++) {
         tracee_tidy(process_at(attacher, i), now_ns);
-        awaits_bridge |= process_at(attacher, i)->choice.stage == BRIDGE_CHOICE_AWAITED;
+        awaits_bridge |= process_at(attacher, i)->choice.stage == BRIDGE_CHOICE_STARTING;
     }
     linkage_collect(&attacher->linkage);
     return awaits_bridge ? HANDOVER_POLL_MS : TIDY_MS;
@@ -105,9 +105,9 @@ static void sweep_source(struct linkage *linkage, const struct attachment *attac
     linkage_discard(linkage, own, 0);
 }
 
-/* When any link to a site goes, the kernel clears that site in each process that no remaining link
- * wants. So the tracer links the sites to itself for a moment. A perf event, unlike uprobe_multi,
- * clears its site in an unwanted process at the first trap. */
+/* When any link to a site is removed, the kernel clears that site's breakpoint in every process
+ * that no remaining link covers. So the tracer briefly links the sites to itself. Only uprobe_multi
+ * needs this: a perf event clears an inherited breakpoint at its first trap. */
 void attacher_sweep(struct attacher *attacher)
 {
     g_autoptr(GHashTable) swept = g_hash_table_new(NULL, NULL);

@@ -1,4 +1,4 @@
-/* The processes that have probes, and what is done to all of them at once. */
+/* Keeps the list of traced processes, and attaches, pauses or removes the probes of all of them. */
 #pragma once
 
 #include "session/tracee.h"
@@ -14,11 +14,12 @@ void attacher_free(struct attacher *attacher);
 struct tracee *attacher_add(struct attacher *attacher, pid_t pid);
 void attacher_remove(struct attacher *attacher, struct tracee *process, uint64_t time_ns);
 
-/* Takes the probes off each file that is about to be written, and lets its writer go on. Gives the
- * pids that may still map such a file. */
+/* Takes the probes off each file that is about to be overwritten, and lets its writer go on.
+ * Returns the pids that may still map such a file. */
 GArray *attacher_yield_to_writers(struct attacher *attacher);
 
-/* Gives back what is no longer used. It should be called again within the milliseconds returned. */
+/* Releases the links and files that are no longer used. Returns the milliseconds within which to
+ * call it again. */
 int attacher_tidy(struct attacher *attacher);
 
 /* Before tracing stops: waits for the events that bridges still hold. */
@@ -29,7 +30,7 @@ void attacher_await_bridges(const struct attacher *attacher);
 void attacher_pause(struct attacher *attacher);
 bool attacher_resume(struct attacher *attacher, GError **error);
 
-/* Whether the probes have gone, so that attacher_resume() would not wait for that. */
+/* Whether the old probes have been removed, so that attacher_resume() would not wait for them. */
 bool attacher_is_clear(const struct attacher *attacher);
 
 /* Takes the probes out of processes that only inherited them through fork. */

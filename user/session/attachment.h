@@ -1,4 +1,4 @@
-/* A source in one process. */
+/* One source (a set of probes in a file) as it is attached to one process. */
 #pragma once
 
 #include "kernel/links.h"
@@ -7,18 +7,18 @@
 
 struct attachment {
     struct source *source;
-    struct code_file *file; /* which counts it as a user */
+    struct code_file *file; /* counts this attachment among its users */
     pid_t pid;
     struct mapping mapping; /* as last seen, without its path */
     struct link_set links[SITE_GROUP_COUNT];
     bool done[SITE_GROUP_COUNT];
-    bool yields;          /* to another source of the same events */
-    bool relieves;        /* another source, which covers the time before it */
+    bool is_superseded;   /* left unlinked, as another source gives the same events */
+    bool takes_over;      /* a bridge that replaces an adapter, so its late start is no gap */
     bool is_refused;      /* it cannot be traced, and the user has been told */
     bool is_moved;        /* the process runs a copy of its code */
-    uint64_t linked_ns;   /* when its events began, until a gap has led up to that */
+    uint64_t linked_ns;   /* when it was linked; 0 once the gap before that is reported */
     uint64_t untraced_ns; /* since when its events are missed, or 0 */
-    uint64_t unmapped_ns; /* or 0 */
+    uint64_t unmapped_ns; /* when its file was found to be unmapped, or 0 */
 };
 
 static inline struct attachment *attachment_at(const GPtrArray *attachments, unsigned index)
@@ -51,7 +51,7 @@ static inline bool attachment_is_linker(const struct attachment *attachment)
 static inline bool attachment_gives_events(const struct attachment *attachment,
                                            const struct selection *selection)
 {
-    return !attachment->yields && !attachment->is_refused &&
+    return !attachment->is_superseded && !attachment->is_refused &&
            source_is_selected(attachment->source, selection) &&
            attachment->source->plan.sites[SITES_ALWAYS]->len;
 }

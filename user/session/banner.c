@@ -58,11 +58,11 @@ void print_banner(const struct session_options *options, const struct found_runt
 bool fail_as_untraceable(const char *target, const struct catalog *catalog, const char *remedy,
                          GError **error)
 {
-    g_autofree char *sought = runtimes_looked_for();
+    g_autofree char *looked_for = runtimes_looked_for();
 
     if (catalog_has_refusals(catalog))
         return fail(error, "%s", ALREADY_EXPLAINED);
-    return fail(error, "found nothing to trace in %s; looked for %s%s", target, sought, remedy);
+    return fail(error, "found nothing to trace in %s; looked for %s%s", target, looked_for, remedy);
 }
 
 bool require_runtimes(const struct session_options *options, const struct found_runtimes *runtimes,

@@ -3,11 +3,11 @@
 
 #include "session/session.h"
 
-/* The line that says that the probes are live. `child` may be NULL. */
+/* Prints the line that says that the probes are live. `child` may be NULL. */
 void print_banner(const struct session_options *options, const struct found_runtimes *runtimes,
                   const struct selection *selection, const struct child *child);
 
-/* For a target that has no runtime. `remedy` is appended to the message. */
+/* Sets the error for a target that has no runtime. `remedy` is appended to the message. */
 bool fail_as_untraceable(const char *target, const struct catalog *catalog, const char *remedy,
                          GError **error);
 
@@ -15,6 +15,7 @@ bool fail_as_untraceable(const char *target, const struct catalog *catalog, cons
 bool require_runtimes(const struct session_options *options, const struct found_runtimes *runtimes,
                       const struct catalog *catalog, GError **error);
 
-/* For runs whose runtimes are known only at the end. */
+/* Warns of missing runtimes and kinds, for a command or --wait, where that is known only at the
+ * end. */
 void warn_of_absences(const struct session_options *options, const struct found_runtimes *runtimes,
                       const struct catalog *catalog, const struct selection *selection);

@@ -3,25 +3,25 @@
 struct attachment *bridge_choice_forget(struct bridge_choice *choice,
                                         const struct attachment *attachment)
 {
-    if (!attachment->yields && attachment->source != choice->bridge &&
+    if (!attachment->is_superseded && attachment->source != choice->bridge &&
         attachment->source != choice->adapter)
         return NULL;
     struct attachment *bridge = attachment_of(choice->attachments, choice->bridge);
     for (unsigned i = 0; i < choice->attachments->len; i++)
-        attachment_at(choice->attachments, i)->yields = false;
+        attachment_at(choice->attachments, i)->is_superseded = false;
     *choice = (struct bridge_choice){choice->pid, .attachments = choice->attachments};
     return bridge;
 }
 
-/* Every bridge yields until it is chosen, and only the first can be. */
+/* Marks each new bridge as not to be linked until it is chosen. Only the first is a candidate. */
 static void find_bridge(struct bridge_choice *choice)
 {
     for (unsigned i = 0; i < choice->attachments->len; i++) {
         struct attachment *each = attachment_at(choice->attachments, i);
-        if (each->is_refused || each->yields || each->done[SITES_ALWAYS] ||
+        if (each->is_refused || each->is_superseded || each->done[SITES_ALWAYS] ||
             each->source == choice->bridge || !each->source->bridged)
             continue;
-        each->yields = true;
+        each->is_superseded = true;
         if (choice->bridge)
             continue;
         choice->bridge = each->source;
@@ -55,15 +55,16 @@ void bridge_choice_make(struct bridge_choice *choice, const struct selection *se
     if (!adapter || !polls)
         return;
 
-    /* One that is still being loaded cannot answer, if we hold the thread that loads it. */
-    adapter->yields = !adapter->done[SITES_ALWAYS] && polls != POLLS_AT_LOAD &&
-                      bridge_polls_await(&choice->polls) == BRIDGE_READY;
-    bridge->yields = false;
-    bridge->relieves = !adapter->yields;
-    choice->adapter = bridge->relieves ? adapter->source : NULL;
-    choice->stage = bridge->relieves ? BRIDGE_CHOICE_OFFERED : BRIDGE_CHOICE_CHOSEN;
-    reader_post(reader, (struct news){NEWS_BRIDGED, .pid = choice->pid, .source = bridge->source,
-                                      .relieved = choice->adapter});
+    /* Do not wait for a bridge that is still being loaded: we may be holding the thread that loads
+     * it. */
+    adapter->is_superseded = !adapter->done[SITES_ALWAYS] && polls != POLLS_AT_LOAD &&
+                             bridge_polls_await(&choice->polls) == BRIDGE_READY;
+    bridge->is_superseded = false;
+    bridge->takes_over = !adapter->is_superseded;
+    choice->adapter = bridge->takes_over ? adapter->source : NULL;
+    choice->stage = bridge->takes_over ? BRIDGE_CHOICE_OFFERED : BRIDGE_CHOICE_CHOSEN;
+    reader_post(reader, (struct message){MESSAGE_BRIDGED, .pid = choice->pid,
+                                         .source = bridge->source, .replaced = choice->adapter});
 }
 
 static void announce(const struct bridge_choice *choice)
@@ -81,7 +82,7 @@ static void warn_of_delay(const struct bridge_choice *choice, const char *which)
 void bridge_choice_confirm(struct bridge_choice *choice)
 {
     if (choice->stage == BRIDGE_CHOICE_OFFERED) {
-        choice->stage = BRIDGE_CHOICE_AWAITED;
+        choice->stage = BRIDGE_CHOICE_STARTING;
         choice->polls_at_attach = bridge_polls_count(&choice->polls);
     } else if (choice->stage == BRIDGE_CHOICE_CHOSEN) {
         choice->stage = BRIDGE_CHOICE_SERVING;
@@ -98,7 +99,7 @@ struct attachment *bridge_choice_poll(struct bridge_choice *choice)
         return NULL;
     struct attachment *adapter = attachment_of(choice->attachments, choice->adapter);
 
-    adapter->yields = true;
+    adapter->is_superseded = true;
     choice->stage = BRIDGE_CHOICE_SERVING;
     announce(choice);
     return adapter;

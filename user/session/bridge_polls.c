@@ -5,10 +5,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define PATIENCE_NS (2 * NS_PER_SECOND)
+#define TIMEOUT_NS (2 * NS_PER_SECOND)
 #define RETRY_US 2000
 
-/* What to add to an address of the file. */
+/* What to add to an address in the file, to get its address in the process. */
 static uint64_t load_bias(const struct elf_file *file, uint64_t code_start)
 {
     for (unsigned i = 0; i < file->segments->len; i++) {
@@ -41,7 +41,7 @@ bool bridge_has_acted(uint64_t earlier_count, uint64_t count)
 
 enum bridge_state bridge_polls_await(const struct bridge_polls *polls)
 {
-    const uint64_t first = bridge_polls_count(polls), deadline_ns = monotonic_ns() + PATIENCE_NS;
+    const uint64_t first = bridge_polls_count(polls), deadline_ns = monotonic_ns() + TIMEOUT_NS;
 
     for (uint64_t count = first; count; count = bridge_polls_count(polls)) {
         if (bridge_has_acted(first, count))

@@ -1,10 +1,10 @@
-/* Reads a bridge's count of polls from its process. At each poll the bridge reads its gates, acts
- * on them and sends all batches. */
+/* Reads a bridge's poll counter from its process. At each poll the bridge reads its gates (the
+ * semaphores that enable its probes), acts on them and sends all batches. */
 #pragma once
 
 #include "decode/source.h"
 
-#define POLLS_AT_LOAD 1 /* until its constructor has run */
+#define POLLS_AT_LOAD 1 /* the count until the bridge's constructor has run */
 
 struct bridge_polls {
     pid_t pid;
@@ -14,10 +14,11 @@ struct bridge_polls {
 /* `code_start` is where the bridge's code is mapped. */
 struct bridge_polls bridge_polls_in(pid_t pid, const struct source *bridge, uint64_t code_start);
 
-/* 0 if its thread has ended, or stayed in the parent of a fork, or if the count cannot be read. */
+/* 0 if the bridge's thread has ended or was left behind by a fork, or if the count cannot be
+ * read. */
 uint64_t bridge_polls_count(const struct bridge_polls *polls);
 
-/* Whether it has acted on the gates as they were at the earlier count. */
+/* Whether the bridge has acted on the gates as they were when `earlier_count` was read. */
 bool bridge_has_acted(uint64_t earlier_count, uint64_t count);
 
 enum bridge_state {

@@ -2,23 +2,27 @@
 
 #include <math.h>
 
-/* In a real job a trap finds the caches cold and leaves them colder, which no meter sees. */
-#define COLDNESS 1.5
+/* In a real job a trap costs more than we measure: it finds the caches cold, and evicts the job's
+ * data. */
+#define COLD_CACHE_FACTOR 1.5
 
-/* Of the share, what is spent. The rest is for the first window, which is taken on credit. */
+/* The part of the allowed share that is spent. The rest pays for the first window, which runs
+ * before any budget has built up. */
 #define MARGIN 0.8
 
-/* A window may spend what this much time allows, or as much as switching costs. */
+/* A window may spend this much time's budget in advance, or the cost of switching if that is
+ * more. */
 #define ALLOWANCE_NS 2e9
 
-/* A sample runs to its end whatever it costs, so its length is bounded, in allowances. */
+/* A sample runs to its end whatever it costs, so a window's length is capped at this many
+ * allowances. */
 #define LONGEST_PLAN 25
 #define LEAST_SAMPLE_NS 1e7
 #define LEAD_IN_PART 0.3
 #define LEAD_IN_SPANS 1.5
 
 #define LEAST_SPEED 0.02
-#define FADING 0.5
+#define DECAY 0.5
 #define NEGLIGIBLE 0.01
 
 static void add(struct spending *sum, const struct spending *more, double factor)
@@ -31,14 +35,15 @@ static void add(struct spending *sum, const struct spending *more, double factor
     sum->tracer += factor * more->tracer;
 }
 
-/* Any thread may be the one that the job waits for, and the tracer may take a core from it. */
+/* Probe time counts in every thread, as the job may be waiting for any of them. The tracer's time
+ * counts as it may take a core from the job. */
 static double cost_of(const struct spending *spending)
 {
-    return COLDNESS * spending->probes + spending->tracer;
+    return COLD_CACHE_FACTOR * spending->probes + spending->tracer;
 }
 
-/* The CPU time that the same would have taken untraced. Threads that spin while another is in a
- * probe do no work either. */
+/* The CPU time that the same work would have taken untraced. Time that other threads spend spinning
+ * while one is in a probe is left out too. */
 static double work_of(const struct spending *spending)
 {
     const double threads = spending->ticked ? spending->cpu / spending->ticked : 1;
@@ -59,7 +64,7 @@ void budget_init(struct budget *budget, double share, uint64_t now_ns)
                               .phase = PHASE_REST,
                               .window = ENDLESS_WINDOW,
                               .windows = 1};
-    budget->turning_debt = allowance(budget);
+    budget->switch_at_debt = allowance(budget);
 }
 
 static void enter(struct budget *budget, enum phase next)
@@ -104,22 +109,23 @@ void budget_spend(struct budget *budget, const struct spending *spending)
         add(&budget->recent, spending, 1);
     if (!budget->cost) /* the job is still starting */
         budget->stretch = (struct spending){0};
-    /* What a quiet time leaves unspent is not saved up, and says nothing of the busy ones. */
+    /* Budget that a quiet period leaves unspent is not saved up, and its costs do not predict a
+     * busy one's. */
     if (budget->phase == PHASE_REST && budget->debt < 0) {
         budget->debt = 0;
-        budget->turning_debt = allowance(budget);
+        budget->switch_at_debt = allowance(budget);
         budget->recent = (struct spending){0};
     }
 }
 
 uint64_t budget_patience_ns(const struct budget *budget)
 {
-    const double room = budget->turning_debt - budget->debt;
+    const double room = budget->switch_at_debt - budget->debt;
 
     if (budget->phase == PHASE_GAP)
         return (uint64_t)fmax(-room / budget->rate, 0);
-    /* A thread cannot lose time faster than it passes. */
-    return budget->phase == PHASE_REST ? (uint64_t)fmax(room / COLDNESS, 0)
+    /* Debt grows no faster than COLD_CACHE_FACTOR times real time, if one thread is in probes. */
+    return budget->phase == PHASE_REST ? (uint64_t)fmax(room / COLD_CACHE_FACTOR, 0)
                                        : end_of_phase_ns(budget) - budget->now_ns;
 }
 
@@ -127,8 +133,8 @@ void budget_pause(struct budget *budget)
 {
     enter(budget, PHASE_GAP);
     budget->window.gap_ns = budget->now_ns;
-    /* Gaps vary, or windows could keep in step with a job that repeats itself. */
-    budget->turning_debt = -g_random_double_range(0, allowance(budget) / 8);
+    /* Vary the length of gaps, or windows could always fall on the same part of a job's loop. */
+    budget->switch_at_debt = -g_random_double_range(0, allowance(budget) / 8);
 }
 
 static void end_gap(struct budget *budget, uint64_t end_ns)
@@ -145,7 +151,7 @@ static void plan_window(struct budget *budget, double longest_span)
         fmin(fmax(LEAD_IN_PART * length, LEAD_IN_SPANS * longest_span), MAX_LEAD_IN_NS);
     const double sample = fmax(fmax(length - lead_in, lead_in), LEAST_SAMPLE_NS);
     const double pace = work_of(recent) / recent->elapsed;
-    /* This is a forecast. Whatever it misses is left for the next sample. */
+    /* The weight is a forecast. Its error stays in `unsampled`, for the next sample to correct. */
     const double others = (budget->unsampled + pace * lead_in) / (pace * sample);
 
     budget->window.since_ns = budget->now_ns;
@@ -159,8 +165,8 @@ void budget_resume(struct budget *budget, uint64_t longest_span_ns)
     budget->switching = cost_of(&budget->stretch);
     enter(budget, PHASE_LEAD_IN);
     plan_window(budget, (double)longest_span_ns);
-    add(&budget->recent, &budget->recent, -FADING);
-    budget->turning_debt = budget->debt + allowance(budget);
+    add(&budget->recent, &budget->recent, -DECAY);
+    budget->switch_at_debt = budget->debt + allowance(budget);
     budget->windows++;
 }
 

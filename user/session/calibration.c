@@ -22,7 +22,7 @@ static int by_size(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-/* The lower quartile: to take too little out of a duration is the lesser fault. */
+/* Takes the lower quartile, since subtracting too little from durations is better than too much. */
 static uint32_t typical_call_ns(void (*volatile site)(void))
 {
     uint64_t rounds[ROUNDS];
@@ -58,7 +58,8 @@ static bool attach(const struct plan *plan, const struct bpf_object *object, str
 
 static bool probe_self(struct programs *programs, struct link_set *links, GError **error)
 {
-    /* With no span open, this program does as little as an adapter's for a hidden call. */
+    /* With no span open, the catch program does as little as an adapter's does for a filtered-out
+     * call. */
     const struct bpf_object *object = programs_load(programs, &catch_probes.program, error);
     g_autoptr(ElfFile) file =
         object ? elf_file_open(open(OWN_FILE, O_RDONLY | O_CLOEXEC), OWN_FILE, error) : NULL;

@@ -8,14 +8,14 @@
 #include <unistd.h>
 
 #define MAX_SOURCES (UINT16_MAX + 1)
-#define MAX_PLAIN_FILES 4096 /* that are remembered */
+#define MAX_PLAIN_FILES 4096 /* files without sources that are remembered */
 
 struct catalog {
     const struct selection *selection;
     GHashTable *files;      /* by key, those that have sources and are unchanged */
     GPtrArray *open_files;  /* all that have sources */
-    GHashTable *plain_keys; /* of files that have none */
-    struct code_file plain; /* stands for each of those */
+    GHashTable *plain_keys; /* of the files that have no sources */
+    struct code_file plain; /* returned for any such file */
     unsigned refusals;
     uint16_t next_id;
     bool lacks_rights;
@@ -74,7 +74,8 @@ static bool is_of_interest(const struct catalog *catalog, const struct source *s
            selection_has_runtime(catalog->selection, source->runtime->name);
 }
 
-/* Ids are taken in turn, so that a record which outlives its source does not meet a new one. */
+/* Ids are handed out round-robin, so that a late record of a freed source is not taken for a new
+ * one's. */
 static bool assign_id(struct catalog *catalog, struct source *source, GError **error)
 {
     for (unsigned tried = 0; tried < MAX_SOURCES; tried++) {
@@ -135,7 +136,8 @@ static struct code_file *look_up(struct catalog *catalog, const struct stat *sta
                : g_hash_table_lookup(catalog->files, key);
 }
 
-/* Takes the descriptor. The lease comes first, so that it covers all that is read. */
+/* Takes ownership of `fd`. The lease is taken first, so that the file cannot change while it is
+ * read. */
 static struct code_file *examine(struct catalog *catalog, int fd, const char *path, GError **error)
 {
     struct code_file *file = g_new(struct code_file, 1);
@@ -161,7 +163,7 @@ static struct code_file *examine(struct catalog *catalog, int fd, const char *pa
     return &catalog->plain;
 }
 
-/* Opening a device can have effects, so the mapping is looked at before it is opened. */
+/* Opening a device can have side effects, so check that the mapping is a regular file first. */
 static struct code_file *examine_mapping(struct catalog *catalog, pid_t pid,
                                          const struct mapping *mapping)
 {

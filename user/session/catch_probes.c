@@ -1,4 +1,5 @@
-/* Finds the start of C++ catch blocks, where the adapters' spans that threw are closed. */
+/* Probes the start of C++ catch blocks, to close the adapters' spans that an exception has
+ * unwound. */
 #include "session/own_probes.h"
 
 #include "tracer/catch.skel.h"

@@ -33,7 +33,7 @@ uint64_t coverage_note_unload(struct coverage *coverage, uint64_t time_ns)
     const uint64_t since_ns =
         is_missed(&coverage->earlier, time_ns) ? coverage->earlier.time_ns : 0;
 
-    /* The rest of that code is still there, and the gap covers it only up to now. */
+    /* The rest of the unexamined code is still mapped, and the gap covers it only up to now. */
     *coverage = (struct coverage){.latest.time_ns = since_ns ? time_ns : 0};
     return since_ns;
 }

@@ -12,8 +12,8 @@ static bool enter(const struct discovery *discovery, pid_t pid)
     return pid && pid != getpid() && process_table_add(discovery->table, pid);
 }
 
-/* A pid may be reused until it is in the table. So a process that was found is entered first, then
- * checked again, and only then followed. */
+/* A pid may be reused until it is in the process table. So a process that was found is added to the
+ * table first, then checked again, and only then followed. */
 static void confirm(const struct discovery *discovery, pid_t pid, bool belongs, uint64_t since_ns)
 {
     if (belongs)
@@ -38,7 +38,7 @@ static void find_members(struct discovery *discovery, uint64_t since_ns)
             enter(discovery, GPOINTER_TO_INT(each->data)))
             entered = g_list_prepend(entered, each->data);
 
-    /* One that has ended meanwhile is owed its gap. */
+    /* A member that has ended meanwhile is followed all the same, so that its gap is reported. */
     g_autoptr(GHashTable) still = entered ? cgroup_members(discovery->targets->cgroup) : NULL;
     for (const GList *each = entered; each; each = each->next) {
         const pid_t pid = GPOINTER_TO_INT(each->data);
@@ -53,7 +53,7 @@ static bool has_followed_parent(const struct discovery *discovery, pid_t pid)
     return process_table_find(discovery->table, process_status(pid).parent);
 }
 
-/* Each one that is found may have children of its own, from before it was entered. */
+/* Repeats until nothing is new: a process may have forked before it was added to the table. */
 static void find_descendants(const struct discovery *discovery)
 {
     for (bool again = true; again;) {
@@ -108,7 +108,8 @@ static bool shares_a_runtime(const struct tracee *parent, pid_t child)
     return false;
 }
 
-/* A launcher may have the runtime loaded too, and not use it. */
+/* A launcher may have loaded the runtime without using it, so a child with the same runtime counts
+ * too. */
 void discovery_hint_at_children(const struct discovery *discovery)
 {
     const struct targets *targets = discovery->targets;

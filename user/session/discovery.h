@@ -15,12 +15,12 @@ struct discovery {
     bool warned_of_outsiders;
 };
 
-/* For pids or a cgroup. */
+/* Finds the first targets, when they are pids or a cgroup. */
 bool discovery_start(struct discovery *discovery, GError **error);
 
 /* Looks for new members of the cgroup, unless it has just done so. */
 void discovery_poll(struct discovery *discovery);
 
-/* After the first scan: a line for each pid whose children seem to do the work, unless they are
- * followed. */
+/* Call it after the first scan. Prints a hint if a target has children that are not followed, and
+ * that seem to do the work. */
 void discovery_hint_at_children(const struct discovery *discovery);

@@ -16,8 +16,8 @@ struct process {
     uint64_t noticed_ns;
     char program[sizeof((struct process_notice *)NULL)->program];
     bool is_named;
-    bool is_stale;    /* it is to be scanned */
-    bool awaits_scan; /* it has new code, which is a loss only if that scan fails */
+    bool is_stale;    /* it needs a scan */
+    bool awaits_scan; /* it has new code, which needs a gap only if the scan fails */
     bool may_be_dead; /* it was exiting when it was added, so the kernel may never report its end */
     bool has_lost_leader;
 };
@@ -56,12 +56,13 @@ static struct process *find(const struct follower *follower, pid_t pid)
     return g_hash_table_lookup(follower->processes, GINT_TO_POINTER(pid));
 }
 
-/* `process` is NULL for any of them. */
+/* Reports a gap for code that was not examined. `process` is NULL if it could be in any process. */
 static void report_unexamined(const struct follower *follower, const struct process *process,
                               uint64_t since_ns, uint64_t until_ns)
 {
-    struct news gap = {NEWS_GAP, .time_ns = until_ns, .pid = process ? process->tracee->pid : 0,
-                       .since_ns = MIN(MAX(since_ns, follower->began_ns), until_ns)};
+    struct message gap = {MESSAGE_GAP, .time_ns = until_ns,
+                          .pid = process ? process->tracee->pid : 0,
+                          .since_ns = MIN(MAX(since_ns, follower->began_ns), until_ns)};
 
     if (process)
         memcpy(gap.program, process->program, sizeof gap.program);
@@ -80,12 +81,12 @@ static void note_change(struct process *process, uint64_t time_ns, bool is_held)
         process->changed_ns = time_ns;
 }
 
-/* At an exec or an exit. */
+/* Ends the program that the process was running, at an exec or an exit. */
 static void end_image(struct follower *follower, struct process *process, uint64_t time_ns)
 {
     report_unexamined(follower, process, coverage_note_end(&process->coverage, time_ns), time_ns);
-    reader_post(follower->reader,
-                (struct news){NEWS_IMAGE_ENDED, .time_ns = time_ns, .pid = process->tracee->pid});
+    reader_post(follower->reader, (struct message){MESSAGE_IMAGE_ENDED, .time_ns = time_ns,
+                                                   .pid = process->tracee->pid});
 }
 
 static void remove_process(struct follower *follower, struct process *process, uint64_t time_ns)
@@ -134,7 +135,7 @@ void follower_add_command(struct follower *follower, pid_t pid)
 static void take_exec(struct follower *follower, struct process *process,
                       const struct process_notice *notice)
 {
-    if (process->tracee->shares_memory) /* after vfork, it may do nothing else */
+    if (process->tracee->shares_memory) /* between vfork and exec it can have run no runtime */
         process->coverage = (struct coverage){0};
     end_image(follower, process, notice->time_ns);
     tracee_note_exec(process->tracee, notice->by_other_thread, notice->time_ns);
@@ -149,7 +150,7 @@ static void take_unload(struct follower *follower, struct process *process,
     report_unexamined(follower, process, coverage_note_unload(&process->coverage, notice->time_ns),
                       notice->time_ns);
     process->is_stale = true;
-    if (!notice->held && !process->changed_ns) /* code that a JIT freed may have hidden a load */
+    if (!notice->held && !process->changed_ns) /* a JIT freeing code can hide a load */
         process->changed_ns = notice->time_ns;
 }
 
@@ -195,7 +196,8 @@ static void take_notice(struct follower *follower, const struct process_notice *
         end_process(follower, process, notice->time_ns);
 }
 
-/* The table is still right, but any process may have come, gone or changed. */
+/* Catches up after notices were dropped. The table is still right, but any process may have
+ * started, ended or changed. */
 static void recover(struct follower *follower, uint64_t since_ns)
 {
     g_autoptr(GArray) pids = process_table_pids(follower->table);
@@ -277,8 +279,8 @@ static void end_if_dead(struct follower *follower, struct process *process)
     end_process(follower, process, monotonic_ns());
 }
 
-/* The last to change goes first, since processes that come in a burst are alike, and it has the
- * longest to live. */
+/* Newest first: processes that start in a burst are alike, so the newest has the longest left to
+ * run. */
 static int by_latest_notice(const void *first, const void *second)
 {
     const struct process *one = first, *other = second;
@@ -307,7 +309,7 @@ static bool scan_stale(struct follower *follower, GError **error)
     return true;
 }
 
-bool follower_attend(struct follower *follower, GError **error)
+bool follower_update(struct follower *follower, GError **error)
 {
     read_notices(follower);
     if (!scan_stale(follower, error))
@@ -328,7 +330,7 @@ void follower_begin(struct follower *follower, uint64_t time_ns)
     follower->began_ns = time_ns;
     if (process_table_settings(follower->table)->holds_always)
         return;
-    /* The linker's probes were silent until now. */
+    /* The linker's probes reported nothing until now, so scan every process again. */
     g_hash_table_iter_init(&processes, follower->processes);
     while (g_hash_table_iter_next(&processes, NULL, (void **)&process)) {
         process->is_stale = true;

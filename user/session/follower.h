@@ -8,22 +8,22 @@ struct follower *follower_new(struct process_table *table, struct attacher *atta
                               struct reader *reader);
 void follower_free(struct follower *follower);
 
-/* Takes on a process that was just entered in the table. It has been running untraced from
- * `since_ns`, which is 0 if that is no loss. Failing to attach to one that `is_named` by the user
- * ends the trace; for any other that is a warning. */
+/* Starts to follow a process that was just added to the table. It has run untraced since
+ * `since_ns`; pass 0 if that needs no gap. If the user named it (`is_named`), a failure to attach
+ * ends the trace; otherwise it is a warning. */
 void follower_add(struct follower *follower, pid_t pid, uint64_t since_ns, bool is_named);
 
-/* For the command before its exec, while it is still a copy of the tracer. */
+/* Follows the command before its exec, while it is still a copy of the tracer. */
 void follower_add_command(struct follower *follower, pid_t pid);
 
 /* Reads the notices, and brings the probes up to date. Held threads may be released afterwards. */
-bool follower_attend(struct follower *follower, GError **error);
+bool follower_update(struct follower *follower, GError **error);
 
 /* Tracing begins: nothing before this is a gap. */
 void follower_begin(struct follower *follower, uint64_t time_ns);
 
-/* Ends every gap that is open. If `is_early`, the user expected the remaining processes to be
- * traced to their ends, so each gets a gap. */
+/* Ends every gap that is open. `is_early` means that the trace stops before processes that the user
+ * expected it to cover, so each of those gets a gap. */
 void follower_finish(struct follower *follower, bool is_early);
 
 unsigned follower_count(const struct follower *follower);

@@ -19,47 +19,48 @@
     (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACESYSGOOD)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
-/* A function that is to fork may fail before it does. */
+/* The function that was about to fork may fail before it does, so stop following it after this
+ * many. */
 #define MAX_SYSCALL_STOPS 1000
 
 #define WATCHDOG_MS 200
 #define WATCHDOG_RESET_MS 50
 
-/* What is to happen to a thread under ptrace. */
-enum course {
-    COURSE_HOLD, /* at its next stop; a new child's too */
-    COURSE_UNTIL_EXEC,
-    COURSE_THROUGH_CALL, /* + the system call stops so far */
+/* How far a thread under ptrace is to run before it is held. */
+enum goal {
+    GOAL_NEXT_STOP, /* hold it at its next stop; also for a new child */
+    GOAL_EXEC,
+    GOAL_END_OF_CALL, /* plus the number of system call stops so far */
 };
 
 struct holder {
     volatile struct tt_following *settings;
     struct child *command;
     struct ring_buffer *requests;
-    int waiting, naming_program; /* of BPF */
+    int waiting, naming_program; /* descriptors of a BPF map and a BPF program */
     GThread *thread;
-    GHashTable *courses; /* by tid, of every thread under ptrace */
+    GHashTable *goals; /* by tid, of every thread under ptrace */
     GAsyncQueue *started, *held, *released;
     int child_signals, to_caller, from_caller;
     timer_t watchdog;
     _Atomic bool is_ending;
 };
 
-static void set_course(struct holder *holder, pid_t tid, unsigned course)
+static void set_goal(struct holder *holder, pid_t tid, unsigned goal)
 {
-    g_hash_table_insert(holder->courses, GINT_TO_POINTER(tid), GUINT_TO_POINTER(course));
+    g_hash_table_insert(holder->goals, GINT_TO_POINTER(tid), GUINT_TO_POINTER(goal));
 }
 
-/* It continues the tracer, unless it is set again in time. 0 turns it off. */
+/* The watchdog sends the tracer SIGCONT, unless it is set again in time. 0 turns it off. */
 static void set_watchdog(const struct holder *holder, long milliseconds)
 {
     timer_settime(holder->watchdog, 0,
                   &(struct itimerspec){.it_value.tv_nsec = milliseconds * NS_PER_MS}, NULL);
 }
 
-/* The thread is in a probe, so the interrupt disturbs no system call. It must not come once the
- * thread has stopped waiting. */
-static int answer(void *context, void *bytes, G_GNUC_UNUSED size_t size)
+/* Seizes a thread that asked to be held. It is waiting in a probe, so the interrupt disturbs no
+ * system call. A thread that has given up waiting must not be interrupted. */
+static int handle_request(void *context, void *bytes, G_GNUC_UNUSED size_t size)
 {
     struct holder *holder = context;
     const struct hold_request *request = bytes;
@@ -69,8 +70,8 @@ static int answer(void *context, void *bytes, G_GNUC_UNUSED size_t size)
     if (bpf_map_lookup_elem(holder->waiting, &tid, &(bool){0}) == 0 &&
         ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) == 0) {
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-        set_course(holder, tid,
-                   request->site == LINKER_FORK_OR_EXEC ? COURSE_THROUGH_CALL : COURSE_HOLD);
+        set_goal(holder, tid,
+                 request->site == LINKER_FORK_OR_EXEC ? GOAL_END_OF_CALL : GOAL_NEXT_STOP);
     }
     bpf_map_delete_elem(holder->waiting, &tid);
     return 0;
@@ -79,17 +80,18 @@ static int answer(void *context, void *bytes, G_GNUC_UNUSED size_t size)
 static void detach(struct holder *holder, pid_t tid)
 {
     ptrace(PTRACE_DETACH, tid, 0, 0);
-    g_hash_table_remove(holder->courses, GINT_TO_POINTER(tid));
+    g_hash_table_remove(holder->goals, GINT_TO_POINTER(tid));
 }
 
 static void hold(struct holder *holder, pid_t tid)
 {
-    set_course(holder, tid, COURSE_HOLD);
+    set_goal(holder, tid, GOAL_NEXT_STOP);
     g_async_queue_push(holder->held, GINT_TO_POINTER(tid));
     eventfd_write(holder->to_caller, 1);
 }
 
-/* Of a fork, the child; of an exec, the id that the thread had before it took the process's. */
+/* After a fork, the child's id. After an exec, the id that the thread had before it took over the
+ * pid. */
 static pid_t other_thread_of_event(pid_t tid)
 {
     unsigned long other = tid;
@@ -98,25 +100,25 @@ static pid_t other_thread_of_event(pid_t tid)
     return (pid_t)other;
 }
 
-/* The child starts under ptrace. It may stop later than its parent, or have been released already.
- */
+/* A new child starts under ptrace. Its first stop may come after its parent's, or it may already
+ * have been held and released. */
 static void expect_child(struct holder *holder, pid_t child)
 {
     if (waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0)
-        set_course(holder, child, COURSE_HOLD);
+        set_goal(holder, child, GOAL_NEXT_STOP);
 }
 
-static void attend_stop(struct holder *holder, pid_t tid, int status)
+static void handle_stop(struct holder *holder, pid_t tid, int status)
 {
-    const unsigned course =
-        GPOINTER_TO_UINT(g_hash_table_lookup(holder->courses, GINT_TO_POINTER(tid)));
+    const unsigned goal =
+        GPOINTER_TO_UINT(g_hash_table_lookup(holder->goals, GINT_TO_POINTER(tid)));
     const int event = status >> 16, signal = WSTOPSIG(status);
-    const bool in_call = course >= COURSE_THROUGH_CALL;
+    const bool in_call = goal >= GOAL_END_OF_CALL;
 
     if (event == PTRACE_EVENT_EXEC) {
-        g_hash_table_remove(holder->courses, GINT_TO_POINTER(other_thread_of_event(tid)));
+        g_hash_table_remove(holder->goals, GINT_TO_POINTER(other_thread_of_event(tid)));
         hold(holder, tid);
-    } else if (event == PTRACE_EVENT_STOP && course == COURSE_HOLD) {
+    } else if (event == PTRACE_EVENT_STOP && goal == GOAL_NEXT_STOP) {
         hold(holder, tid);
     } else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         ptrace(PTRACE_LISTEN, tid, 0, 0); /* job control: it stays stopped until SIGCONT */
@@ -124,16 +126,16 @@ static void attend_stop(struct holder *holder, pid_t tid, int status)
         expect_child(holder, other_thread_of_event(tid));
         detach(holder, tid);
     } else if (signal == SYSCALL_STOP &&
-               (system_call_ends_fork_or_exec(tid) || course > MAX_SYSCALL_STOPS)) {
+               (system_call_ends_fork_or_exec(tid) || goal > MAX_SYSCALL_STOPS)) {
         detach(holder, tid); /* the call failed, or never came */
     } else {
-        set_course(holder, tid, course + in_call);
+        set_goal(holder, tid, goal + in_call);
         ptrace(in_call ? PTRACE_SYSCALL : PTRACE_CONT, tid, 0,
                event || signal == SYSCALL_STOP ? 0 : signal);
     }
 }
 
-static void attend_children(struct holder *holder)
+static void handle_children(struct holder *holder)
 {
     struct signalfd_siginfo signal;
     int status;
@@ -142,10 +144,10 @@ static void attend_children(struct holder *holder)
         return;
     for (pid_t tid; (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
         if (WIFSTOPPED(status)) {
-            attend_stop(holder, tid, status);
+            handle_stop(holder, tid, status);
             continue;
         }
-        g_hash_table_remove(holder->courses, GINT_TO_POINTER(tid));
+        g_hash_table_remove(holder->goals, GINT_TO_POINTER(tid));
         if (holder->command && tid == holder->command->pid) {
             child_note_end(holder->command, status);
             eventfd_write(holder->to_caller, 1);
@@ -153,20 +155,20 @@ static void attend_children(struct holder *holder)
     }
 }
 
-/* Gives 0 or an errno. */
-static int take_up_post(struct holder *holder)
+/* Tells BPF that this thread is the holder, and seizes the command. Returns 0 or an errno. */
+static int set_up_thread(struct holder *holder)
 {
-    setpriority(PRIO_PROCESS, gettid(), -10); /* where allowed: a waiting thread spins */
+    setpriority(PRIO_PROCESS, gettid(), -10); /* if allowed, since waiting threads spin */
     if (bpf_prog_test_run_opts(holder->naming_program,
                                &(struct bpf_test_run_opts){.sz = sizeof(struct bpf_test_run_opts)}))
         return errno;
     if (!holder->command)
         return 0;
-    set_course(holder, holder->command->pid, COURSE_UNTIL_EXEC);
+    set_goal(holder, holder->command->pid, GOAL_EXEC);
     return ptrace(PTRACE_SEIZE, holder->command->pid, 0, OPTIONS) ? errno : 0;
 }
 
-/* When this thread ends, the kernel releases all that it holds. */
+/* The holder's thread. When it ends, the kernel releases every thread that it holds. */
 static void *serve(void *context)
 {
     struct holder *holder = context;
@@ -174,9 +176,9 @@ static void *serve(void *context)
                                {holder->child_signals, POLLIN, 0},
                                {holder->from_caller, POLLIN, 0}};
 
-    g_async_queue_push(holder->started, GINT_TO_POINTER(take_up_post(holder) + 1));
+    g_async_queue_push(holder->started, GINT_TO_POINTER(set_up_thread(holder) + 1));
     while (!holder->is_ending) {
-        const bool holds_any = g_hash_table_size(holder->courses);
+        const bool holds_any = g_hash_table_size(holder->goals);
         set_watchdog(holder, holds_any ? WATCHDOG_MS : 0);
         poll(sources, G_N_ELEMENTS(sources), holds_any ? WATCHDOG_RESET_MS : -1);
         eventfd_read(holder->from_caller, &(eventfd_t){0});
@@ -184,7 +186,7 @@ static void *serve(void *context)
         for (void *tid; (tid = g_async_queue_try_pop(holder->released));)
             detach(holder, GPOINTER_TO_INT(tid));
         ring_buffer__consume(holder->requests);
-        attend_children(holder);
+        handle_children(holder);
     }
     holder->settings->holder_task = 0;
     return NULL;
@@ -218,21 +220,21 @@ struct holder *holder_new(struct programs *programs, struct process_table *table
     const struct bpf_object *object = programs_load(programs, &processes_program, NULL);
     struct holder *holder = g_new(struct holder, 1);
 
-    *holder = (struct holder){
-        .settings = process_table_settings(table),
-        .command = command,
-        .requests =
-            ring_buffer__new(programs_map_fd(programs, "tt_hold_requests"), answer, holder, NULL),
-        .waiting = programs_map_fd(programs, "tt_waiting"),
-        .naming_program =
-            bpf_program__fd(bpf_object__find_program_by_name(object, "tt_name_holder")),
-        .courses = g_hash_table_new(NULL, NULL),
-        .started = g_async_queue_new(),
-        .held = g_async_queue_new(),
-        .released = g_async_queue_new(),
-        .child_signals = open_child_signals(),
-        .to_caller = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
-        .from_caller = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
+    *holder =
+        (struct holder){.settings = process_table_settings(table),
+                        .command = command,
+                        .requests = ring_buffer__new(programs_map_fd(programs, "tt_hold_requests"),
+                                                     handle_request, holder, NULL),
+                        .waiting = programs_map_fd(programs, "tt_waiting"),
+                        .naming_program = bpf_program__fd(
+                            bpf_object__find_program_by_name(object, "tt_name_holder")),
+                        .goals = g_hash_table_new(NULL, NULL),
+                        .started = g_async_queue_new(),
+                        .held = g_async_queue_new(),
+                        .released = g_async_queue_new(),
+                        .child_signals = open_child_signals(),
+                        .to_caller = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+                        .from_caller = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
     const int cause = start(holder);
     if (!cause)
         return holder;
@@ -253,7 +255,7 @@ void holder_free(struct holder *holder)
         timer_delete(holder->watchdog);
     }
     ring_buffer__free(holder->requests);
-    g_hash_table_unref(holder->courses);
+    g_hash_table_unref(holder->goals);
     g_async_queue_unref(holder->started);
     g_async_queue_unref(holder->held);
     g_async_queue_unref(holder->released);

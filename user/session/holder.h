@@ -29,7 +29,7 @@ void holder_free(struct holder *holder);
 /* Readable when a thread is held, or the command has ended. */
 int holder_fd(const struct holder *holder);
 
-/* The threads that were held since the last call, as an array of pid_t. The notices about them are
- * already there to be read. */
+/* The threads that were held since the last call, as an array of pid_t. The kernel's notices about
+ * them can already be read. */
 GArray *holder_take_held(struct holder *holder);
 void holder_release(struct holder *holder, const GArray *threads);

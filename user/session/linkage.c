@@ -27,7 +27,8 @@ static bool has_closing_links(const struct attachment *attachment)
     return false;
 }
 
-/* An old link beside a new one would double events. A doubled notice of the linker does no harm. */
+/* An old link beside a new one would duplicate events. Duplicate notices from the linker do no
+ * harm. */
 static void await_old_links(const struct linkage *linkage, const struct attachment *attachment)
 {
     if (attachment_is_linker(attachment) || attachment->pid == getpid())
@@ -52,7 +53,7 @@ bool linkage_link(struct linkage *linkage, struct attachment *attachment, enum s
         return false;
     await_old_links(linkage, attachment);
     link_remover_catch_up(linkage->remover);
-    /* While the table has the process, its pid cannot be another's. */
+    /* While the process is in the table, its pid cannot have been reused. */
     if (attachment->pid != getpid() && !process_table_find(linkage->table, attachment->pid))
         return false;
     const int status = links_attach(&attachment->links[group],
@@ -87,9 +88,9 @@ void linkage_report_gap(const struct linkage *linkage, const struct attachment *
 {
     if (attachment_gives_events(attachment, linkage->selection))
         reader_post(linkage->reader,
-                    (struct news){NEWS_GAP, .time_ns = until_ns, .pid = attachment->pid,
-                                  .since_ns = MIN(since_ns, until_ns),
-                                  .source = attachment->source});
+                    (struct message){MESSAGE_GAP, .time_ns = until_ns, .pid = attachment->pid,
+                                     .since_ns = MIN(since_ns, until_ns),
+                                     .source = attachment->source});
 }
 
 void linkage_discard(struct linkage *linkage, struct attachment *attachment, uint64_t time_ns)
@@ -112,7 +113,7 @@ void linkage_collect(struct linkage *linkage)
     for (struct code_file *file; (file = catalog_take_unused(linkage->catalog));) {
         for (unsigned i = 0; i < file->sources->len; i++)
             source_setup_forget(linkage->setup, file->sources->pdata[i]);
-        reader_post(linkage->reader, (struct news){NEWS_FILE_UNUSED, .file = file});
+        reader_post(linkage->reader, (struct message){MESSAGE_FILE_UNUSED, .file = file});
     }
 }
 

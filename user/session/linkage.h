@@ -1,5 +1,5 @@
-/* Links attachments to their processes and takes them off again. A file is let go once the last
- * link to it has gone. */
+/* Creates and removes the BPF links of attachments. A file is released once the last link to it is
+ * gone. */
 #pragma once
 
 #include "kernel/process_table.h"
@@ -21,7 +21,7 @@ struct linkage {
 
 struct attachment *attachment_new(struct source *source, struct code_file *file, pid_t pid);
 
-/* Unless the process has ended, a failure is an error. */
+/* False on failure, which sets the error unless the process has ended. */
 bool linkage_link(struct linkage *linkage, struct attachment *attachment, enum site_group group,
                   GError **error);
 
@@ -31,7 +31,8 @@ void linkage_unlink_group(struct linkage *linkage, struct attachment *attachment
 void linkage_unlink(struct linkage *linkage, struct attachment *attachment);
 void linkage_await(const struct linkage *linkage, const struct attachment *attachment);
 
-/* Unlinks the attachment, and takes it. If it was missing events, that gap ends at `time_ns`. */
+/* Unlinks the attachment, and takes ownership of it. If it has an open gap, that ends at
+ * `time_ns`. */
 void linkage_discard(struct linkage *linkage, struct attachment *attachment, uint64_t time_ns);
 
 void linkage_report_gap(const struct linkage *linkage, const struct attachment *attachment,
@@ -40,5 +41,6 @@ void linkage_report_gap(const struct linkage *linkage, const struct attachment *
 /* Frees the attachments whose links have gone, and the files that nothing uses any more. */
 void linkage_collect(struct linkage *linkage);
 
-/* Waits for the links of the discarded attachments of a file, then collects. */
+/* Waits until the links of a file's discarded attachments are gone, then calls
+ * linkage_collect(). */
 void linkage_await_file(struct linkage *linkage, const struct code_file *file);

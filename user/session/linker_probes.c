@@ -1,9 +1,9 @@
 /* Finds the places at which a process is about to get new code: in the dynamic linker, and for a
  * command also in the C library.
  *
- * The linker calls _dl_debug_state() around each change to the set of libraries. A debugger keeps a
- * breakpoint of its own in that function, and two at one address corrupt each other. So the probes
- * go on the calls of it. */
+ * The linker calls _dl_debug_state() around each change to the set of libraries. A debugger keeps
+ * its own breakpoint in that function, and two breakpoints at one address corrupt each other. So
+ * the probes go on the instructions that call it. */
 #include "arch/byte_patterns.h"
 #include "session/own_probes.h"
 #include "tracer/processes.h"

@@ -13,8 +13,9 @@
 #define TICK_MS 20
 #define LONG_TICK_MS 100
 
-/* A program that passed its test of `enabled`, or reserved a record, is done within this time. */
-#define SETTLE_MS 5
+/* A BPF program that has seen `enabled` set, or has reserved a record, finishes within this
+ * time. */
+#define GRACE_MS 5
 
 struct reader {
     struct ring_buffer *ring;
@@ -30,8 +31,8 @@ struct reader {
     uint64_t flush_due_ns;
     uint64_t records_read;
     GAsyncQueue *inbox;
-    GQueue pending;        /* news that the ring has not caught up with */
-    _Atomic bool has_news; /* in the inbox */
+    GQueue pending;            /* messages that are later than the records read so far */
+    _Atomic bool has_messages; /* in the inbox */
     _Atomic uint64_t work_ns, longest_span_ns;
     uint64_t finished_ns;
     int finishing;
@@ -46,18 +47,18 @@ static void report_losses(struct reader *reader, uint64_t counter, uint64_t time
     reader->losses_reported = counter;
 }
 
-static void report_gap(struct reader *reader, const struct news *news)
+static void report_gap(struct reader *reader, const struct message *message)
 {
-    const struct place place = {.pid = news->pid};
-    struct event *event = timeline_draft(reader->timeline, &place, news->since_ns);
+    const struct place place = {.pid = message->pid};
+    struct event *event = timeline_draft(reader->timeline, &place, message->since_ns);
 
     event->kind = KIND_GAP;
-    event->runtime = news->source ? news->source->names->pdata[0] : "";
-    event->name = news->source ? news->source->file->path : "not examined";
-    if (*news->program)
-        event_add_text(event, PROGRAM_KEY, news->program);
+    event->runtime = message->source ? message->source->names->pdata[0] : "";
+    event->name = message->source ? message->source->file->path : "not examined";
+    if (*message->program)
+        event_add_text(event, PROGRAM_KEY, message->program);
     event->timed = true;
-    event->duration_ns = news->time_ns - news->since_ns;
+    event->duration_ns = message->time_ns - message->since_ns;
     timeline_pass_on(reader->timeline, event);
 }
 
@@ -72,10 +73,10 @@ static void report_unswept(struct reader *reader, pid_t pid, struct unswept unsw
                            uint64_t time_ns)
 {
     if (unswept.bridge)
-        report_gap(reader, &(struct news){.time_ns = time_ns,
-                                          .pid = pid,
-                                          .since_ns = MIN(unswept.since_ns, time_ns),
-                                          .source = unswept.bridge});
+        report_gap(reader, &(struct message){.time_ns = time_ns,
+                                             .pid = pid,
+                                             .since_ns = MIN(unswept.since_ns, time_ns),
+                                             .source = unswept.bridge});
 }
 
 /* Pid 0 is every process, at the end of the trace. */
@@ -88,10 +89,10 @@ static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
     if (pid)
         report_unswept(reader, pid, unswept, time_ns);
     if (batch.source)
-        report_gap(reader, &(struct news){.time_ns = batch.until_ns,
-                                          .pid = pid,
-                                          .since_ns = batch.since_ns,
-                                          .source = batch.source});
+        report_gap(reader, &(struct message){.time_ns = batch.until_ns,
+                                             .pid = pid,
+                                             .since_ns = batch.since_ns,
+                                             .source = batch.source});
 }
 
 static void forget_file(struct reader *reader, struct code_file *file)
@@ -105,31 +106,33 @@ static void forget_file(struct reader *reader, struct code_file *file)
     catalog_free_file(reader->catalog, file);
 }
 
-static void collect_news(struct reader *reader)
+static void collect_messages(struct reader *reader)
 {
-    reader->has_news = false;
-    for (struct news *news; (news = g_async_queue_try_pop(reader->inbox));)
-        g_queue_push_tail(&reader->pending, news);
+    reader->has_messages = false;
+    for (struct message *message; (message = g_async_queue_try_pop(reader->inbox));)
+        g_queue_push_tail(&reader->pending, message);
 }
 
-static void apply_news_before(struct reader *reader, uint64_t time_ns)
+static void apply_messages_before(struct reader *reader, uint64_t time_ns)
 {
-    while (reader->pending.head && ((struct news *)reader->pending.head->data)->time_ns < time_ns) {
-        g_autofree struct news *news = g_queue_pop_head(&reader->pending);
-        if (news->type == NEWS_FOUND)
-            report_found(reader->delivery->sink, news->source);
-        else if (news->type == NEWS_GAP)
-            report_gap(reader, news);
-        else if (news->type == NEWS_BRIDGED)
-            merger_follow(reader->merger, news->pid, news->source, news->relieved, news->time_ns);
-        else if (news->type == NEWS_PAUSED)
-            timeline_pause(reader->timeline, news->time_ns);
-        else if (news->type == NEWS_WINDOW)
-            timeline_resume(reader->timeline, reader->only_pid, &news->window);
-        else if (news->type == NEWS_FILE_UNUSED)
-            forget_file(reader, news->file);
+    while (reader->pending.head &&
+           ((struct message *)reader->pending.head->data)->time_ns < time_ns) {
+        g_autofree struct message *message = g_queue_pop_head(&reader->pending);
+        if (message->type == MESSAGE_FOUND)
+            report_found(reader->delivery->sink, message->source);
+        else if (message->type == MESSAGE_GAP)
+            report_gap(reader, message);
+        else if (message->type == MESSAGE_BRIDGED)
+            merger_follow(reader->merger, message->pid, message->source, message->replaced,
+                          message->time_ns);
+        else if (message->type == MESSAGE_PAUSED)
+            timeline_pause(reader->timeline, message->time_ns);
+        else if (message->type == MESSAGE_WINDOW)
+            timeline_resume(reader->timeline, reader->only_pid, &message->window);
+        else if (message->type == MESSAGE_FILE_UNUSED)
+            forget_file(reader, message->file);
         else
-            end_process(reader, news->pid, news->time_ns);
+            end_process(reader, message->pid, message->time_ns);
     }
 }
 
@@ -142,7 +145,7 @@ static void dispatch(void *context, struct source *source, const struct envelope
     record_decode(reader->timeline, source, envelope);
 }
 
-/* NULL for the end of a span whose file has been freed. */
+/* NULL if the record's file has been freed, as can happen before the end of a span. */
 static struct source *source_of(const struct reader *reader, const struct envelope *envelope)
 {
     static struct source kernel;
@@ -159,15 +162,15 @@ static int read_record(void *context, void *bytes, size_t size)
     const struct envelope *envelope = bytes;
 
     g_assert(size >= sizeof *envelope + envelope->size);
-    if (reader->has_news) /* the record may be of a new window, or of a new bridge */
-        collect_news(reader);
-    apply_news_before(reader, envelope->time_ns);
+    if (reader->has_messages) /* the record may be of a new window, or of a new bridge */
+        collect_messages(reader);
+    apply_messages_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
     struct source *source = source_of(reader, envelope);
     if (source)
         report_unswept(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
                        envelope->time_ns);
-    /* A busy target never lets the ring run empty. */
+    /* Stop now and then to flush, since a busy target never lets the ring run empty. */
     return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
 }
 
@@ -176,20 +179,20 @@ static bool drain(struct reader *reader)
 {
     const uint64_t start_ns = monotonic_ns(), lost = reader->control->lost;
 
-    collect_news(reader);
+    collect_messages(reader);
     reader->flush_due_ns = start_ns + TICK_MS * NS_PER_MS;
     const bool emptied = ring_buffer__consume(reader->ring) >= 0;
     reader->control->records = reader->records_read;
     if (!emptied)
         return false;
     report_losses(reader, lost, start_ns);
-    apply_news_before(reader, start_ns - SETTLE_MS * NS_PER_MS);
-    timeline_watermark(reader->timeline, start_ns - SETTLE_MS * NS_PER_MS);
+    apply_messages_before(reader, start_ns - GRACE_MS * NS_PER_MS);
+    timeline_watermark(reader->timeline, start_ns - GRACE_MS * NS_PER_MS);
     return true;
 }
 
-/* Each wake-up takes a core from a job that uses them all. Windows and --count act on what has been
- * read, so they need it soon. */
+/* Each wake-up takes a core from a job that uses them all, so sleep long where possible. Windows
+ * and --count act on what has been read, so they need the short tick. */
 static int sleep_ms(const struct reader *reader)
 {
     const struct delivery *delivery = reader->delivery;
@@ -220,7 +223,7 @@ void reader_run(struct reader *reader)
         if (drained)
             epoll_wait(reader->wakeups, &wakeup, 1, sleep_ms(reader));
     }
-    apply_news_before(reader, UINT64_MAX);
+    apply_messages_before(reader, UINT64_MAX);
     end_process(reader, 0, reader->finished_ns);
 }
 
@@ -257,26 +260,26 @@ void reader_free(struct reader *reader)
     merger_free(reader->merger);
     last_batches_free(reader->last_batches);
     timeline_free(reader->timeline);
-    collect_news(reader);
+    collect_messages(reader);
     for (const GList *each = reader->pending.head; each; each = each->next)
-        if (((struct news *)each->data)->file)
-            catalog_free_file(reader->catalog, ((struct news *)each->data)->file);
+        if (((struct message *)each->data)->file)
+            catalog_free_file(reader->catalog, ((struct message *)each->data)->file);
     g_queue_clear_full(&reader->pending, g_free);
     g_async_queue_unref(reader->inbox);
     g_free(reader);
 }
 
-void reader_post(struct reader *reader, struct news news)
+void reader_post(struct reader *reader, struct message message)
 {
-    if (!news.time_ns)
-        news.time_ns = monotonic_ns();
-    g_async_queue_push(reader->inbox, g_memdup2(&news, sizeof news));
-    reader->has_news = true;
+    if (!message.time_ns)
+        message.time_ns = monotonic_ns();
+    g_async_queue_push(reader->inbox, g_memdup2(&message, sizeof message));
+    reader->has_messages = true;
 }
 
 void reader_finish(struct reader *reader)
 {
-    g_usleep(SETTLE_MS * G_TIME_SPAN_MILLISECOND);
+    g_usleep(GRACE_MS * G_TIME_SPAN_MILLISECOND);
     reader->finished_ns = monotonic_ns();
     g_atomic_int_set(&reader->finishing, true);
 }

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define CHILD_CHECK_MS 20
-#define PATIENCE_MS 500
+#define REPEATED_SIGNAL_MS 500
 
 struct session {
     const struct session_options *options;
@@ -29,7 +29,7 @@ struct session {
     GThread *reading;          /* NULL until the probes are live */
     int signals;
     int live, stop, written; /* eventfds */
-    bool abandoned;          /* the user wants the tracer gone, whatever its command does */
+    bool abandoned;          /* a signal ended the trace, so do not wait for the command */
     GError *failure;
 };
 
@@ -78,7 +78,8 @@ static void *watch_targets(void *context)
     return NULL;
 }
 
-/* Blocks the signals for every thread to come. The command starts with none blocked. */
+/* Blocks the signals, for all later threads too, and returns a signalfd. The command starts with
+ * none blocked. */
 static int take_over_signals(void)
 {
     sigset_t ending, blocked;
@@ -136,17 +137,17 @@ static void wait_for_the_end(struct session *session)
     }
 }
 
-/* An output may block for ever, and then a further signal gives it up. One that comes at once is
- * only an echo of the first, as from timeout(1), which signals the process and then its group. */
+/* A write to the output may block for ever, so a second signal exits at once. One that follows the
+ * first closely is ignored: timeout(1) signals the process and then its whole group. */
 static void wait_for_output(struct session *session)
 {
     struct pollfd sources[] = {{session->written, POLLIN, 0}, {session->signals, POLLIN, 0}};
-    const uint64_t patient_until_ns = monotonic_ns() + PATIENCE_MS * NS_PER_MS;
+    const uint64_t ignore_until_ns = monotonic_ns() + REPEATED_SIGNAL_MS * NS_PER_MS;
 
     while (poll(sources, G_N_ELEMENTS(sources), -1) < 0 || !sources[0].revents) {
         if (sources[1].revents)
             signal_ends_tracing(session);
-        if (sources[1].revents && monotonic_ns() > patient_until_ns)
+        if (sources[1].revents && monotonic_ns() > ignore_until_ns)
             _exit(EXIT_FAILED);
     }
     g_thread_join(session->reading);
@@ -166,7 +167,7 @@ static void wait_for_command(struct session *session, struct child *child)
         notice("pid %d runs on, untraced", child->pid);
 }
 
-/* Links close side by side, since each waits for the kernel. */
+/* Removes all links in parallel, since each removal waits for the kernel. */
 static void detach(struct session *session)
 {
     struct link_remover *remover = link_remover_new();

@@ -67,7 +67,7 @@ void source_setup_plan(struct source_setup *setup, struct source *source)
     if (state_of(setup, source) != UNSEEN)
         return;
     if (!source_is_adapter(source) || source_is_selected(source, setup->selection)) {
-        if (probes->prepare || source_is_header(source)) /* others often plan no sites */
+        if (probes->prepare || source_is_header(source)) /* the others often need no program */
             programs_preload(setup->programs, &probes->program);
         probes->plan(source, setup->selection, &error);
     }
@@ -88,7 +88,7 @@ static void record_found(struct source_setup *setup, const struct source *source
     }
     if (source_is_selected(source, setup->selection)) {
         found->kinds |= source->kinds;
-        reader_post(setup->reader, (struct news){NEWS_FOUND, .source = source});
+        reader_post(setup->reader, (struct message){MESSAGE_FOUND, .source = source});
     }
 }
 

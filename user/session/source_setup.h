@@ -1,7 +1,8 @@
-/* Gets each source ready to be attached, once however many processes map it: its sites planned,
- * its program loaded and prepared.
+/* Gets each source ready to be attached, once however many processes map it: plans its sites, and
+ * loads and prepares its program.
  *
- * Programs load on another thread. So plan all the sources at hand, and only then confirm each. */
+ * Programs load on another thread. To overlap that work, plan all new sources before confirming
+ * any. */
 #pragma once
 
 #include "session/reader.h"
@@ -21,7 +22,7 @@ void source_setup_plan(struct source_setup *setup, struct source *source);
 /* False if the source cannot be traced. The user has then been told why. */
 bool source_setup_confirm(struct source_setup *setup, struct source *source);
 
-/* Once no link to it is left. */
+/* Call it once the source has no links left. */
 void source_setup_forget(struct source_setup *setup, const struct source *source);
 
 const struct found_runtimes *source_setup_found(const struct source_setup *setup);

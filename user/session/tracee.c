@@ -93,7 +93,8 @@ static int by_size(const void *first, const void *second)
     return (one->code_bytes > other->code_bytes) - (one->code_bytes < other->code_bytes);
 }
 
-/* False if some file could not be looked at. A process that is ending has no mappings. */
+/* Examines every mapped file. False if one could not be opened, or the process is ending and has no
+ * mappings. */
 static bool examine(struct tracee *process, GError **error)
 {
     g_autoptr(GArray) mappings = process_mappings(process->pid, error);
@@ -105,13 +106,13 @@ static bool examine(struct tracee *process, GError **error)
     for (unsigned i = 0; i < process->attachments->len; i++)
         if (!attachment_at(process->attachments, i)->unmapped_ns)
             attachment_at(process->attachments, i)->unmapped_ns = now_ns;
-    /* The programs of the small files then load while the large ones are read. */
+    /* Smallest first, so that the programs of small files load while the large files are read. */
     g_array_sort(mappings, by_size);
     for (unsigned i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
         struct code_file *file =
             catalog_examine_mapping(process->linkage->catalog, process->pid, mapping);
-        /* Devices are mapped like libraries, and the user has been told of missing rights. */
+        /* ENOENT is a mapped device, and the user has been told about EACCES. */
         is_whole &= file || errno == ENOENT || errno == EACCES;
         note_mapping(process, mapping, file, now_ns);
     }
@@ -147,7 +148,7 @@ static bool is_group_needed(const struct tracee *process, enum site_group group)
     }
 }
 
-/* A copy has no probes that the kernel knows of, and may have breakpoints that it does not. */
+/* A copy of the code has no probes that the kernel knows of, but may hold copied breakpoints. */
 static void give_up_moved_code(const struct tracee *process, struct attachment *attachment)
 {
     attachment->is_moved = true;
@@ -160,7 +161,7 @@ static void give_up_moved_code(const struct tracee *process, struct attachment *
 static bool is_due(const struct tracee *process, struct attachment *attachment,
                    enum site_group group)
 {
-    if (attachment->done[group] || attachment->yields || attachment->is_refused ||
+    if (attachment->done[group] || attachment->is_superseded || attachment->is_refused ||
         attachment->is_moved || attachment->unmapped_ns ||
         !attachment->source->plan.sites[group]->len)
         return false;
@@ -169,9 +170,9 @@ static bool is_due(const struct tracee *process, struct attachment *attachment,
     return !attachment->is_moved;
 }
 
-/* Links either the linker's attachments or the others. SITES_ALWAYS comes last, as it starts the
- * events that the others support. */
-static unsigned link_groups(struct tracee *process, bool linker, bool *is_sound, GError **error)
+/* Links either the dynamic linker's attachments or all the others. SITES_ALWAYS comes last: it
+ * starts the events, which need the other groups in place. */
+static unsigned link_groups(struct tracee *process, bool linker, bool *ok, GError **error)
 {
     unsigned count = 0;
 
@@ -185,10 +186,10 @@ static unsigned link_groups(struct tracee *process, bool linker, bool *is_sound,
             count++;
             const bool is_linked =
                 linkage_link(process->linkage, each, group, error && !*error ? error : NULL);
-            *is_sound &= is_linked;
+            *ok &= is_linked;
             if (!is_linked && !each->untraced_ns)
                 each->untraced_ns = monotonic_ns();
-            if (group == SITES_ALWAYS && !each->relieves)
+            if (group == SITES_ALWAYS && !each->takes_over)
                 each->linked_ns = monotonic_ns();
         }
     }
@@ -197,11 +198,11 @@ static unsigned link_groups(struct tracee *process, bool linker, bool *is_sound,
 
 bool tracee_link(struct tracee *process, GError **error)
 {
-    bool is_sound = true;
+    bool ok = true;
 
     if (!process->linkage->paused && !process->shares_memory)
-        link_groups(process, false, &is_sound, error);
-    return is_sound;
+        link_groups(process, false, &ok, error);
+    return ok;
 }
 
 static bool starts_holding_at_unload(const struct tracee *process)
@@ -216,7 +217,8 @@ bool tracee_scan(struct tracee *process, uint64_t *examined_ns, GError **error)
 {
     bool is_whole, is_watched = true;
 
-    /* What was loaded or unloaded before the linker's probes could tell takes another look. */
+    /* Examine again after linking the linker's probes, in case a library came or went before they
+     * were in. */
     do {
         is_whole = examine(process, error && !*error ? error : NULL);
         *examined_ns = monotonic_ns();
@@ -297,12 +299,12 @@ bool tracee_drop_file(struct tracee *process, const struct code_file *file)
 
 void tracee_tidy(struct tracee *process, uint64_t now_ns)
 {
-    struct attachment *relieved = process->choice.stage == BRIDGE_CHOICE_AWAITED
+    struct attachment *replaced = process->choice.stage == BRIDGE_CHOICE_STARTING
                                       ? bridge_choice_poll(&process->choice)
                                       : NULL;
 
-    if (relieved)
-        linkage_unlink(process->linkage, relieved);
+    if (replaced)
+        linkage_unlink(process->linkage, replaced);
     for (unsigned i = process->attachments->len; i-- > 0;) {
         const struct attachment *each = attachment_at(process->attachments, i);
         if (each->unmapped_ns && now_ns > each->unmapped_ns + LINGER_NS && !each->is_moved)

@@ -1,4 +1,4 @@
-/* Keeps the attachments of one process in step with the files that it maps. */
+/* Keeps the attachments of one process up to date with the files that it maps. */
 #pragma once
 
 #include "session/bridge_choice.h"
@@ -17,9 +17,9 @@ struct tracee *tracee_new(struct linkage *linkage, pid_t pid);
 /* Any gaps that are open end at `time_ns`. */
 void tracee_free(struct tracee *process, uint64_t time_ns);
 
-/* Attaches to what is new. `examined_ns` becomes the time by which every mapped file had been
- * opened, or 0 if some could not be. False, with or without an error, if something could not be
- * attached. */
+/* Attaches to newly mapped files. Sets `examined_ns` to the time by which every mapped file had
+ * been opened, or to 0 if some could not be. False, with or without an error, if something could
+ * not be attached. */
 bool tracee_scan(struct tracee *process, uint64_t *examined_ns, GError **error);
 
 /* Attaches to what an earlier scan found. */
@@ -29,19 +29,21 @@ bool tracee_link(struct tracee *process, GError **error);
  * came later. */
 void tracee_report_gaps(struct tracee *process, uint64_t since_ns);
 
-/* Reports the sources that could not be traced up to now. */
+/* Ends at `time_ns`, and reports, the gap of each source that could not be traced. */
 void tracee_end_gaps(struct tracee *process, uint64_t time_ns);
 
-/* Probes belong to a process's first thread, which an exec by another thread replaces. */
+/* The kernel ties probes to a process's first thread, so an exec by another thread loses them
+ * all. */
 void tracee_note_exec(struct tracee *process, bool by_other_thread, uint64_t time_ns);
 
-/* Memory is about to be moved over this range. Returns when any code there has no probes. */
+/* Call it when mremap() is about to replace this range. Returns once any code there has no
+ * probes. */
 void tracee_note_remapping(struct tracee *process, uint64_t start, uint64_t end);
 
 /* Starts to take off the probes of a file. True if the process may still be running it. */
 bool tracee_drop_file(struct tracee *process, const struct code_file *file);
 
-/* Drops the files that have stayed unmapped, the adapter that a bridge has relieved, and the probes
+/* Drops the files that have stayed unmapped, the adapter that a bridge has replaced, and the probes
  * that only those needed. */
 void tracee_tidy(struct tracee *process, uint64_t now_ns);
 

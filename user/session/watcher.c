@@ -14,7 +14,8 @@
  * attaching, so a burst of forks should share one sweep. */
 #define SWEEP_NS (500 * NS_PER_MS)
 
-/* Helpers usually end with their command, so those that outlive it get a line only after this. */
+/* A command's children usually end with it, so wait this long before saying that some have outlived
+ * it. */
 #define ORPHAN_NOTICE_NS (1500 * NS_PER_MS)
 
 struct watcher {
@@ -60,7 +61,8 @@ void watcher_free(struct watcher *watcher)
     g_free(watcher);
 }
 
-/* Each process takes a few descriptors. The command keeps the limit that it would have had. */
+/* Each traced process takes a few descriptors. The command is forked first, and keeps its own
+ * limit. */
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
@@ -90,7 +92,7 @@ static bool find_targets(struct watcher *watcher, GError **error)
 {
     raise_descriptor_limit();
     return (watcher->holder = holder_new(watcher->programs, watcher->table, NULL, error)) &&
-           discovery_start(&watcher->discovery, error) && follower_attend(watcher->follower, error);
+           discovery_start(&watcher->discovery, error) && follower_update(watcher->follower, error);
 }
 
 bool watcher_start(struct watcher *watcher, GError **error)
@@ -103,7 +105,7 @@ bool watcher_start(struct watcher *watcher, GError **error)
     control->since_ns = watcher->swept_ns = monotonic_ns();
     control->enabled = true;
     follower_begin(watcher->follower, control->since_ns);
-    return watcher->has_child || follower_attend(watcher->follower, error);
+    return watcher->has_child || follower_update(watcher->follower, error);
 }
 
 void watcher_hint_at_children(const struct watcher *watcher)
@@ -111,7 +113,7 @@ void watcher_hint_at_children(const struct watcher *watcher)
     discovery_hint_at_children(&watcher->discovery);
 }
 
-static bool attend(struct watcher *watcher, GError **error)
+static bool handle_wakeup(struct watcher *watcher, GError **error)
 {
     g_autoptr(GArray) held = holder_take_held(watcher->holder);
     struct signalfd_siginfo signal;
@@ -119,14 +121,14 @@ static bool attend(struct watcher *watcher, GError **error)
     while (read(watcher->lease_signals, &signal, sizeof signal) > 0)
         continue;
     discovery_poll(&watcher->discovery);
-    const bool is_sound = follower_attend(watcher->follower, error);
+    const bool ok = follower_update(watcher->follower, error);
     holder_release(watcher->holder, held);
     if (monotonic_ns() > watcher->swept_ns + SWEEP_NS) {
         watcher->swept_ns = monotonic_ns();
         if (process_table_clear_strays(watcher->table))
             attacher_sweep(watcher->attacher);
     }
-    return is_sound;
+    return ok;
 }
 
 /* A launcher may end before its workers. A daemon that has no runtime is not waited for. */
@@ -158,14 +160,14 @@ bool watcher_run(struct watcher *watcher, int stop_fd, GError **error)
                                {process_table_notice_fd(watcher->table), POLLIN, 0},
                                {holder_fd(watcher->holder), POLLIN, 0},
                                {watcher->lease_signals, POLLIN, 0}};
-    bool is_sound = true;
+    bool ok = true;
 
-    while (!sources[0].revents && is_sound && targets_remain(watcher)) {
+    while (!sources[0].revents && ok && targets_remain(watcher)) {
         poll(sources, G_N_ELEMENTS(sources), attacher_tidy(watcher->attacher));
-        is_sound = attend(watcher, error);
+        ok = handle_wakeup(watcher, error);
     }
     attacher_await_bridges(watcher->attacher);
-    return is_sound;
+    return ok;
 }
 
 void watcher_finish(struct watcher *watcher)

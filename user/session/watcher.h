@@ -1,4 +1,5 @@
-/* The loop that follows the targets: it waits for notices, holds and writers, and passes each on.
+/* The loop that follows the targets. It waits for the kernel's notices, for held threads and for
+ * writers of leased files, and passes each on.
  *
  * One thread makes these calls. SIGCHLD and LEASE_SIGNAL must be blocked in every thread. */
 #pragma once
@@ -21,7 +22,7 @@ void watcher_hint_at_children(const struct watcher *watcher);
 /* Returns when `stop_fd` is readable, or the targets have ended. */
 bool watcher_run(struct watcher *watcher, int stop_fd, GError **error);
 
-/* Marks what is still untraced, turns tracing off, and lets every thread go. */
+/* Reports the gaps that are still open, turns tracing off, and releases every held thread. */
 void watcher_finish(struct watcher *watcher);
 
 /* NULL unless a command was started. */

@@ -10,7 +10,7 @@
 #define SHORTEST_WAIT_NS NS_PER_MS
 #define LONGEST_WAIT_NS (50 * NS_PER_MS)
 
-/* Of a core: up to this, the tracer is only polling. */
+/* Below this share of a core the tracer is only polling, which is not counted as a cost. */
 #define IDLE_SHARE 0.01
 
 static bool is_paused(const struct windows *windows)
@@ -29,8 +29,9 @@ static uint64_t cpu_time_ns(pid_t pid)
     return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
-/* The tracer's work may take a core from the job. In a window that is reading, and not the study of
- * a new library, which happens once. Between windows it is removing and restoring probes. */
+/* The tracer's CPU time that counts as a cost. In a window that is the reader's, which leaves out
+ * the one-time work of examining a library. Between windows it is all of it: removing and restoring
+ * probes. */
 static uint64_t work_ns(const struct windows *windows)
 {
     return is_paused(windows) ? clock_ns(CLOCK_PROCESS_CPUTIME_ID)
@@ -45,7 +46,7 @@ static double advance(uint64_t *counter, uint64_t reading)
     return (double)(*counter - before);
 }
 
-/* Since the last call, of the processes that were there both times. */
+/* The targets' CPU time since the last call, in the processes that existed both times. */
 static double targets_cpu(struct windows *windows)
 {
     g_autoptr(GArray) pids = attacher_pids(windows->attacher);
@@ -73,7 +74,7 @@ static void measure(struct windows *windows)
                                 .delay = advance(&windows->delay_ns, windows->control->delay_ns),
                                 .tracer = advance(&windows->work_ns, work_ns(windows))};
 
-    /* A hit that is under way as a window opens may still report the delay of the one before. */
+    /* A probe that is running as a window opens may still report the previous window's delay. */
     spending.delay = MIN(spending.delay, spending.probes);
     if (!spending.probes && spending.tracer < IDLE_SHARE * spending.elapsed)
         spending.tracer = 0;
@@ -83,7 +84,7 @@ static void measure(struct windows *windows)
 static void close_window(struct windows *windows)
 {
     windows->control->paused = true;
-    reader_post(windows->reader, (struct news){.type = NEWS_PAUSED});
+    reader_post(windows->reader, (struct message){.type = MESSAGE_PAUSED});
     measure(windows);
     budget_pause(&windows->budget);
     windows->work_ns = work_ns(windows);
@@ -91,7 +92,8 @@ static void close_window(struct windows *windows)
 
 static void announce_window(const struct windows *windows)
 {
-    reader_post(windows->reader, (struct news){NEWS_WINDOW, .window = windows->budget.window});
+    reader_post(windows->reader,
+                (struct message){MESSAGE_WINDOW, .window = windows->budget.window});
 }
 
 /* Breakpoints go in one by one, so events count only once all are there. */
@@ -109,7 +111,7 @@ static bool open_window(struct windows *windows, GError **error)
     return true;
 }
 
-static bool attend(struct windows *windows, GError **error)
+static bool apply_budget(struct windows *windows, GError **error)
 {
     measure(windows);
     if (budget_patience_ns(&windows->budget))
@@ -123,9 +125,9 @@ static bool attend(struct windows *windows, GError **error)
 
 static void set_timer(const struct windows *windows, int timer)
 {
-    const uint64_t patience_ns = budget_patience_ns(&windows->budget);
-    const struct itimerspec wait = {
-        .it_value.tv_nsec = (long)CLAMP(patience_ns, SHORTEST_WAIT_NS, LONGEST_WAIT_NS)};
+    const uint64_t wait_ns = budget_patience_ns(&windows->budget);
+    const struct itimerspec wait = {.it_value.tv_nsec =
+                                        (long)CLAMP(wait_ns, SHORTEST_WAIT_NS, LONGEST_WAIT_NS)};
 
     timerfd_settime(timer, 0, &wait, NULL);
 }
@@ -146,7 +148,7 @@ bool windows_run(struct windows *windows, int stop_fd, GError **error)
 {
     const int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     const int either = epoll_create1(EPOLL_CLOEXEC);
-    bool sound;
+    bool ok;
 
     epoll_ctl(either, EPOLL_CTL_ADD, timer, &(struct epoll_event){.events = EPOLLIN});
     epoll_ctl(either, EPOLL_CTL_ADD, stop_fd, &(struct epoll_event){.events = EPOLLIN});
@@ -156,13 +158,13 @@ bool windows_run(struct windows *windows, int stop_fd, GError **error)
     targets_cpu(windows);
     do
         set_timer(windows, timer);
-    while ((sound = watcher_run(windows->watcher, either, error)) && is_readable(timer) &&
-           !is_readable(stop_fd) && (sound = attend(windows, error)));
+    while ((ok = watcher_run(windows->watcher, either, error)) && is_readable(timer) &&
+           !is_readable(stop_fd) && (ok = apply_budget(windows, error)));
     finish(windows);
     g_hash_table_unref(windows->cpu_times);
     close(either);
     close(timer);
-    return sound;
+    return ok;
 }
 
 void windows_print_totals(const struct windows *windows)

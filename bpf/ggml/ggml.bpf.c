@@ -8,24 +8,25 @@
  * libggml-base that the thread last called. */
 #include "ggml/ggml_scans.bpf.h"
 
+/* The numbering of each libggml-base, by source id. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 1024);
     __type(key, uint32_t);
-    __type(value, struct tt_ggml_dialect);
+    __type(value, struct tt_ggml_numbering);
 } tt_ggml_dialects SEC(".maps");
 
 #define MAX_TENSORS (GGML_MAX_SOURCES + 2)
 
 struct tt_ggml_thread {
-    uint32_t base; /* the source whose dialect it speaks */
+    uint32_t base; /* the source id of the libggml-base that it last called */
     uint32_t tensor_count;
-    uint64_t tensors[MAX_TENSORS]; /* that the next record outlines */
-    struct unsettled unsettled;
+    uint64_t tensors[MAX_TENSORS]; /* addresses of the tensors in the next record */
+    struct pending_output pending;
     struct ggml_tensor node, other; /* copies */
     struct envelope envelope;       /* from here on, that record as it goes into the ring */
-    struct ggml_outline outlines[MAX_TENSORS];
+    struct ggml_tensor_info infos[MAX_TENSORS];
 };
 
 struct {
@@ -40,7 +41,8 @@ static __always_inline struct tt_ggml_thread *this_thread(uint64_t flags)
     return bpf_task_storage_get(&tt_ggml_threads, bpf_get_current_task_btf(), NULL, flags);
 }
 
-static __always_inline const struct tt_ggml_dialect *dialect_of(const struct tt_ggml_thread *thread)
+static __always_inline const struct tt_ggml_numbering *
+numbering_of(const struct tt_ggml_thread *thread)
 {
     return bpf_map_lookup_elem(&tt_ggml_dialects, &thread->base);
 }
@@ -59,17 +61,16 @@ static __always_inline bool is_frame_of(const struct tt_frame *frame, uint32_t s
     return frame && frame->source == source && frame->function == function;
 }
 
-static __always_inline void add_outline(struct tt_ggml_thread *thread, uint64_t address,
-                                        const struct ggml_tensor *tensor)
+static __always_inline void add_info(struct tt_ggml_thread *thread, uint64_t address,
+                                     const struct ggml_tensor *tensor)
 {
     const uint64_t index = AT_MOST(thread->tensor_count++, MAX_TENSORS - 1);
-    struct ggml_outline *outline = &thread->outlines[index];
+    struct ggml_tensor_info *info = &thread->infos[index];
 
     thread->tensors[index] = address;
-    outline->head = tensor->head;
-    __builtin_memcpy(outline->name, __builtin_assume_aligned(tensor->name, 8),
-                     sizeof outline->name);
-    outline->slot = 0;
+    info->head = tensor->head;
+    __builtin_memcpy(info->name, __builtin_assume_aligned(tensor->name, 8), sizeof info->name);
+    info->slot = 0;
 }
 
 /* A global function, so that the verifier checks it once. */
@@ -77,13 +78,13 @@ __noinline int ggml_add_tensor(struct tt_ggml_thread *thread, uint64_t address)
 {
     if (thread && address) {
         read_target(&thread->other, sizeof thread->other, address);
-        add_outline(thread, address, &thread->other);
+        add_info(thread, address, &thread->other);
     }
     return 0;
 }
 
-/* Of the node that the thread has copied. `absorbed` is a source that is computed together with it,
- * or 0. Gives the record's size. */
+/* Describes the sources of the node in thread->node, then the node itself. `absorbed` is a source
+ * that was fused into the node, or 0. Gives the payload's size. */
 static __noinline uint32_t gather_tensors(struct tt_ggml_thread *thread, uint64_t node,
                                           uint64_t absorbed)
 {
@@ -97,30 +98,31 @@ static __noinline uint32_t gather_tensors(struct tt_ggml_thread *thread, uint64_
     }
     if (absorbed)
         ggml_add_tensor(thread, absorbed);
-    add_outline(thread, node, &thread->node);
-    return thread->tensor_count * sizeof(struct ggml_outline);
+    add_info(thread, node, &thread->node);
+    return thread->tensor_count * sizeof(struct ggml_tensor_info);
 }
 
 static __always_inline void send_inputs(const struct hit *hit, struct tt_ggml_thread *thread,
-                                        const struct tt_ggml_dialect *dialect, uint32_t count)
+                                        const struct tt_ggml_numbering *numbering, uint32_t count)
 {
     for (uint32_t i = 0; i < GGML_MAX_SOURCES && i < count; i++)
-        thread->outlines[i].slot =
-            send_values(hit, dialect, thread->tensors[i], i + 1, &thread->unsettled);
+        thread->infos[i].slot =
+            send_values(hit, numbering, thread->tensors[i], i + 1, &thread->pending);
 }
 
 static __always_inline void close_node(const struct hit *hit, const struct tt_ggml_thread *thread,
                                        const struct tt_frame *frame)
 {
-    const struct tt_ggml_dialect *dialect = wants_values(hit) ? dialect_of(thread) : NULL;
-    const uint32_t slot = dialect && frame->state == FRAME_SENT
-                              ? send_values(hit, dialect, frame->saved[0], 1, &thread->unsettled)
+    const struct tt_ggml_numbering *numbering = wants_values(hit) ? numbering_of(thread) : NULL;
+    const uint32_t slot = numbering && frame->state == FRAME_SENT
+                              ? send_values(hit, numbering, frame->saved[0], 1, &thread->pending)
                               : 0;
 
     span_close(hit, frame, RECORD_CLOSE, slot);
 }
 
-/* Gives the frame of the graph that this thread is computing in the hit's library, if any. */
+/* Closes the thread's open node, if any. Gives the frame of the CPU graph that the thread is
+ * computing in this library, or NULL. */
 static __always_inline struct tt_frame *end_node(const struct hit *hit, const struct pt_regs *regs,
                                                  const struct tt_ggml_thread *thread)
 {
@@ -148,37 +150,38 @@ static __always_inline void start_node(struct hit *hit, const struct pt_regs *re
     const uint64_t node = fused ? second : first;
 
     if (hit->control->filter.find)
-        scan_before_writing(hit, ARG1(regs), node, thread ? &thread->unsettled.before : NULL);
+        scan_before_writing(hit, ARG1(regs), node, thread ? &thread->pending.before : NULL);
     if (!thread)
         return;
     if (wants_values(hit))
-        find_unsettled(&thread->unsettled.extent, ARG1(regs), node);
+        find_pending_output(&thread->pending.extent, ARG1(regs), node);
     const struct tt_frame *graph = end_node(hit, regs, thread);
-    const struct tt_ggml_dialect *dialect = dialect_of(thread);
-    if (!graph || !dialect)
+    const struct tt_ggml_numbering *numbering = numbering_of(thread);
+    if (!graph || !numbering)
         return;
     hit->site.source = thread->base;
     read_target(&thread->node, sizeof thread->node, node);
     const uint32_t op = fused ? read_u32(FIELD(first, head.op)) : thread->node.head.op;
-    struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, ggml_components(dialect, op));
+    struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, ggml_components(numbering, op));
     if (!frame)
         return;
-    /* The node outlives the hook, and calls that it makes must not be taken to have ended it. */
+    /* The node lasts beyond the hook's return. With the graph's stack pointer, its frame is not
+     * unwound by later calls. */
     frame->stack_pointer = graph->stack_pointer;
     if (frame->state == FRAME_SILENT)
         return;
     frame->saved[0] = node;
     const uint32_t size = gather_tensors(thread, node, fused ? first : 0);
     if (wants_values(hit))
-        send_inputs(hit, thread, dialect, thread->tensor_count - 1 - fused);
-    span_send(hit, frame, RECORD_OPEN, &thread->envelope, size, sizeof thread->outlines);
+        send_inputs(hit, thread, numbering, thread->tensor_count - 1 - fused);
+    span_send(hit, frame, RECORD_OPEN, &thread->envelope, size, sizeof thread->infos);
     span_start(frame);
 }
 
 struct listing {
     struct hit hit;
     struct tt_ggml_thread *thread;
-    const struct tt_ggml_dialect *dialect;
+    const struct tt_ggml_numbering *numbering;
     uint64_t nodes;
 };
 
@@ -189,26 +192,26 @@ static long list_node(uint32_t index, struct listing *listing)
     const uint64_t node = read_u64(listing->nodes + index * sizeof node);
 
     read_target(&thread->node, sizeof thread->node, node);
-    const uint64_t components = ggml_components(listing->dialect, thread->node.head.op);
+    const uint64_t components = ggml_components(listing->numbering, thread->node.head.op);
     if (components == TT_VIEW ||
         !filter_accepts(&hit->control->filter, TT_KIND_EXEC, components, 0, 0) ||
-        listing->dialect->required_flags & ~thread->node.flags)
+        listing->numbering->required_flags & ~thread->node.flags)
         return 0;
     thread->envelope = envelope_for(hit, RECORD_POINT, gather_tensors(thread, node, 0));
-    if (!record_send(hit, &thread->envelope, sizeof thread->outlines, false))
+    if (!record_send(hit, &thread->envelope, sizeof thread->infos, false))
         count_lost(hit, 1);
     return 0;
 }
 
-/* Other back ends have no hook for a node. Theirs are listed once they are done or queued, which
- * keeps this work out of a device's way. */
+/* Back ends other than the CPU have no hook for each node. Their nodes are listed after the graph
+ * is done or queued, so that listing does not delay the device. */
 static __always_inline void list_nodes(const struct hit *hit, struct tt_ggml_thread *thread,
                                        uint64_t address)
 {
-    struct listing listing = {*hit, thread, dialect_of(thread), 0};
+    struct listing listing = {*hit, thread, numbering_of(thread), 0};
     struct ggml_graph graph;
 
-    if (!listing.dialect || !read_target(&graph, sizeof graph, address))
+    if (!listing.numbering || !read_target(&graph, sizeof graph, address))
         return;
     listing.hit.site.source = thread->base;
     listing.nodes = graph.nodes;
@@ -252,7 +255,7 @@ static __always_inline void end_graph(const struct hit *hit, const struct pt_reg
     const uint32_t status = register_at(regs, hit->site.result);
 
     if (thread && hit->site.function == GGML_CPU_GRAPH) {
-        thread->unsettled.extent = (struct extent){0};
+        thread->pending.extent = (struct extent){0};
         end_node(hit, regs, thread);
     }
     const struct tt_frame *frame = span_pop(hit, regs);

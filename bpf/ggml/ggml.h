@@ -1,4 +1,4 @@
-/* What the ggml adapter's two halves agree on. */
+/* Types that the ggml adapter's BPF program shares with user/runtimes/ggml. */
 #pragma once
 
 #include "common/shared.h"
@@ -43,23 +43,24 @@ struct ggml_graph {
     uint64_t nodes;
 };
 
-/* Operations are numbered differently in each version. */
-struct tt_ggml_dialect {
+/* What BPF needs to know about one library's operations and types, whose numbers differ between
+ * versions. */
+struct tt_ggml_numbering {
     uint64_t components[GGML_MAX_OPS];
     uint8_t element_sizes[GGML_MAX_TYPES]; /* 0 for a quantised type */
     uint32_t required_flags;               /* a node without these is not computed */
 };
 
-/* The payload of a graph or a split is its number of nodes, as 4 bytes. That of a node is one of
- * these for each input, then for the node that was fused into it if any, then for itself. A split's
- * nodes are points with the split's function. */
-struct ggml_outline {
+/* Describes one tensor. A node's payload has one of these for each input, then one for the node
+ * fused into it, if any, then one for the node itself. A split's nodes are point records with the
+ * split's function. The payload of a graph or split is just its node count, in 4 bytes. */
+struct ggml_tensor_info {
     struct ggml_tensor_head head;
     char name[64];
     uint32_t slot; /* of an input's contents, or 0; the output's is the result of the close */
 };
 
-static inline uint64_t ggml_components(const struct tt_ggml_dialect *dialect, uint64_t op)
+static inline uint64_t ggml_components(const struct tt_ggml_numbering *numbering, uint64_t op)
 {
-    return op < GGML_MAX_OPS ? dialect->components[op] : TT_OTHER;
+    return op < GGML_MAX_OPS ? numbering->components[op] : TT_OTHER;
 }

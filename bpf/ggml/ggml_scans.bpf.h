@@ -14,7 +14,7 @@ struct tt_ggml_worker {
     uint32_t pid, index;
 };
 
-struct tt_ggml_witness {
+struct tt_ggml_worker_scan {
     uint64_t finished_ns;
     struct scan scan;
 };
@@ -23,7 +23,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 16384);
     __type(key, struct tt_ggml_worker);
-    __type(value, struct tt_ggml_witness);
+    __type(value, struct tt_ggml_worker_scan);
 } tt_ggml_scans SEC(".maps");
 
 struct overlap {
@@ -52,47 +52,49 @@ static __noinline bool view_overwritten(struct tt_view *view, uint64_t node)
     return overlap.found;
 }
 
-struct election {
+struct scan_search {
     struct tt_ggml_worker worker;
     uint64_t since_ns, earliest_ns;
     struct scan *scan;
 };
 
-static long prefer_earlier(uint32_t index, struct election *election)
+static long prefer_earlier(uint32_t index, struct scan_search *search)
 {
-    election->worker.index = index + 1;
-    const struct tt_ggml_witness *witness = bpf_map_lookup_elem(&tt_ggml_scans, &election->worker);
+    search->worker.index = index + 1;
+    const struct tt_ggml_worker_scan *result = bpf_map_lookup_elem(&tt_ggml_scans, &search->worker);
 
-    if (witness && witness->finished_ns > election->since_ns &&
-        witness->finished_ns < election->earliest_ns) {
-        election->earliest_ns = witness->finished_ns;
-        *election->scan = witness->scan;
+    if (result && result->finished_ns > search->since_ns &&
+        result->finished_ns < search->earliest_ns) {
+        search->earliest_ns = result->finished_ns;
+        *search->scan = result->scan;
     }
     return 0;
 }
 
-/* Scans from before the thread's innermost span began are of an earlier run of the graph. */
-static __noinline void elect_witness(const struct hit *hit, uint64_t node, uint32_t workers,
-                                     struct scan *scan)
+/* Replaces `scan` with that of the worker that finished scanning first. Scans from before the
+ * thread's innermost span began belong to an earlier run of the graph, and are ignored. */
+static __noinline void take_earliest_scan(const struct hit *hit, uint64_t node, uint32_t workers,
+                                          struct scan *scan)
 {
     struct tt_stack *stack = hit->stack;
     const struct tt_frame *frame = stack ? top_frame(stack) : NULL;
-    struct election election = {
+    struct scan_search search = {
         {node, hit->who.pid, 0}, frame ? frame->start_ns : UINT64_MAX, bpf_ktime_get_ns(), scan};
 
-    bpf_loop(AT_MOST(workers - 1, MAX_WORKERS), prefer_earlier, &election, 0);
+    bpf_loop(AT_MOST(workers - 1, MAX_WORKERS), prefer_earlier, &search, 0);
 }
 
-static __noinline void testify(const struct hit *hit, uint64_t node, uint32_t index,
-                               const struct scan *scan)
+static __noinline void publish_scan(const struct hit *hit, uint64_t node, uint32_t index,
+                                    const struct scan *scan)
 {
     const struct tt_ggml_worker worker = {node, hit->who.pid, index};
-    const struct tt_ggml_witness witness = {bpf_ktime_get_ns(), *scan};
+    const struct tt_ggml_worker_scan result = {bpf_ktime_get_ns(), *scan};
 
-    bpf_map_update_elem(&tt_ggml_scans, &worker, &witness, BPF_ANY);
+    bpf_map_update_elem(&tt_ggml_scans, &worker, &result, BPF_ANY);
 }
 
-/* For every thread at a node's hook. `before` is the reporting thread's, and else may be NULL. */
+/* Runs on every thread at a node's hook. The reporting thread gets the result in `before`; other
+ * threads may pass NULL. */
 static __always_inline void scan_before_writing(const struct hit *hit, uint64_t parameters,
                                                 uint64_t node, struct scan *before)
 {
@@ -106,9 +108,9 @@ static __always_inline void scan_before_writing(const struct hit *hit, uint64_t 
         return;
     scan_view(view, hit->control->filter.find);
     if (index) {
-        testify(hit, node, index, &scanner->scan);
+        publish_scan(hit, node, index, &scanner->scan);
     } else if (before) {
         *before = scanner->scan;
-        elect_witness(hit, node, workers, before);
+        take_earliest_scan(hit, node, workers, before);
     }
 }

@@ -16,9 +16,9 @@ struct extent {
     uint64_t layout; /* equal for tensors that have the same elements there, in the same order */
 };
 
-struct unsettled {
+struct pending_output {
     struct extent extent;
-    struct scan before; /* of what it held, if the node works in place */
+    struct scan before; /* of the old contents, if the node works in place */
 };
 
 /* These numbers are in model files, and so never change. */
@@ -34,7 +34,7 @@ static __always_inline bool extents_overlap(struct extent one, struct extent oth
     return one.start < other.end && other.start < one.end;
 }
 
-/* It errs on the large side for a quantised type. */
+/* The memory that a tensor covers; an overestimate for a quantised type. */
 static __always_inline struct extent read_extent(struct ggml_tensor_head *head, uint64_t tensor)
 {
     const uint64_t data = read_u64(FIELD(tensor, data)), mixer = UINT64_C(0x9e3779b97f4a7c15);
@@ -50,10 +50,10 @@ static __always_inline struct extent read_extent(struct ggml_tensor_head *head, 
     return (struct extent){data, data + size, layout * mixer + head->type};
 }
 
-/* The view has no data if the strides are not whole elements. Without a dialect, only
- * floating-point types have a size. */
+/* Points the view at a tensor. It gets no data if the strides are not whole elements. If
+ * `numbering` is NULL, only floating-point types have a size. */
 static __noinline void view_tensor(struct tt_view *view, struct extent *extent, uint64_t tensor,
-                                   const struct tt_ggml_dialect *dialect)
+                                   const struct tt_ggml_numbering *numbering)
 {
     struct ggml_tensor_head head;
     uint64_t misalignment = 0;
@@ -65,8 +65,8 @@ static __noinline void view_tensor(struct tt_view *view, struct extent *extent, 
                   : type == GGML_BF16 ? TT_BF16
                   : type == GGML_F64  ? TT_F64
                                       : TT_DTYPE_UNKNOWN;
-    const uint64_t size = dialect && type < GGML_MAX_TYPES
-                              ? dialect->element_sizes[AT_MOST(type, GGML_MAX_TYPES - 1)]
+    const uint64_t size = numbering && type < GGML_MAX_TYPES
+                              ? numbering->element_sizes[AT_MOST(type, GGML_MAX_TYPES - 1)]
                               : tt_dtype_size(view->dtype);
     for (int i = 0; size && i < GGML_MAX_DIMS; i++) {
         view->shape[GGML_MAX_DIMS - 1 - i] = head.ne[i];
@@ -79,28 +79,30 @@ static __noinline void view_tensor(struct tt_view *view, struct extent *extent, 
     view->strided = true;
 }
 
-/* What other threads may be writing. Their count is the second of the parameters. */
-static __noinline void find_unsettled(struct extent *unsettled, uint64_t parameters, uint64_t node)
+/* Finds the memory that other threads may be writing: the node's output, unless there is only one
+ * thread. The thread count is the second int of ggml_compute_params. */
+static __noinline void find_pending_output(struct extent *pending, uint64_t parameters,
+                                           uint64_t node)
 {
     struct ggml_tensor_head head;
 
-    *unsettled =
+    *pending =
         read_u32(parameters + sizeof(int)) == 1 ? (struct extent){0} : read_extent(&head, node);
 }
 
-/* Gives the slot, or 0 if the tensor is withheld. The loader explains a type that has no plain
- * elements. */
-static __noinline uint32_t send_values(const struct hit *hit, const struct tt_ggml_dialect *dialect,
-                                       uint64_t tensor, uint32_t slot,
-                                       const struct unsettled *unsettled)
+/* Sends a tensor's contents and gives the slot, or 0 if they are withheld. A quantised type gets
+ * its slot without contents, so that user space can say why they are missing. */
+static __noinline uint32_t send_values(const struct hit *hit,
+                                       const struct tt_ggml_numbering *numbering, uint64_t tensor,
+                                       uint32_t slot, const struct pending_output *pending)
 {
     struct tt_view *view = contents_view(hit, TT_KIND_EXEC);
-    const struct extent *written = &unsettled->extent;
+    const struct extent *written = &pending->extent;
     struct extent extent;
 
     if (!view)
         return 0;
-    view_tensor(view, &extent, tensor, dialect);
+    view_tensor(view, &extent, tensor, numbering);
     if (!view->element_size)
         return slot;
     if (!view->data)
@@ -110,10 +112,10 @@ static __noinline uint32_t send_values(const struct hit *hit, const struct tt_gg
         return slot;
     }
     struct tt_scanner *scanner = thread_scanner(0);
-    if (!scanner || unsettled->before.state == SCAN_NONE || extent.start != written->start ||
+    if (!scanner || pending->before.state == SCAN_NONE || extent.start != written->start ||
         extent.end != written->end || extent.layout != written->layout)
         return 0;
-    scanner->scan = unsettled->before;
+    scanner->scan = pending->before;
     scan_send(slot);
     return slot | SLOT_SCAN_ONLY;
 }

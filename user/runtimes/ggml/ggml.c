@@ -20,7 +20,7 @@
 
 struct parts {
     struct symbols *symbols, *splits;
-    struct dialect *dialect; /* NULL without a usable base */
+    struct numbering *numbering; /* NULL without a usable base */
     bool is_base;
 };
 
@@ -30,7 +30,7 @@ static void parts_free(void *pointer)
 
     symbols_free(parts->symbols);
     symbols_free(parts->splits);
-    g_clear_pointer(&parts->dialect, dialect_free);
+    g_clear_pointer(&parts->numbering, numbering_free);
     g_free(parts);
 }
 
@@ -91,15 +91,15 @@ static bool recognise(struct source *source, GError **error)
     if (!source->summary && has_stripped_back_end(parts))
         return fail(error, STRIPPED);
     if (parts->is_base)
-        parts->dialect = dialect_learn(source->file, parts->symbols, &reason);
+        parts->numbering = numbering_learn(source->file, parts->symbols, &reason);
     if (reason)
         notice("%s: ggml's graphs are shown without their nodes: %s", source->file->path,
                reason->message);
-    source->version = parts->dialect ? g_strdup(parts->dialect->version) : NULL;
+    source->version = parts->numbering ? g_strdup(parts->numbering->version) : NULL;
     return source->summary;
 }
 
-/* Each span is of use without the others. */
+/* A function that cannot be probed is only reported: the other spans are still useful. */
 static void plan_graph(struct source *source, const struct symbol *symbol, uint16_t function,
                        struct shortfall *unprobed)
 {
@@ -163,9 +163,9 @@ static bool prepare(const struct source *source, struct map_entries *stored, GEr
 {
     const struct parts *parts = source->state;
 
-    return !parts->dialect ||
-           map_entries_add(stored, "tt_ggml_dialects", source->id, &parts->dialect->for_kernel,
-                           sizeof parts->dialect->for_kernel, error);
+    return !parts->numbering ||
+           map_entries_add(stored, "tt_ggml_dialects", source->id, &parts->numbering->for_kernel,
+                           sizeof parts->numbering->for_kernel, error);
 }
 
 static const char *device_of(const char *engine)
@@ -190,7 +190,7 @@ static void decode(struct source *source, const struct envelope *envelope, const
     event->engine = is_split ? g_quark_to_string(envelope->function - GGML_SPLIT) : "cpu";
     if (envelope->type == RECORD_POINT || envelope->function == GGML_NODE ||
         envelope->function == GGML_FUSED_NODE) {
-        node_describe(event, parts->dialect, envelope, payload, device_of(event->engine));
+        node_describe(event, parts->numbering, envelope, payload, device_of(event->engine));
         return;
     }
     event->components = TT_GRAPH;

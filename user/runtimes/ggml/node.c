@@ -23,16 +23,17 @@ static void set_strides(struct tensor *tensor, const struct ggml_tensor_head *he
 }
 
 /* Of a tensor's four dimensions, outer ones of length 1 do not count, as in ggml_n_dims(). */
-static void add_tensor(struct event *event, enum tensor_role role, const struct dialect *dialect,
-                       const struct ggml_outline *outline, const char *device)
+static void add_tensor(struct event *event, enum tensor_role role,
+                       const struct numbering *numbering, const struct ggml_tensor_info *info,
+                       const char *device)
 {
-    const struct ggml_tensor_head *head = &outline->head;
-    const struct element_type *type = dialect_type(dialect, head->type);
+    const struct ggml_tensor_head *head = &info->head;
+    const struct element_type *type = numbering_type(numbering, head->type);
     struct tensor *tensor = event_add_tensor(event, role, type ? type->name : "?");
 
     tensor->device = device;
-    /* With any slot, --values says that the contents are on a device. */
-    tensor->slot = strcmp(device, "cpu") == 0 ? outline->slot : 1;
+    /* A device's tensor needs a nonzero slot, for --values to say that its contents are there. */
+    tensor->slot = strcmp(device, "cpu") == 0 ? info->slot : 1;
     tensor->rank = GGML_MAX_DIMS;
     while (tensor->rank > 1 && head->ne[tensor->rank - 1] == 1)
         tensor->rank--;
@@ -42,18 +43,19 @@ static void add_tensor(struct event *event, enum tensor_role role, const struct 
         set_strides(tensor, head, type);
 }
 
-static size_t name_length(const struct ggml_outline *tensor)
+static size_t name_length(const struct ggml_tensor_info *tensor)
 {
     return strnlen(tensor->name, sizeof tensor->name);
 }
 
-static void add_name(struct event *event, const char *key, const struct ggml_outline *tensor)
+static void add_name(struct event *event, const char *key, const struct ggml_tensor_info *tensor)
 {
     if (*tensor->name)
         event_add_text(event, key, event_keep(event, tensor->name, name_length(tensor)));
 }
 
-static void add_input_names(struct event *event, const struct ggml_outline *inputs, unsigned count)
+static void add_input_names(struct event *event, const struct ggml_tensor_info *inputs,
+                            unsigned count)
 {
     char names[(GGML_MAX_SOURCES + 1) * (sizeof inputs->name + 1)], *end = names;
 
@@ -71,55 +73,55 @@ static void add_amount(struct event *event, const char *key, double amount)
         event_add_int(event, key, (int64_t)amount);
 }
 
-static void add_work(struct event *event, const struct dialect *dialect,
-                     const struct ggml_outline *tensors, unsigned input_count)
+static void add_flops(struct event *event, const struct numbering *numbering,
+                      const struct ggml_tensor_info *tensors, unsigned input_count)
 {
     const double flops = operation_flops(event->name, tensors, input_count, &tensors[input_count]);
     double bytes = 0;
 
-    add_amount(event, "flops", flops);
+    add_amount(event, FLOPS_KEY, flops);
     /* Which experts' weights are read depends on the routing. */
     if (flops <= 0 || strcmp(event->name, "MUL_MAT_ID") == 0)
         return;
     for (unsigned i = 0; i <= input_count; i++) {
-        const struct element_type *type = dialect_type(dialect, tensors[i].head.type);
+        const struct element_type *type = numbering_type(numbering, tensors[i].head.type);
         if (!type)
             return;
         bytes +=
             element_count(&tensors[i]) / (double)type->block_elements * (double)type->block_bytes;
     }
-    add_amount(event, "bytes", bytes);
+    add_amount(event, BYTES_KEY, bytes);
 }
 
-void node_describe(struct event *event, const struct dialect *dialect,
-                   const struct envelope *envelope, const struct ggml_outline *outlines,
+void node_describe(struct event *event, const struct numbering *numbering,
+                   const struct envelope *envelope, const struct ggml_tensor_info *infos,
                    const char *device)
 {
-    const unsigned count = envelope->size / sizeof *outlines;
+    const unsigned count = envelope->size / sizeof *infos;
     const unsigned node_count = envelope->function == GGML_FUSED_NODE ? 2 : 1;
 
     if (count < node_count)
         return;
     const unsigned input_count = count - node_count;
-    const struct ggml_outline *first = &outlines[input_count], *node = &outlines[count - 1];
-    event->components = ggml_components(&dialect->for_kernel, first->head.op);
-    event->name = dialect_operation(dialect, &node->head);
+    const struct ggml_tensor_info *first = &infos[input_count], *node = &infos[count - 1];
+    event->components = ggml_components(&numbering->for_kernel, first->head.op);
+    event->name = numbering_operation(numbering, &node->head);
     for (unsigned i = 0; i < input_count; i++)
-        add_tensor(event, TENSOR_IN, dialect, &outlines[i], device);
-    add_tensor(event, TENSOR_OUT, dialect, node, device);
+        add_tensor(event, TENSOR_IN, numbering, &infos[i], device);
+    add_tensor(event, TENSOR_OUT, numbering, node, device);
     /* The second input of a copy only names its destination. */
     if (input_count == 2 && strcmp(event->name, "CPY") == 0) {
         event->tensors[1].blank = true;
         event->tensors[1].slot = 0;
     }
-    add_name(event, "node", node);
-    add_input_names(event, outlines, input_count);
+    add_name(event, NODE_KEY, node);
+    add_input_names(event, infos, input_count);
     if (first == node) {
-        add_work(event, dialect, outlines, input_count);
+        add_flops(event, numbering, infos, input_count);
         return;
     }
     g_autofree char *name =
-        g_strconcat(dialect_operation(dialect, &first->head), "+", event->name, NULL);
+        g_strconcat(numbering_operation(numbering, &first->head), "+", event->name, NULL);
     event->name = event_keep(event, name, strlen(name));
     add_name(event, "fused", first);
 }

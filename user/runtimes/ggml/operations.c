@@ -46,20 +46,20 @@ bool operations_any_admitted(const struct tt_filter *filter)
     return filter_admits(filter, TT_KIND_EXEC, TT_OTHER);
 }
 
-static double extent(const struct ggml_outline *tensor, int dimension)
+static double extent(const struct ggml_tensor_info *tensor, int dimension)
 {
     return (double)tensor->head.ne[dimension];
 }
 
-double element_count(const struct ggml_outline *tensor)
+double element_count(const struct ggml_tensor_info *tensor)
 {
     return extent(tensor, 0) * extent(tensor, 1) * extent(tensor, 2) * extent(tensor, 3);
 }
 
-static double multiplications(const char *name, const struct ggml_outline *inputs,
-                              unsigned input_count, const struct ggml_outline *node)
+static double multiplications(const char *name, const struct ggml_tensor_info *inputs,
+                              unsigned input_count, const struct ggml_tensor_info *node)
 {
-    const struct ggml_outline *first = inputs, *second = inputs + 1;
+    const struct ggml_tensor_info *first = inputs, *second = inputs + 1;
 
     if (strcmp(name, "MUL_MAT") == 0 || strcmp(name, "MUL_MAT_ID") == 0)
         return element_count(node) * extent(first, 0);
@@ -73,14 +73,14 @@ static double multiplications(const char *name, const struct ggml_outline *input
         return element_count(second) * extent(first, 0) * extent(first, 1);
     if (strcmp(name, "CONV_TRANSPOSE_2D") == 0)
         return element_count(second) * extent(first, 0) * extent(first, 1) * extent(first, 2);
-    /* Each key meets every element of the queries, and each value every element of the result. */
+    /* Each key is multiplied with all the queries, and each value adds to the whole result. */
     if (strcmp(name, "FLASH_ATTN_EXT") == 0 && input_count >= 3)
         return (element_count(first) + element_count(node)) * extent(second, 1);
     return 0;
 }
 
-double operation_flops(const char *name, const struct ggml_outline *inputs, unsigned input_count,
-                       const struct ggml_outline *node)
+double operation_flops(const char *name, const struct ggml_tensor_info *inputs,
+                       unsigned input_count, const struct ggml_tensor_info *node)
 {
     return input_count >= 2 ? 2 * multiplications(name, inputs, input_count, node) : 0;
 }

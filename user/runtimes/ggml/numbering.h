@@ -11,20 +11,21 @@ struct element_type {
     int64_t block_elements, block_bytes;
 };
 
-struct dialect {
+struct numbering {
     char *version; /* or NULL */
     char *ops[GGML_MAX_OPS], *unary_ops[MAX_VARIANTS], *glu_ops[MAX_VARIANTS];
     struct element_type types[GGML_MAX_TYPES];
-    struct tt_ggml_dialect for_kernel;
+    struct tt_ggml_numbering for_kernel;
 };
 
 /* Fails unless the library's accessors confirm the structs of ggml.h. */
-struct dialect *dialect_learn(const struct elf_file *file, const struct symbols *symbols,
-                              GError **error);
-void dialect_free(struct dialect *dialect);
+struct numbering *numbering_learn(const struct elf_file *file, const struct symbols *symbols,
+                                  GError **error);
+void numbering_free(struct numbering *numbering);
 
 /* As ggml_op_desc() gives it: MUL_MAT, but SILU for a UNARY. "?" if unknown. */
-const char *dialect_operation(const struct dialect *dialect, const struct ggml_tensor_head *head);
+const char *numbering_operation(const struct numbering *numbering,
+                                const struct ggml_tensor_head *head);
 
 /* NULL if unknown. */
-const struct element_type *dialect_type(const struct dialect *dialect, uint32_t type);
+const struct element_type *numbering_type(const struct numbering *numbering, uint32_t type);

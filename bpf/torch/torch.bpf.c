@@ -62,7 +62,7 @@ static long add_input(uint32_t index, struct operands *operands)
     const uint64_t word = input_word(operands, input.word);
     operands->draft->argument = input.argument;
     if (input.kind == OPERAND_FLAG)
-        operands->draft->call.truths |= (word & 1) << input.argument % 32;
+        operands->draft->call.true_flags |= (word & 1) << input.argument % 32;
     else
         tt_add_operand(operands->draft, input.kind, word,
                        input.kind == OPERAND_ARRAY ? input_word(operands, input.word + 1) : 0);
@@ -140,7 +140,8 @@ static __noinline bool read_operator(struct operator_entry *entry, uint64_t addr
            read_target(&entry->schema, sizeof entry->schema, schema + 2 * string);
 }
 
-/* A c10::Argument starts with its name. No size in the range is a multiple of another. */
+/* Finds sizeof(c10::Argument), or gives 0. An Argument starts with its name, so a size fits if a
+ * second name lies there. No size that is tried is a multiple of another. */
 static __noinline uint32_t find_argument_size(struct operator_entry *entry, bool old_abi)
 {
     const uint64_t bytes = entry->schema.arguments_end - entry->schema.arguments;
@@ -189,7 +190,7 @@ static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struc
     read_target(name->overload, AT_MOST(entry->overload.size, sizeof name->overload),
                 entry->overload.text);
     draft->size = draft->first_tensor = sizeof *name;
-    /* record_function's own plumbing, which torch.profiler leaves out too. */
+    /* Hide the profiler:: operations behind record_function, as torch.profiler does. */
     if (*(const uint64_t *)name->name == *(const uint64_t *)"profiler" && name->name[8] == ':')
         frame->state = FRAME_SILENT;
 
@@ -230,7 +231,8 @@ static __noinline uint32_t calls_below(uint32_t level, uint16_t source, uint32_t
     return count;
 }
 
-/* Depth counts selected calls. An unboxed one has a probe only if it is selected. */
+/* Silences a call nested deeper than file->levels. Only selected calls count towards depth; every
+ * unboxed call seen here is one, as the others have no probe. */
 static __always_inline void limit_depth(struct tt_frame *frame, const struct tt_torch_file *file)
 {
     const uint32_t first = file->boxed_is_level ? TORCH_BOXED : TORCH_OPERATIONS;
@@ -246,7 +248,7 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
 {
     const struct tt_torch_operation *operation = operation_at(hit);
     const struct tt_filter *filter = &hit->control->filter;
-    /* Only the reader can tell what a boxed call is. */
+    /* A boxed call's components follow from its name, so user space must filter it. */
     struct tt_frame *frame =
         span_push(hit, regs, TT_KIND_EXEC, operation ? operation->components : ~filter->excluded);
 
@@ -281,7 +283,7 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
     draft_send(draft, hit, frame, RECORD_CLOSE);
 }
 
-/* c10::alloc_cpu(bytes) and c10::free_cpu(address). PyTorch makes empty ones all the time. */
+/* c10::alloc_cpu(bytes) and c10::free_cpu(address). Empty blocks are frequent, and are left out. */
 static __always_inline void follow_allocator(const struct hit *hit, struct pt_regs *regs)
 {
     uint64_t argument = ARG1(regs);
@@ -333,7 +335,8 @@ PROBE int tt_torch(struct pt_regs *regs)
 {
     struct hit hit;
 
-    /* Most hits are hidden, so they leave before the clock and the maps are read. */
+    /* Most hits are inner calls that are not shown, so return before reading the clock or more
+     * maps. */
     if (!hit_init_untimed(&hit, regs) || !condition_holds(regs, hit.site.condition) ||
         (hit.site.function >= TORCH_BOXED && span_is_hidden(&hit, regs)))
         return 0;

@@ -1,4 +1,4 @@
-/* What the PyTorch adapter's two halves agree on. */
+/* Types that the PyTorch adapter's BPF program shares with user/runtimes/torch. */
 #pragma once
 
 #include "common/shared.h"
@@ -9,26 +9,26 @@
 #define TORCH_MAX_NAME 128
 #define TORCH_REGISTERS 6
 
-/* The functions of cookies. Operations count up from the last. */
+/* Values of a cookie's `function`. Operation N is TORCH_OPERATIONS + N. */
 enum { TORCH_ALLOC, TORCH_FREE, TORCH_BOXED_RETURN, TORCH_BOXED, TORCH_OPERATIONS };
 
 /* Offsets in a TensorImpl, unless said otherwise. */
 struct torch_layout {
-    uint8_t size; /* that covers them all; 0 if they are unknown */
+    uint8_t size; /* bytes that hold all these fields; 0 if they are unknown */
     uint8_t rank, sizes, strides, numel, dtype;
     uint8_t device, has_device;
-    uint8_t policy, custom_sizes, custom_strides; /* a byte, and its bits that void those fields */
+    uint8_t policy, custom_sizes, custom_strides; /* a byte; its bits for virtual sizes, strides */
     uint8_t storage; /* also where any counted object's own fields start; 0 if unknown */
     uint8_t storage_offset;
     uint8_t data;                          /* in a StorageImpl */
-    uint8_t optional_flag, optional_value; /* in an optional<Tensor>; the value's holds for any */
+    uint8_t optional_flag, optional_value; /* in an optional<Tensor>; optional_value fits any T */
 };
 
 struct tt_torch_file {
     struct torch_layout layout;
     uint32_t levels;        /* calls nested deeper are not selected; 0 for no limit */
     uint32_t argument_size; /* of a c10::Argument, once BPF has found it */
-    bool boxed_is_level;    /* no boxed call can be left out by its name or its components */
+    bool boxed_is_level;    /* boxed calls count towards depth, as all are selected */
     bool old_strings;       /* it has libstdc++'s string ABI from before C++11 */
 };
 
@@ -66,8 +66,8 @@ enum torch_cut { CUT_TENSORS = 1, CUT_SHAPE = 2 };
 /* The payload of an operation's open and close records: this, then for a boxed call's open its
  * torch_name, then tensors. Their contents travel in slots 1, 2 and so on. */
 struct torch_call {
-    uint32_t truths; /* by argument, the flags that are set */
-    uint32_t cut;    /* bits of enum torch_cut */
+    uint32_t true_flags; /* by argument, the flags that are set */
+    uint32_t cut;        /* bits of enum torch_cut */
 };
 
 struct torch_name {

@@ -12,7 +12,7 @@
 #define LAST_TENSOR (MAX_DETAILS - MAX_TENSOR_BYTES)
 #define MAX_LIST 512 /* elements looked at, as some may be absent */
 
-/* A record in the making, as its size is known only at the end. */
+/* A record being built. It cannot be built in the ring, since its size is known only at the end. */
 struct tt_torch_draft {
     struct torch_layout layout;
     uint64_t registers[TORCH_REGISTERS];
@@ -37,7 +37,7 @@ struct ivalue {
     uint32_t tag;
 };
 
-/* The later tags move between versions. */
+/* c10::IValue's first tags. The later ones differ between versions. */
 enum { TAG_NONE, TAG_TENSOR, TAG_STORAGE, TAG_DOUBLE, TAG_COMPLEX, TAG_INT };
 
 enum { LIST_REF_ARRAY, LIST_REF_LIST, LIST_REF_REFERENCES };
@@ -74,7 +74,7 @@ static __always_inline bool copy_dims(const struct tt_torch_draft *draft, int64_
     return numel == impl_word(draft, layout->numel);
 }
 
-/* The reader looks closer at what is not plainly contiguous. */
+/* A quick test for contiguous strides. User space examines any others more closely. */
 static __always_inline enum torch_order order_of(const int64_t *dims, uint64_t rank)
 {
     const int64_t *strides = dims + AT_MOST(rank, TT_MAX_RANK);
@@ -212,7 +212,8 @@ __noinline int tt_add_operand(struct tt_torch_draft *draft, uint32_t kind, uint6
 
 #define LOWEST_ADDRESS 4096
 
-/* What is not a list of tensors fails to read as one: it has no vector there, or no tensor tags. */
+/* Adds an IValue's tensors, or notes a true bool. The tags of lists vary by version, so any pointer
+ * is tried as a list; anything else has no vector there, or no tensor tags in it. */
 __noinline int tt_add_ivalue(struct tt_torch_draft *draft, uint64_t address)
 {
     struct ivalue value;
@@ -224,7 +225,7 @@ __noinline int tt_add_ivalue(struct tt_torch_draft *draft, uint64_t address)
     else if (value.tag > TAG_INT && value.payload >= LOWEST_ADDRESS)
         add_sequence(draft, ELEMENT_IVALUE, list_elements(draft, value.payload));
     else if (value.tag > TAG_INT && (uint8_t)value.payload && draft->argument < 32)
-        draft->call.truths |= 1U << draft->argument;
+        draft->call.true_flags |= 1U << draft->argument;
     return 0;
 }
 
@@ -277,7 +278,7 @@ __noinline uint64_t tt_tensor_data(const struct tt_torch_draft *draft, uint64_t 
     return 0;
 }
 
-/* Points the view at the tensor at `offset` of the details, and gives the next one's. */
+/* Points the view at the tensor at `offset` in the details. Gives the next tensor's offset. */
 __noinline uint32_t tt_view_tensor(struct tt_view *view, const struct tt_torch_draft *draft,
                                    uint64_t offset)
 {

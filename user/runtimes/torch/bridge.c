@@ -8,7 +8,8 @@
 
 #define MAX_NAMES 8192 /* that are remembered; PyTorch has about 2,000 */
 
-/* The bridge sends no contents, and it pays for operations that are not selected. */
+/* Whether the bridge can take the adapter's place. It sends no contents, and slows even the
+ * operations that are not selected. */
 static bool replaces(const struct source *adapter, const struct selection *selection)
 {
     const struct tt_filter *filter = &selection->filter;
@@ -22,7 +23,7 @@ static bool replaces(const struct source *adapter, const struct selection *selec
 
 struct meaning {
     uint64_t components;
-    const struct work_rule *work;
+    const struct flops_rule *flops_rule;
 };
 
 static struct meaning meaning_of(const char *name)
@@ -34,7 +35,7 @@ static struct meaning meaning_of(const char *name)
     const struct meaning *found = g_hash_table_lookup(known, name);
     if (found)
         return *found;
-    const struct meaning meaning = {torch_components(name, false), work_rule_for(name)};
+    const struct meaning meaning = {torch_components(name, false), flops_rule_for(name)};
     if (g_hash_table_size(known) < MAX_NAMES)
         g_hash_table_insert(known, g_strdup(name), g_memdup2(&meaning, sizeof meaning));
     return meaning;
@@ -65,8 +66,8 @@ static void complete(struct event *event)
     event_remove_attribute(event, STATUS_KEY);
     for (unsigned i = 0; i < event->attribute_count; i++)
         event->attributes[i].lengthy |= strcmp(event->attributes[i].key, "overload") == 0;
-    if (meaning.work)
-        work_add(meaning.work, has_out, event);
+    if (meaning.flops_rule)
+        flops_add(meaning.flops_rule, has_out, event);
 }
 
 const struct bridge torch_bridge = {"PyTorch", "tensortrace_torch_looks", replaces, complete};

@@ -1,4 +1,5 @@
-/* The tracer's side of the Python package's PyTorch bridge, whose events come as the header's. */
+/* The tracer's side of the PyTorch bridge in tools/python, whose events arrive through the probes
+ * of tensortrace.h. */
 #pragma once
 
 #include "decode/runtime.h"

@@ -5,8 +5,8 @@
 #include <glib.h>
 #include <string.h>
 
-/* A name belongs to the first family that lists its stem. Failing that, to the first that lists a
- * part of it. */
+/* An operation belongs to the first family that lists its stem (see stem_of()). Failing that, to
+ * the first that lists a substring of the stem among its `parts`. */
 static const struct {
     uint64_t components;
     const char *stems, *parts;

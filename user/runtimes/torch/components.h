@@ -1,3 +1,4 @@
+/* The component of a PyTorch operation, such as matmul or eltwise. */
 #pragma once
 
 #include <stdbool.h>

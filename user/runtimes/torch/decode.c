@@ -1,3 +1,4 @@
+/* Turns the PyTorch adapter's records into events. */
 #include "runtimes/torch/components.h"
 #include "runtimes/torch/flops.h"
 #include "runtimes/torch/library.h"
@@ -60,7 +61,7 @@ static void decode_open(const struct library *library, const struct operation *o
     event->inputs_cut = call->cut & CUT_TENSORS;
     event->only_fills = event->components & TT_MEMORY;
     const unsigned transposed = operation ? operation->signature.transposed : NO_ARGUMENT;
-    if (transposed < 32 && call->truths >> transposed & 1)
+    if (transposed < 32 && call->true_flags >> transposed & 1)
         event_add_int(event, "transposed", 1);
     torch_decode_tensors(details, size, TENSOR_IN,
                          operation ? operation->signature.blank_inputs : 0, event);
@@ -75,9 +76,10 @@ static void decode_close(const struct library *library, const struct operation *
         operation = operation_named(library->operations, event->name, overload ? overload : "");
     torch_decode_tensors((const char *)(call + 1), size, TENSOR_OUT,
                          operation ? operation->signature.blank_outputs : 0, event);
-    const struct work_rule *work = operation ? operation->work : work_rule_for(event->name);
-    if (work)
-        work_add(work, operation && operation->signature.has_out, event);
+    const struct flops_rule *flops_rule =
+        operation ? operation->flops_rule : flops_rule_for(event->name);
+    if (flops_rule)
+        flops_add(flops_rule, operation && operation->signature.has_out, event);
 }
 
 void torch_decode(struct source *source, const struct envelope *envelope, const void *payload,

@@ -6,13 +6,13 @@
 
 /* Counts are doubles so that forged shapes cannot overflow them. Real ones stay exact. */
 struct operands {
-    const struct tensor *in; /* from the rule's first */
+    const struct tensor *in; /* starting at the rule's `first` */
     const struct tensor *out;
     unsigned in_count, out_count;
     bool transposed;
 };
 
-struct work_rule {
+struct flops_rule {
     double (*multiplications)(const struct operands *operands);
     unsigned first, count;    /* of the inputs that it looks at */
     int least_rank;           /* of those */
@@ -51,7 +51,8 @@ static double summed_products(const struct operands *operands)
     return elements(operands->in) * from_end(operands->out, 1);
 }
 
-/* Each element of `side` meets one slice of the weight. */
+/* A convolution's multiplications: each element of `side`, its input or output, is multiplied with
+ * one slice of the weight. */
 static double sliding(const struct tensor *side, const struct tensor *weight)
 {
     return elements(side) * (elements(weight) / (double)weight->shape[0]);
@@ -78,8 +79,8 @@ static double convolution_backward(const struct operands *operands)
     return passes * sliding(&operands->in[operands->transposed], &operands->in[2]);
 }
 
-/* How many matrices these tensors hold once they are broadcast. Fewer heads of keys than of
- * queries are repeated likewise. */
+/* How many matrices these tensors hold once they are broadcast. Keys with fewer heads than the
+ * queries count as repeated. */
 static double matrices(const struct tensor *tensors, unsigned count)
 {
     double all = 1;
@@ -93,7 +94,8 @@ static double matrices(const struct tensor *tensors, unsigned count)
     return all;
 }
 
-/* (query, key, value): passes over the scores with the depth of the keys and of the values. */
+/* For (query, key, value). A pass is one matrix product that involves the scores, and has the depth
+ * of the keys or of the values. */
 static double attending(const struct tensor *in, int key_passes, int value_passes)
 {
     return from_end(&in[0], 2) * from_end(&in[1], 2) *
@@ -111,7 +113,7 @@ static double attention_backward(const struct operands *operands)
     return attending(operands->in, 3, 2);
 }
 
-/* Attention of a sequence to itself, between projections by weights of that many elements. */
+/* Attention of a sequence to itself, plus projections that have `weights` elements in all. */
 static double self_attention(const struct tensor *sequence, double weights)
 {
     return rows(sequence) * weights + 2 * elements(sequence) * from_end(sequence, 2);
@@ -134,7 +136,8 @@ static double encoder_layer(const struct operands *operands)
                                   elements(&in[11]));
 }
 
-/* Each token meets every weight. States have three dimensions and biases one. */
+/* Each token is multiplied with every weight. Weights are the inputs of rank 2: states have rank 3
+ * and biases rank 1. */
 static double recurrent(const struct operands *operands)
 {
     double weights = 0;
@@ -184,7 +187,7 @@ static double packed_gru(const struct operands *operands)
         "_scaled_dot_product_efficient_attention" suffix, \
         "_scaled_dot_product_cudnn_attention" suffix
 
-static const struct work_rule rules[] = {
+static const struct flops_rule rules[] = {
     {product, 0, 2, 1,
      NAMES("mm", "bmm", "matmul", "linalg_matmul", "linear", "mkldnn_linear", "mv", "dot", "vdot",
            "_int_mm", "_scaled_mm", "_weight_int8pack_mm", "_weight_int4pack_mm",
@@ -219,7 +222,7 @@ static const struct work_rule rules[] = {
     {packed_gru, 0, 2, 1, NAMES("quantized_gru"), .packed = true},
 };
 
-const struct work_rule *work_rule_for(const char *name)
+const struct flops_rule *flops_rule_for(const char *name)
 {
     if (g_str_has_prefix(name, "aten::"))
         name += strlen("aten::");
@@ -237,7 +240,7 @@ static void add_count(struct event *event, const char *key, double count)
         event_add_int(event, key, (int64_t)count);
 }
 
-void work_add(const struct work_rule *rule, bool has_out, struct event *event)
+void flops_add(const struct flops_rule *rule, bool has_out, struct event *event)
 {
     const struct tensor *tensors = event->tensors;
     unsigned inputs = 0;
@@ -257,7 +260,7 @@ void work_add(const struct work_rule *rule, bool has_out, struct event *event)
     const struct operands operands = {tensors + rule->first, tensors + inputs, inputs - rule->first,
                                       event->tensor_count - inputs,
                                       event_int(event, "transposed", 0)};
-    add_count(event, "flops", 2 * rule->multiplications(&operands));
+    add_count(event, FLOPS_KEY, 2 * rule->multiplications(&operands));
     if (!rule->packed)
-        add_count(event, "bytes", bytes);
+        add_count(event, BYTES_KEY, bytes);
 }

@@ -5,7 +5,7 @@
 #include "event/event.h"
 
 /* NULL if there is none. */
-const struct work_rule *work_rule_for(const char *name);
+const struct flops_rule *flops_rule_for(const char *name);
 
-/* With `has_out`, the last input is the output again. */
-void work_add(const struct work_rule *rule, bool has_out, struct event *event);
+/* Adds the attributes `flops` and `bytes`. With `has_out`, the last input is the output again. */
+void flops_add(const struct flops_rule *rule, bool has_out, struct event *event);

@@ -11,8 +11,9 @@
 
 enum { DTYPE_LONG = 4, DTYPE_FLOAT = 6 };
 
-/* The made-up memory. A word of the TensorImpl points to a page of the heap that tells its offset,
- * and a word of the heap holds its own address. So a result tells where it came from. */
+/* The fake memory. Each word of the TensorImpl points to a heap page whose number is that word's
+ * offset, and each word of the heap holds its own address. So an accessor's result shows which
+ * field it came from. */
 #define TENSOR UINT64_C(0x7e0000000000)
 #define IMPL (TENSOR + PAGE)
 #define HEAP (TENSOR + UINT64_C(0x1000000))
@@ -115,9 +116,9 @@ static bool learn_policy(struct dummy *dummy, struct torch_layout *layout)
     return layout->policy && layout->custom_sizes && layout->custom_strides;
 }
 
-/* The count of elements and the device have no accessor in every version, but have always been the
- * type's neighbours. BPF checks both in each tensor. */
-static bool learn_type(struct dummy *dummy, enum optional_flavour flavour,
+/* Some versions have no accessor for the element count and the device, but both have always been
+ * next to the type. BPF checks them in each tensor. */
+static bool learn_type(struct dummy *dummy, enum optional_abi optional_abi,
                        struct torch_layout *layout)
 {
     dummy->dtype = DTYPE_LONG;
@@ -127,14 +128,14 @@ static bool learn_type(struct dummy *dummy, enum optional_flavour flavour,
 
     layout->dtype = in_impl(dummy->last_short - IMPL);
     layout->numel = layout->dtype - sizeof(int64_t);
-    layout->device = layout->dtype + (flavour == OPTIONAL_C10 ? 3 : 2);
-    layout->has_device = layout->dtype + (flavour == OPTIONAL_C10 ? 2 : 4);
+    layout->device = layout->dtype + (optional_abi == OPTIONAL_C10 ? 3 : 2);
+    layout->has_device = layout->dtype + (optional_abi == OPTIONAL_C10 ? 2 : 4);
     return floats_for_float && !floats_for_long && layout->dtype > layout->strides &&
            layout->dtype % 8 == 0;
 }
 
-/* data_ptr<float>() asks a virtual function whether there is storage. is_floating_point() stands in
- * for it, and says yes. */
+/* data_ptr<float>() calls a virtual function to ask whether there is storage. The fake vtable
+ * points at is_floating_point(), which returns true for this tensor. */
 static void learn_storage(struct dummy *dummy, struct torch_layout *layout)
 {
     dummy->virtual_functions = dummy->is_floating;
@@ -153,20 +154,20 @@ static uint64_t address_of(const struct elf_file *file, const char *name)
     return symbol ? symbol->address : 0;
 }
 
-bool torch_layout_learn(const struct elf_file *file, enum optional_flavour flavour,
+bool torch_layout_learn(const struct elf_file *file, enum optional_abi optional_abi,
                         struct torch_layout *layout, GError **error)
 {
     g_autoptr(Evaluator) evaluator = evaluator_new(file);
     struct dummy dummy = {evaluator, address_of(file, SIZE_ACCESSOR),
                           address_of(file, STRIDE_ACCESSOR), address_of(file, IS_FLOATING_ACCESSOR),
                           .data = address_of(file, DATA_ACCESSOR)};
-    struct torch_layout learnt = {.optional_flag = flavour == OPTIONAL_C10 ? 0 : 8,
-                                  .optional_value = flavour == OPTIONAL_C10 ? 8 : 0};
+    struct torch_layout learnt = {.optional_flag = optional_abi == OPTIONAL_C10 ? 0 : 8,
+                                  .optional_value = optional_abi == OPTIONAL_C10 ? 8 : 0};
 
     *layout = learnt;
     if (!learn_dimensions(&dummy, &learnt) || !learn_policy(&dummy, &learnt))
         return fail(error, "at::native::size and stride do not show where a tensor keeps them");
-    if (!learn_type(&dummy, flavour, &learnt))
+    if (!learn_type(&dummy, optional_abi, &learnt))
         return fail(error, "at::native::is_floating_point does not show where a tensor's type is");
     learn_storage(&dummy, &learnt);
     learnt.size = MAX(learnt.policy + 1, learnt.dtype + 8);

@@ -6,8 +6,8 @@
 #include "torch/torch.h"
 
 /* PyTorch had an optional of its own until 2.1, with the flag before the value. */
-enum optional_flavour { OPTIONAL_STD, OPTIONAL_C10 };
+enum optional_abi { OPTIONAL_STD, OPTIONAL_C10 };
 
 /* On failure the layout has a size of 0. */
-bool torch_layout_learn(const struct elf_file *file, enum optional_flavour flavour,
+bool torch_layout_learn(const struct elf_file *file, enum optional_abi optional_abi,
                         struct torch_layout *layout, GError **error);

@@ -12,8 +12,9 @@
 #define MAX_SCHEMA 4096
 #define MAX_CANDIDATES (1 << 20)
 
-/* The library holds each schema as a string, but among others that look alike. A linker may also
- * store it as the tail of a longer one: "sin(Tensor self) -> Tensor" in that of asin. */
+/* How sure a match of a schema is, weakest first. The library holds each schema as a string, among
+ * others that look alike. A linker may also store it as the tail of a longer one: "sin(Tensor self)
+ * -> Tensor" in that of asin. */
 enum evidence {
     EVIDENCE_NONE,
     EVIDENCE_TAIL_OF_PREDICATE, /* as is_conj is to conj */
@@ -53,7 +54,7 @@ static void add_operation(struct operations *operations, const struct symbol *sy
     g_array_append_val(operations->all, operation);
     g_hash_table_insert(operations->by_name, key, GUINT_TO_POINTER(operations->all->len));
     if (strstr(symbol->name, "N3c108optionalI"))
-        operations->flavour = OPTIONAL_C10;
+        operations->optional_abi = OPTIONAL_C10;
 }
 
 static int index_of(const struct operations *operations, const char *key)
@@ -72,7 +73,7 @@ static void consider(struct search *search, unsigned index, const char *schema,
 
     if (evidence < match->evidence || !match->parameters || search->candidates++ > MAX_CANDIDATES ||
         !signature_derive(&signature, match->parameters, schema + head_length,
-                          search->operations->flavour))
+                          search->operations->optional_abi))
         return;
     if (evidence == match->evidence) {
         operation->decoded &= memcmp(&signature.operands, &operation->signature.operands,
@@ -113,7 +114,8 @@ static void consider_tails(struct search *search, const char *text)
     }
 }
 
-/* A string that a piece cuts short at either end is whole in its neighbour. */
+/* Called for each piece of .rodata. Pieces overlap, so a string that is cut off here is whole in a
+ * neighbouring piece. */
 static void find_schemas(const char *bytes, size_t size, G_GNUC_UNUSED uint64_t offset,
                          void *search)
 {
@@ -130,7 +132,7 @@ static void find_schemas(const char *bytes, size_t size, G_GNUC_UNUSED uint64_t 
 
 enum { CTC_LOG_ALPHA_RESULT = 1, CTC_LOG_ALPHA_ARGUMENT = 6 };
 
-/* Schemas do not tell which memory holds nothing yet. */
+/* Marks the tensors whose memory may be uninitialised, which schemas do not tell. */
 static void mark_blanks(struct signature *signature, const char *name)
 {
     static const char *const overwriting[] = {
@@ -164,7 +166,7 @@ static void match_schemas(struct operations *operations, const struct elf_file *
         operation->signature.operands.components =
             torch_components(operation->name, operation->signature.is_view);
         mark_blanks(&operation->signature, operation->name);
-        operation->work = work_rule_for(operation->name);
+        operation->flops_rule = flops_rule_for(operation->name);
         g_strfreev(matches[i].parameters);
     }
 }
@@ -185,7 +187,8 @@ struct operations *operations_find(const struct elf_file *file)
         symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){FUNCTION_PREFIX, NULL}),
         g_array_new(false, false, sizeof(struct operation)),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), OPTIONAL_STD};
-    /* The kernel then keeps neighbouring probes together, and finds them with fewer misses. */
+    /* Probes that are added in order of address lie together in the kernel's memory, which saves
+     * cache misses. */
     g_ptr_array_sort(operations->symbols->all, compare_addresses);
     for (unsigned i = 0; i < operations->symbols->all->len; i++) {
         const struct symbol *symbol = operations->symbols->all->pdata[i];

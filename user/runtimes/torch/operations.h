@@ -10,14 +10,14 @@ struct operation {
     char *overload; /* "Tensor", or empty */
     bool decoded;   /* or else the signature is empty */
     struct signature signature;
-    const struct work_rule *work; /* or NULL */
+    const struct flops_rule *flops_rule; /* or NULL */
 };
 
 struct operations {
     struct symbols *symbols;
     GArray *all;         /* of struct operation */
     GHashTable *by_name; /* "add_Tensor" */
-    enum optional_flavour flavour;
+    enum optional_abi optional_abi;
 };
 
 /* NULL if the file has none. */

@@ -4,9 +4,10 @@
 
 #include <string.h>
 
-/* As "name.overload". What Python calls comes with what autograd calls for it. */
+/* As "name.overload", the most important first. A forward operation is listed with its backward
+ * one. */
 /* clang-format off */
-static const char *const foremost[] = {
+static const char *const by_priority[] = {
     "linear", "matmul", "mm", "addmm", "bmm", "baddbmm", "einsum", "scaled_dot_product_attention",
     "conv1d", "conv2d", "conv3d", "convolution", "convolution_backward", "embedding",
     "embedding_dense_backward", "layer_norm", "native_layer_norm_backward", "rms_norm",
@@ -34,7 +35,7 @@ unsigned torch_priority(const struct source *source, uint16_t function)
     g_autofree char *name = g_strjoin(".", operation->name + strlen("aten::"),
                                       *operation->overload ? operation->overload : NULL, NULL);
     unsigned place = 0;
-    while (place < G_N_ELEMENTS(foremost) && strcmp(foremost[place], name) != 0)
+    while (place < G_N_ELEMENTS(by_priority) && strcmp(by_priority[place], name) != 0)
         place++;
     return 1 + place;
 }

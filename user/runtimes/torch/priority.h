@@ -1,3 +1,4 @@
+/* Which operations to probe first, on a kernel that cannot probe them all. */
 #pragma once
 
 #include "decode/subset.h"

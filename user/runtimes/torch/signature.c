@@ -14,7 +14,8 @@ struct passing {
     uint8_t kind;
 };
 
-/* The first match counts. A class with a destructor travels as a pointer. */
+/* How each type is passed; the first match counts. A class with a destructor is passed by
+ * pointer. */
 static const struct passing passings[] = {
     /* c10's optional overlays a double with a char, keeps its flag inside an ArrayRef, and copies a
      * string_view by hand. */
@@ -97,11 +98,12 @@ static bool is_one_word(const char *type)
     return g_strv_contains(one_word_types, inner);
 }
 
-static bool find_passing(const char *type, enum optional_flavour flavour, struct passing *passing)
+static bool find_passing(const char *type, enum optional_abi optional_abi, struct passing *passing)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(passings); i++) {
         *passing = passings[i];
-        if (!g_str_has_prefix(type, passing->type) || (i < C10_PASSINGS && flavour != OPTIONAL_C10))
+        if (!g_str_has_prefix(type, passing->type) ||
+            (i < C10_PASSINGS && optional_abi != OPTIONAL_C10))
             continue;
         return passing->kind || !strstr(type, "Tensor");
     }
@@ -113,7 +115,8 @@ struct placing {
     unsigned integers, floats, stack_words;
 };
 
-/* What does not fit in the registers goes to the stack whole, and leaves them to later ones. */
+/* Assigns a parameter its register or stack word. One that does not fit in the remaining registers
+ * goes wholly on the stack, and later parameters may still use them. */
 static uint8_t place(struct placing *placing, const struct passing *passing)
 {
     const unsigned words = passing->integers + passing->floats;
@@ -197,14 +200,14 @@ static bool is_the_output(const char *item, const char *result)
 }
 
 static bool place_arguments(struct signature *signature, char *const *parameters, char **arguments,
-                            const char *result, enum optional_flavour flavour)
+                            const char *result, enum optional_abi optional_abi)
 {
     struct tt_torch_operation *operands = &signature->operands;
     struct placing placing = {.integers = operands->in_memory};
     struct passing passing;
 
     for (unsigned i = 0, count = 0; arguments[i]; i++) {
-        if (!find_passing(parameters[i], flavour, &passing) ||
+        if (!find_passing(parameters[i], optional_abi, &passing) ||
             !fits(arguments[i], parameters[i], passing.kind) || count == TORCH_MAX_OPERANDS)
             return false;
         struct torch_operand operand = {passing.kind, place(&placing, &passing), i};
@@ -224,7 +227,7 @@ static bool place_arguments(struct signature *signature, char *const *parameters
 }
 
 bool signature_derive(struct signature *signature, char *const *parameters, const char *schema,
-                      enum optional_flavour flavour)
+                      enum optional_abi optional_abi)
 {
     const char *rest = "", *star = strstr(schema, "*, "), *keywords = star ? star : "";
     g_auto(GStrv) arguments = split_list(schema, &rest);
@@ -246,5 +249,5 @@ bool signature_derive(struct signature *signature, char *const *parameters, cons
     }
     signature->operands.in_memory = is_returned_in_memory(results);
     return (!signature->operands.in_memory || place_results(signature, results)) &&
-           place_arguments(signature, parameters, arguments, results[0], flavour);
+           place_arguments(signature, parameters, arguments, results[0], optional_abi);
 }

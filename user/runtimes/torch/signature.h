@@ -23,4 +23,4 @@ char **signature_parameters(const char *mangled);
 
 /* `schema` starts at the parenthesis. False unless it fits parameters that are all known. */
 bool signature_derive(struct signature *signature, char *const *parameters, const char *schema,
-                      enum optional_flavour flavour);
+                      enum optional_abi optional_abi);

@@ -4,7 +4,7 @@
 #include "runtimes/torch/library.h"
 #include "runtimes/torch/priority.h"
 
-/* Reading the code of all operations is the longest step of attaching. */
+/* Reading the code of all operations is the slowest part of attaching. */
 #define SEARCH_THREADS 4
 
 /* Getters that torch.profiler leaves out too. */
@@ -116,7 +116,8 @@ void torch_plan_operations(struct source *source, const struct selection *select
     subset_plan(source, torch_priority);
 }
 
-/* This group of sites is attached before any closure, so no boxed call begins without its end. */
+/* This group of sites is attached before any closure's, so the end of every traced boxed call is
+ * seen. */
 void torch_plan_boxed_returns(struct source *source)
 {
     const struct symbol *copy = ((const struct library *)source->state)->call_boxed;

@@ -27,7 +27,7 @@ static struct symbol *find_closure(const struct elf_file *file)
     return NULL;
 }
 
-/* Newer builds tell it; distributions name the file after it. */
+/* Newer builds have a function that gives the version; distributions put it in the file's name. */
 static char *find_version(const struct elf_file *file)
 {
     g_autofree struct symbol *abi = symbol_find(file, SYMBOLS_EXPORTED, "aoti_torch_abi_version");
@@ -50,7 +50,7 @@ static void recognise_operations(struct source *source, struct library *library)
 
     library->file.old_strings = old_abi;
     library->closure = find_closure(source->file);
-    if (!torch_layout_learn(source->file, library->operations->flavour, &library->file.layout,
+    if (!torch_layout_learn(source->file, library->operations->optional_abi, &library->file.layout,
                             &error))
         notice("%s: operations are shown without tensors: %s", source->file->path, error->message);
     source->kinds |= KIND_BIT(TT_KIND_EXEC);

@@ -80,7 +80,8 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
     span_start(frame);
 }
 
-/* BPF cannot read floating-point registers, so alpha and beta come from the function's frame. */
+/* BPF cannot read floating-point registers, so alpha and beta are read at the exit, from where the
+ * function saved them on its stack. */
 static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
                                   const struct tt_blas_signature *signature)
 {

@@ -1,4 +1,4 @@
-/* What the BLAS adapter's two halves agree on. */
+/* Types that the BLAS adapter's BPF program shares with user/runtimes/blas. */
 #pragma once
 
 #include "common/shared.h"

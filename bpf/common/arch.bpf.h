@@ -26,8 +26,8 @@ static __always_inline bool condition_holds(const struct pt_regs *regs, uint8_t 
     return (holds >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
-/* The verifier allows only constant offsets into the context, so all but the usual one go through a
- * helper. */
+/* The register at `offset` in struct pt_regs. The verifier allows only constant offsets into the
+ * context, so any register but rax is read through a helper. */
 static __always_inline uint64_t register_at(const struct pt_regs *regs, uint8_t offset)
 {
     uint64_t value = regs->rax;

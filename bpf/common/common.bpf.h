@@ -112,7 +112,8 @@ static __noinline uint32_t pid_in_namespace(struct pid *pid, uint32_t inode)
     return search.found;
 }
 
-/* The kernel's own ids serve unless the tracer is in a pid namespace. */
+/* Finds the thread's ids in the tracer's pid namespace, and caches them. Not needed when the tracer
+ * is in the initial namespace. */
 static __noinline void translate_ids(struct tt_identity *who, uint32_t pid_namespace)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -129,7 +130,8 @@ static __noinline void translate_ids(struct tt_identity *who, uint32_t pid_names
         *known = *who;
 }
 
-/* False when tracing is off. This alone serves a probe that stays between windows. */
+/* Fills in who hit which site. False when tracing is off. A probe that stays attached between the
+ * windows of --max-overhead calls only this. */
 static __always_inline bool hit_identify(struct hit *hit, struct pt_regs *regs)
 {
     const struct task_struct *task = bpf_get_current_task_btf(); /* inlined, unlike other helpers */
@@ -145,8 +147,8 @@ static __always_inline bool hit_identify(struct hit *hit, struct pt_regs *regs)
     return true;
 }
 
-/* False between windows too. The header keeps its own account, so its threads get a meter only if
- * the cost is limited, or from an adapter. */
+/* As hit_identify(), and charges the trap to the thread's meter. Also false between windows.
+ * tensortrace.h measures its own cost, so its probe creates a meter only under --max-overhead. */
 static __always_inline bool hit_init_untimed(struct hit *hit, struct pt_regs *regs)
 {
     if (!hit_identify(hit, regs))
@@ -171,7 +173,7 @@ static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)
     return hit_init_untimed(hit, regs);
 }
 
-/* Events from before this belong to a parent, or to an earlier tracer. */
+/* Events from before this time were inherited through fork, or were meant for an earlier tracer. */
 static __always_inline uint64_t traced_since_ns(const struct hit *hit)
 {
     const uint64_t born_ns = bpf_get_current_task_btf()->start_time;

@@ -82,7 +82,8 @@ static long send_chunk(uint32_t index __attribute__((unused)), struct copying *c
     const uint64_t filled = ring_fill();
     uint64_t size = heads + (copier->chunk.unreadable ? 0 : copier->filled);
     barrier_var(size);
-    /* Contents give way before events do, so that theirs can say that they are lost. */
+    /* Contents stop before the ring is crowded, which leaves room for the event that will report
+     * them as lost. */
     if (size > heads + CHUNK_BYTES || filled + size + heads > hit.control->crowded_bytes)
         return 1;
     copier->envelope.size = size - sizeof copier->envelope;
@@ -97,7 +98,7 @@ static __always_inline struct tt_copier *thread_copier(uint64_t flags)
     return bpf_task_storage_get(&tt_copiers, bpf_get_current_task_btf(), NULL, flags);
 }
 
-/* Only the copy, of at most the view's `limit`. */
+/* Sends at most `limit` elements of the thread's view, without scanning them. */
 __noinline int contents_send_view(uint32_t slot)
 {
     const uint32_t only = 0;
@@ -116,7 +117,7 @@ __noinline int contents_send_view(uint32_t slot)
     return 0;
 }
 
-/* Scans the thread's view, if --find is given and its type can be. */
+/* Scans the thread's view, if --find is given and the scanner knows its type. */
 __noinline int contents_scan_view(uint32_t slot)
 {
     const uint32_t only = 0;
@@ -140,7 +141,8 @@ static __noinline struct tt_copier *contents_copier(const struct hit *hit)
     return copier;
 }
 
-/* NULL unless the elements of this kind's tensors are wanted. It may be sent many times. */
+/* The view to fill in, or NULL unless the elements of this kind's tensors are wanted. One view
+ * serves for any number of tensors in turn. */
 static __always_inline struct tt_view *contents_view(const struct hit *hit, uint32_t kind)
 {
     struct tt_copier *copier =
@@ -149,7 +151,7 @@ static __always_inline struct tt_view *contents_view(const struct hit *hit, uint
     return copier ? &copier->view : NULL;
 }
 
-/* For the tensor of an exec. */
+/* Scans and copies the view of an exec's tensor, as far as the filter asks for either. */
 static __always_inline void contents_send(const struct hit *hit, uint32_t slot)
 {
     struct tt_copier *copier = thread_copier(0);

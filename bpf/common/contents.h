@@ -33,7 +33,8 @@ static inline uint64_t elements_within(const int64_t *shape, uint32_t rank, uint
     return count;
 }
 
-/* Which of a dimension's `length` indices is the nth that remains. */
+/* A dimension that is cut down to `edge` keeps its first and last indices. Gives the original index
+ * of the nth one kept. */
 static inline uint64_t index_within(uint64_t nth, uint64_t length, uint64_t edge)
 {
     return length > edge && nth >= (edge + 1) / 2 ? nth + length - edge : nth;

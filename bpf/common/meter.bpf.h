@@ -14,7 +14,7 @@ struct tt_meter {
     uint64_t before_hit_ns; /* that count when the present hit began */
     uint64_t trap_ns;  /* of this hit, not yet counted: it lies inside a span that the hit opens */
     uint64_t timed_ns; /* up to when this hit's work is counted */
-    uint64_t since_ns, before_window_ns; /* the latest window that the thread knows of */
+    uint64_t since_ns, before_window_ns; /* the latest window seen: its start, and spent_ns then */
     uint32_t record_ns, records;
 };
 
@@ -46,7 +46,8 @@ static __always_inline bool meter_record(struct tt_meter *meter, const struct tt
 {
     if (meter->timed_ns < hit_ns)
         meter->timed_ns = hit_ns;
-    /* Copies and scans of tensors go ahead of their record, and no two take alike. */
+    /* Tensors are copied and scanned before their record is sent. That time varies too much to
+     * estimate, so it is measured. */
     if (filter_wants_elements(&control->filter, TT_KIND_EXEC)) {
         const uint64_t now_ns = bpf_ktime_get_ns();
         meter->spent_ns += now_ns - meter->timed_ns;
@@ -58,7 +59,8 @@ static __always_inline bool meter_record(struct tt_meter *meter, const struct tt
     return ++meter->records <= FIRST_SAMPLES || meter->records % SAMPLE_PERIOD == 0;
 }
 
-/* A moving average, which a sample that was preempted moves little. */
+/* Updates the moving average of a record's cost. Samples are capped, so that a preemption moves it
+ * little. */
 static __always_inline void meter_sample(struct tt_meter *meter)
 {
     const uint64_t took_ns = bpf_ktime_get_ns() - meter->timed_ns;

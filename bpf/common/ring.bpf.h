@@ -44,8 +44,9 @@ static __always_inline uint64_t ring_fill(void)
     return *(const volatile unsigned long *)&ring->producer_pos - read;
 }
 
-/* A wake-up costs more than the trap, so only a record that crosses a level sends one. There are
- * several, since two threads that write at once may pass one unawares. */
+/* Waking the reader costs more than the trap, so only a record that takes the ring's fill past a
+ * multiple of wake_bytes does it. One level would not do: two threads that write at once may cross
+ * it without either noticing. */
 static __always_inline uint64_t wake_flag(const struct hit *hit, uint64_t filled, uint32_t size)
 {
     const uint64_t changed_bits = filled ^ (filled + size + BPF_RINGBUF_HDR_SZ + 8);
@@ -59,8 +60,8 @@ static __always_inline bool charge_record(const struct hit *hit, struct envelope
            meter_record(&hit->stack->meter, hit->control, hit->time_ns, envelope);
 }
 
-/* The payload follows the envelope, and has room for the constant `limit`. `awaited` records end a
- * span that the reader knows of, and may use the ring's last part. */
+/* Sends an envelope and the payload after it, of at most the constant `limit` bytes. An `awaited`
+ * record ends a span that the reader knows of, so it is sent even when the ring is crowded. */
 static __always_inline bool record_send(const struct hit *hit, struct envelope *envelope,
                                         const uint32_t limit, bool awaited)
 {
@@ -110,8 +111,8 @@ struct copy {
     uint32_t offset, size;
 };
 
-/* The verifier lends ring memory only in slices of a constant size, so what is left over bounces
- * through the stack. */
+/* The verifier allows direct writes to the ring only in slices of a constant size, so the remainder
+ * is copied through a buffer on the stack. */
 static long copy_part(uint32_t index, const struct copy *copy)
 {
     const uint32_t slices = copy->size / COPY_SLICE;
@@ -120,7 +121,8 @@ static long copy_part(uint32_t index, const struct copy *copy)
         const uint32_t done = index * COPY_SLICE;
         void *slice = bpf_dynptr_data(&copy->record->memory,
                                       sizeof(struct envelope) + copy->offset + done, COPY_SLICE);
-        /* The read that can sleep first looks the ring up under a lock, so it comes second. */
+        /* Try the non-sleeping read first: the sleeping one is slower, as it looks up the ring's
+         * memory under a lock. */
         if (slice && bpf_probe_read_user(slice, COPY_SLICE, (const void *)(copy->address + done)))
             read_target(slice, COPY_SLICE, copy->address + done);
     } else {

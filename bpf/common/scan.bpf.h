@@ -20,7 +20,7 @@
 struct axis {
     uint64_t length;
     int64_t stride;  /* in bytes */
-    uint64_t weight; /* what one step adds to the row-major index */
+    uint64_t weight; /* what one element adds to the row-major index */
 };
 
 struct tt_scanner {
@@ -31,8 +31,9 @@ struct tt_scanner {
 
     uint64_t bits, lanes;           /* of an element, and the lowest bit of each one in a word */
     uint64_t sought, from_infinity; /* the filter's `find`; `lift` for an infinity */
-    uint64_t lift,
-        lift_past; /* carry into the sign from the least magnitude sought, and past all */
+    /* Added to a magnitude, `lift` carries into the sign bit from the least value that is sought,
+     * and `lift_past` from the least that is too large. */
+    uint64_t lift, lift_past;
 
     uint64_t position;       /* elements scanned so far */
     uint64_t address, index; /* set by scan_locate() */
@@ -135,7 +136,7 @@ __noinline int scan_locate(struct tt_scanner *scanner, uint64_t position)
     return 0;
 }
 
-static __always_inline void scan_seek(struct tt_scanner *scanner, uint64_t sought)
+static __always_inline void scan_select(struct tt_scanner *scanner, uint64_t sought)
 {
     const uint64_t from_nan = scanner->from_infinity - scanner->lanes;
 
@@ -143,7 +144,7 @@ static __always_inline void scan_seek(struct tt_scanner *scanner, uint64_t sough
     scanner->lift_past = sought & FIND_NAN ? 0 : from_nan;
 }
 
-__noinline int scan_aim(struct tt_scanner *scanner, uint32_t dtype, uint32_t sought)
+__noinline int scan_set_type(struct tt_scanner *scanner, uint32_t dtype, uint32_t sought)
 {
     const uint32_t fraction = dtype == TT_F64   ? 52
                               : dtype == TT_F32 ? 23
@@ -159,7 +160,7 @@ __noinline int scan_aim(struct tt_scanner *scanner, uint32_t dtype, uint32_t sou
     return 0;
 }
 
-/* The lowest bit of each element of the word that is sought. */
+/* Sets the lowest bit of each of the word's elements that has a value being sought. */
 static __always_inline uint64_t sought_in(const struct tt_scanner *scanner, uint64_t word)
 {
     const uint64_t sign = scanner->bits - 1, magnitudes = word & ~(scanner->lanes << sign);
@@ -168,7 +169,8 @@ static __always_inline uint64_t sought_in(const struct tt_scanner *scanner, uint
            scanner->lanes;
 }
 
-/* Of elements that lie end to end in the first `bytes`. Each lane keeps a count of its own. */
+/* Counts the values sought in the first `bytes` of `words`, whose elements have no gaps. Each lane
+ * of the word keeps its own count, and a multiplication adds them up. */
 __noinline uint32_t scan_count_dense(struct tt_scanner *scanner, uint64_t bytes)
 {
     uint64_t counts = 0;
@@ -208,7 +210,7 @@ static __always_inline void scan_tally(struct tally *tally, uint64_t elements, e
 
     if (!(scanner->sought & sought))
         return;
-    scan_seek(scanner, sought);
+    scan_select(scanner, sought);
     tally->count = dense ? scan_count_dense(scanner, elements * scanner->size) : 0;
     if (!dense || (tally->count && !matches->count)) {
         tally->count = tally->first = 0;
@@ -236,8 +238,8 @@ static long scan_piece(uint32_t index __attribute__((unused)), struct tally *tal
         scan->state = SCAN_UNREADABLE;
         return 1;
     }
-    /* One pass clears a healthy piece of both. */
-    scan_seek(scanner, FIND_BOTH);
+    /* When both NaNs and infinities are sought, one pass is enough to show that there are none. */
+    scan_select(scanner, FIND_BOTH);
     if (scanner->sought != FIND_BOTH || scanner->pitch != scanner->size ||
         scan_count_dense(scanner, bytes)) {
         scan_tally(tally, elements, FIND_NAN, &scan->nans);
@@ -259,7 +261,7 @@ __noinline int scan_view(const struct tt_view *view, uint32_t sought)
     if (scanner->scan.state != SCAN_DONE || !view_count(view, UINT64_MAX))
         return 0;
     scan_arrange(scanner, view);
-    scan_aim(scanner, view ? view->dtype : 0, sought);
+    scan_set_type(scanner, view ? view->dtype : 0, sought);
 
     const uint64_t reads_per_run = (scanner->run - 1) / (SCAN_BYTES / scanner->pitch) + 1;
     if (scanner->total / scanner->run * reads_per_run > MAX_READS)

@@ -1,5 +1,5 @@
-/* What a search of one tensor for NaNs or infinities tells the reader. Like contents, it goes ahead
- * of the record that describes the tensor, under a slot. */
+/* The result of scanning one tensor for NaNs or infinities. Like contents, it is sent ahead of the
+ * record that describes the tensor, and matched to it by a slot. */
 #pragma once
 
 #include "common/shared.h"
@@ -32,7 +32,7 @@ struct scan {
     uint64_t start, end;             /* addresses that hold the whole tensor between them */
     uint32_t slot;
     uint8_t state;
-    bool dense; /* and nothing else */
+    bool dense; /* no other memory lies between `start` and `end` */
 };
 
 static inline const struct matches *scan_matches(const struct scan *scan, enum sought sought)

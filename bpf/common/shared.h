@@ -26,7 +26,8 @@ struct tt_filter {
     uint64_t find;        /* an enum sought: what the tensors of execs are scanned for */
 };
 
-/* Both sides call these, so they cannot disagree. */
+/* BPF and user space both call these, so they cannot disagree. filter_admits() tests what is known
+ * when an event begins; filter_accepts() also tests its level and duration. */
 static inline __attribute__((always_inline)) bool filter_admits(const struct tt_filter *filter,
                                                                 uint32_t kind, uint64_t components)
 {

@@ -20,8 +20,9 @@ static __always_inline struct tt_frame *top_frame(struct tt_stack *stack)
     return frame_at(stack, (uint64_t)stack->depth - 1);
 }
 
-/* True at the entry and at the exit of a call inside an opaque one, which then needs no frame. Only
- * a call of that very function does, or its exit would end the outer one. */
+/* True at the entry and exit of a call made inside an opaque frame of the same library; such a call
+ * needs no frame. A recursive call still gets one, or its exit would be taken for the outer
+ * call's. */
 static __always_inline bool span_is_hidden(const struct hit *hit, const struct pt_regs *regs)
 {
     struct tt_stack *stack = hit->stack;
@@ -42,9 +43,9 @@ static __always_inline struct envelope frame_envelope(const struct hit *hit, uin
     return envelope;
 }
 
-/* Whether the reader waits for this frame's close. Counts the event as lost if its open was. If the
- * close itself finds no room, the reader counts it, as only the reader can then keep it from being
- * reported as unfinished too. */
+/* True if the frame's open record was sent, so that the reader expects a close. If the open was
+ * dropped, counts the event as lost. A dropped close is counted by the reader instead, so that the
+ * span is not also reported as unfinished. */
 static __always_inline bool span_settle(const struct hit *hit, const struct tt_frame *frame)
 {
     if (frame->state == FRAME_WANTED &&
@@ -75,7 +76,8 @@ static __always_inline void span_close(const struct hit *hit, const struct tt_fr
     record_send(hit, &envelope, 0, true);
 }
 
-/* An open or a close, whose payload follows `envelope` in room for the constant `limit`. */
+/* Sends an open or a close record. Its payload follows `envelope`, and is at most the constant
+ * `limit` bytes. */
 static __always_inline void span_send(const struct hit *hit, struct tt_frame *frame, uint8_t type,
                                       struct envelope *envelope, uint32_t size,
                                       const uint32_t limit)

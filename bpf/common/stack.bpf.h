@@ -6,7 +6,7 @@
 
 enum frame_state {
     FRAME_SILENT, /* not selected: it is here only to pair with its exit */
-    FRAME_WANTED, /* selected, but the reader has not heard of it */
+    FRAME_WANTED, /* selected, but its open record has not been sent */
     FRAME_SENT,
 };
 
@@ -50,7 +50,8 @@ static __always_inline void stack_follow_image(struct tt_stack *stack, uint64_t 
     stack->exec_id = exec_id;
 }
 
-/* Between windows the exits had no probes, so the frames of an earlier one mean nothing. */
+/* Drops the frames of an earlier window: probes are detached between windows, so their exits may
+ * have been missed. */
 static __always_inline void stack_follow_window(struct tt_stack *stack, uint64_t since_ns)
 {
     if (stack->meter.since_ns == since_ns)

@@ -3,8 +3,9 @@
 
 #include "common/ring.bpf.h"
 
-/* The size of what was copied, with its NUL; `size` if the text may be longer, and 0 if the target
- * has none there. The helper cannot fault a page in, so after a failure both ends are touched. */
+/* Copies a string and gives its size with the NUL: `size` if it may be longer, 0 if it is
+ * unreadable. bpf_probe_read_user_str() cannot fault a page in, so after a failure this touches
+ * both ends and tries again. */
 static __always_inline uint64_t read_text(char *to, const uint32_t size, uint64_t address)
 {
     long copied = bpf_probe_read_user_str(to, size, (const void *)address);

@@ -48,7 +48,8 @@ static __always_inline void view_dense(struct tt_view *view, uint64_t data, uint
     view->shape[0] = (int64_t)count;
 }
 
-/* Settles which elements to take. False if there are none. */
+/* Chooses the largest `edge` (see contents.h) that keeps the elements within `limit`. False if
+ * there are none to take. */
 __noinline int view_start(struct tt_view *view)
 {
     if (!view || !view->limit || !view_is_possible(view))

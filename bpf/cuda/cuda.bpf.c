@@ -92,7 +92,8 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
     span_start(frame);
 }
 
-/* A name serves every later launch, so it may use the ring's last part. */
+/* Sends the name behind a handle. Every later launch needs it, so it is sent even when the ring is
+ * crowded. */
 static __always_inline void send_name(const struct hit *hit, const struct tt_frame *frame,
                                       struct tt_cuda_thread *thread, uint32_t form)
 {

@@ -1,4 +1,4 @@
-/* What the CUDA adapter's two halves agree on. */
+/* Types that the CUDA adapter's BPF program shares with user/runtimes/cuda. */
 #pragma once
 
 #include "common/shared.h"
@@ -34,8 +34,8 @@ struct cuda_launch {
     uint64_t stream;
 };
 
-/* The payload of an open record, and of a name's point. After it comes any text: a path, a name, or
- * options that each end in a NUL. */
+/* The payload of an open record, and of the point record that names a handle. Any text follows: a
+ * path, a name, or options that each end in a NUL. */
 struct cuda_call {
     uint64_t arguments[5];
     struct cuda_launch launch;

@@ -59,7 +59,8 @@ static __always_inline void measure_step(struct tt_halide_thread *thread)
                 step->name_size == sizeof thread->name || step->tag_size == sizeof thread->text;
 }
 
-/* What the event points to is in the pipeline's frame, and so outlasts the helper. */
+/* Runs at the exit of halide_trace_helper. The event's pointers are still valid, since they point
+ * into the pipeline's stack frame. */
 static __always_inline void send_step(const struct hit *hit, const struct pt_regs *regs,
                                       struct tt_halide_thread *thread)
 {

@@ -1,4 +1,5 @@
-/* What the Halide adapter's two halves agree on, and the part of HalideRuntime.h that they read. */
+/* Types that the Halide adapter's BPF program shares with user/runtimes/halide, and the part of
+ * HalideRuntime.h that they read. */
 #pragma once
 
 #include "common/shared.h"

@@ -53,7 +53,7 @@ struct side {
     bool of_subgraph;
 };
 
-/* These give the address of the contents. */
+/* Describes a buffer and gives the address of its contents, as do the next two functions. */
 static __noinline uint64_t describe_buffer(struct litert_tensor *tensor, uint64_t buffer,
                                            const struct tt_litert_layout *layout)
 {
@@ -218,7 +218,7 @@ static __always_inline void send_contents(const struct hit *hit, const struct si
         bpf_loop(side->call.count, send_tensor, &sending, 0);
 }
 
-/* A compiled model runs by invoking its subgraph, which would be the same event twice. */
+/* True for the subgraph that a compiled model's run invokes, which would repeat the run's event. */
 static __always_inline bool repeats_enclosing_run(const struct hit *hit)
 {
     struct tt_stack *stack = hit->site.function == LITERT_INVOKE ? thread_stack(0) : NULL;

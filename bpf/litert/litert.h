@@ -1,4 +1,4 @@
-/* What the LiteRT adapter's two halves share. */
+/* Types that the LiteRT adapter's BPF program shares with user/runtimes/litert. */
 #pragma once
 
 #include "common/shared.h"
@@ -15,7 +15,7 @@ struct tt_litert_layout {
     uint32_t subgraph_inputs, subgraph_outputs, subgraph_name;
 };
 
-/* LiteRtTensorBufferType. What a delegate holds for the interpreter is of unknown memory. */
+/* LiteRtTensorBufferType. An interpreter's tensor that a delegate holds counts as unknown. */
 enum { LITERT_MEMORY_UNKNOWN, LITERT_MEMORY_HOST };
 
 struct litert_tensor {

@@ -20,13 +20,14 @@ struct exec_arg {
 
 #define SHORT_INFO 896
 #define LARGEST_ARGUMENT (sizeof(struct onednn_argument) + ONEDNN_MD_WHOLE)
-/* Four operands may be whole. */
+/* Room for four whole descriptors (source, weights, bias, destination) and the heads of the
+ * rest. */
 #define ARGUMENTS_ROOM \
     (4 * LARGEST_ARGUMENT + \
      (ONEDNN_MAX_ARGS - 4) * (sizeof(struct onednn_argument) + ONEDNN_MD_HEAD))
 
-/* A record in the making. Each call of a helper costs as much as copying a kilobyte, so the usual
- * record is put together here and sent with one. */
+/* A record being built. A call of a BPF helper costs as much as copying a kilobyte, so most records
+ * are assembled here and sent with one call. */
 struct tt_onednn_draft {
     struct exec_arg given[ONEDNN_MAX_ARGS];
     uint64_t info;
@@ -50,7 +51,8 @@ struct info_search {
     uint64_t impl;
 };
 
-/* The info string is the one after the kind that starts with an engine. The loader checks more. */
+/* Searches the impl for its info string: the first std::string after the kind that starts with
+ * "cpu" or "gpu". User space checks it further. */
 static long try_info_at(uint32_t word, struct info_search *search)
 {
     const uint32_t offset = (search->layout->impl_kind & ~7U) + word * 8;
@@ -131,7 +133,8 @@ static long add_argument(uint32_t index, const struct arguments *arguments)
     return 0;
 }
 
-/* A matmul or a reorder may have dimensions and strides that only its operands know. */
+/* Copies the arguments' descriptors. Those of a matmul or reorder are copied whole, since its
+ * dimensions and strides may be known only at run time. */
 static __always_inline void add_arguments(struct tt_onednn_draft *draft, const struct pt_regs *regs,
                                           uint32_t memory_md, uint64_t components)
 {

@@ -1,4 +1,4 @@
-/* What the oneDNN adapter's two halves agree on. */
+/* Types that the oneDNN adapter's BPF program shares with user/runtimes/onednn. */
 #pragma once
 
 #include "common/shared.h"

@@ -1,5 +1,5 @@
-/* A bridge sends the batches of threads that are busy elsewhere, and names each owner by the id
- * that it has in the target's pid namespace. */
+/* Finds the thread that owns a batch. A bridge may send other threads' batches, and names each
+ * owner by its id in the target's pid namespace. */
 #pragma once
 
 #include "common/common.bpf.h"

@@ -143,7 +143,7 @@ static __always_inline bool send_full_packet(const struct hit *hit, const struct
     return true;
 }
 
-/* Not inlined, so that its buffer is off the stack while contents are copied. */
+/* Not inlined, so that its buffer takes no stack space while contents are copied. */
 static __noinline bool send_packet(const struct hit *hit, const struct walk *walk)
 {
     struct envelope envelope = envelope_for(hit, RECORD_PACKET, walk->size);
@@ -180,11 +180,13 @@ PROBE int tt_probes(struct pt_regs *regs)
                         .next = ARG3(regs),
                         .found = ARG2(regs),
                         .first_only = true};
-    /* The reader nests other events in a swept bridge's spans, so it must see all of them end. */
+    /* Every packet of a bridge that sweeps is sent: the reader nests other events in its spans, so
+     * it must see all of them end. */
     const bool needed = walk.next == walk.size || hit.site.function == PACKET_SWEPT;
 
     bpf_loop(MAX_RECORDS, visit_record, &walk, 0);
-    /* A test of the count would have the verifier try each value of it. */
+    /* Tests `found` rather than `selected`, or the verifier would explore each value of the
+     * count. */
     if (walk.found == walk.size && !walk.awaited && !needed)
         return 0;
     if (walk.refers && contents_copier(&hit))

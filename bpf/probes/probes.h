@@ -1,7 +1,7 @@
-/* What the loader tells the program of the header's probes, as a cookie's `function`. */
+/* What the loader tells probes.bpf.c about a site, in the cookie's `function`. */
 #pragma once
 
 enum packet_origin {
     PACKET_PLAIN,
-    PACKET_SWEPT, /* of a bridge that sweeps up its threads' batches: see merger.h */
+    PACKET_SWEPT, /* from a bridge that regularly sends all its threads' batches */
 };

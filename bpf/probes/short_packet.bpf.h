@@ -1,5 +1,5 @@
-/* The usual packet, one plain event after its ancestors, goes to the ring in a single copy and is
- * judged there. */
+/* A fast path for the usual packet: one plain event after the spans that enclose it. The packet is
+ * copied to the ring in one read, and filtered there. */
 #pragma once
 
 #include "common/ring.bpf.h"
@@ -42,7 +42,8 @@ static __always_inline bool send_in_room(const struct hit *hit, uint64_t packet,
     return true;
 }
 
-/* False leaves the packet to the general path. Under --min-time, most would only take up room. */
+/* False if the general path must handle the packet. Not used under --min-time, where most packets
+ * would take up room in the ring only to be discarded. */
 static __always_inline bool send_short_packet(const struct hit *hit, uint64_t packet, uint64_t size,
                                               uint64_t first_event)
 {

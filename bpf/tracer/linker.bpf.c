@@ -1,12 +1,12 @@
-/* Reports the work of a target's dynamic linker, and keeps a thread waiting until the loader has
- * taken hold of it: see user/session/holder.h. */
+/* Reports when a target loads, unloads or moves code. Where probes must change first, it keeps the
+ * thread waiting until the tracer has stopped it with ptrace: see user/session/holder.h. */
 #include "tracer/processes.bpf.h"
 
 #define MREMAP_FIXED 2
 #define TASK_STOPPED_OR_TRACED 0xc
 #define PF_EXITING 4
 
-/* Only a tracer that is frozen or starved takes this long. */
+/* The longest wait for the holder. Only a frozen or starved tracer takes this long. */
 #define PATIENCE_NS 2000000000
 #define MAX_LOOPS (1 << 23)
 
@@ -38,8 +38,8 @@ static __always_inline bool holder_can_answer(const struct tt_following *followi
            !(TASK_READ(holder, flags) & PF_EXITING);
 }
 
-/* BPF has no sleep. This way of reading memory offers the core to other threads, even on a kernel
- * that does not preempt. */
+/* One turn of the wait loop. BPF cannot sleep, but bpf_copy_from_user_task() lets other threads
+ * run, even on a kernel without preemption. */
 static long wait_briefly(uint32_t index __attribute__((unused)), struct wait *wait)
 {
     char byte;
@@ -51,7 +51,8 @@ static long wait_briefly(uint32_t index __attribute__((unused)), struct wait *wa
     return !bpf_map_lookup_elem(&tt_waiting, &wait->tid) || !holder_can_answer(wait->following);
 }
 
-/* False if the thread goes on unheld, as one does that a debugger already has. */
+/* Asks the holder to stop this thread, and waits for its answer. False if the thread is not held,
+ * as when a debugger is attached to it. */
 static __always_inline bool ask_to_be_held(struct tt_following *following, const struct hit *hit,
                                            const struct pt_regs *regs)
 {

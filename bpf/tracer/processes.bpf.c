@@ -28,7 +28,7 @@ static __always_inline uint32_t pid_of(const struct tt_control *control,
                                   : (uint32_t)BPF_CORE_READ(task, tgid);
 }
 
-/* Enters the notice's process in the table. */
+/* Adds the notice's process to tt_processes, and sends the notice unless the process is a stray. */
 static __always_inline void add(struct tt_following *following, struct process_notice *notice,
                                 bool is_stray)
 {
@@ -45,8 +45,8 @@ static __always_inline void add(struct tt_following *following, struct process_n
         notice_send(following, notice);
 }
 
-/* False unless the process is in the table. A member of the cgroup that is not yet there is
- * entered, with `joining` as its notice, unless that is NULL. */
+/* Looks up the current process; false unless it is in tt_processes. If `joining` is not NULL, a
+ * member of the cgroup that is not yet followed is added first, and reported with that notice. */
 static __always_inline bool find_subject(struct subject *subject, struct process_notice *joining)
 {
     subject->control = bpf_map_lookup_elem(&tt_control, &(uint32_t){0});
@@ -103,7 +103,8 @@ int tt_exec(struct bpf_raw_tracepoint_args *context)
     const struct task_struct *task = bpf_get_current_task_btf();
     struct subject subject;
 
-    /* Service managers put a process in its group just before exec, and need no gap for that. */
+    /* Service managers move a process into its cgroup just before exec. Nothing was missed then, so
+     * it is reported as held, which records no gap. */
     if (!find_subject(&subject, &(struct process_notice){.held = true}))
         return 0;
     if (subject.process->is_stray) {
@@ -118,7 +119,8 @@ int tt_exec(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-/* Among the events, since it ends the spans that the thread leaves open. */
+/* Sent through the ring of events, to keep its order with them: it ends the spans that the thread
+ * leaves open. */
 static __always_inline void send_thread_end(const struct subject *subject,
                                             const struct task_struct *task)
 {
@@ -142,7 +144,8 @@ int tt_exit(void *context __attribute__((unused)))
     const bool all_are_exiting = TASK_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
     struct subject subject;
 
-    /* Several threads may each take itself for the last, so only the first of them may join. */
+    /* Only the main thread may add the process. Several threads can each see themselves as the
+     * last, and one would add it again after another has deleted it. */
     if (!find_subject(&subject, task->pid == task->tgid ? &(struct process_notice){0} : NULL))
         return 0;
     struct process_notice notice =
@@ -160,7 +163,7 @@ int tt_exit(void *context __attribute__((unused)))
     return 0;
 }
 
-/* Never attached: the holder's thread runs it once. */
+/* Never attached. The holder's thread runs it once, to record the address of its own task. */
 SEC("raw_tp")
 int tt_name_holder(void *context __attribute__((unused)))
 {

@@ -1,4 +1,5 @@
-/* What the kernel tells the loader about the processes that it follows. Pids are the tracer's. */
+/* What the BPF programs tell user space about the processes that it follows. Pids are as the
+ * tracer's namespace sees them. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +14,9 @@ struct tt_following {
     uint32_t tracer_pid;
     bool follows_forks;
     bool has_cgroup;     /* tt_cgroup is set, and its members are followed */
-    bool has_strays;     /* one was added since the loader last cleared this */
-    bool holds_always;   /* the processes are a command's */
-    bool holder_overdue; /* it missed a request, so nobody waits until it clears this */
+    bool has_strays;     /* a stray was added since the loader last cleared this */
+    bool holds_always;   /* the tracer started the command, so hold at every probe */
+    bool holder_overdue; /* a wait timed out; no thread waits until this is cleared */
 };
 
 /* A value of the map tt_processes, by pid. The kernel deletes it before the pid can be reused. */
@@ -44,15 +45,15 @@ struct process_notice {
     uint32_t pid;
     uint8_t type;
     bool held;            /* the thread runs no further until the loader releases it */
-    bool shares_memory;   /* of a fork: with its parent, as after vfork */
-    bool by_other_thread; /* of an exec: than the first */
+    bool shares_memory;   /* of a fork: the child uses its parent's, as after vfork */
+    bool by_other_thread; /* of an exec: not called by the main thread */
     char program[16];
 };
 
 /* A cookie's `function`, for the probes in the dynamic linker and the C library. */
 enum linker_site { LINKER_HOOK, LINKER_FORK_OR_EXEC, LINKER_MREMAP };
 
-/* The thread waits for as long as its id is a key of the map tt_waiting. */
+/* A record of tt_hold_requests. The thread waits for as long as its id is a key of tt_waiting. */
 struct hold_request {
     uint32_t tid;
     uint32_t site;

@@ -59,7 +59,8 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     return found->len;
 }
 
-/* A Fortran routine may run inside its CBLAS twin, whose probe must then be there to hide it. */
+/* A CBLAS routine may call its Fortran equivalent. When only the latter is selected, the CBLAS one
+ * still needs a probe, so that the inner call is hidden. */
 static bool is_needed(const struct selection *selection, const struct routine *routine)
 {
     return selection_has_name(selection, routine->name) ||
@@ -88,8 +89,9 @@ static bool plan_entry_point(struct source *source, uint16_t index, struct short
     return sites.exits->len && plan_add_sites(&source->plan, &sites, index, NULL);
 }
 
-/* Complex numbers matter least, then the twins with 64-bit integers, then gemv. */
-static unsigned rank(const struct source *source, uint16_t index)
+/* Lower is probed first. Complex routines matter least, then those with 64-bit integers, then
+ * gemv. */
+static unsigned priority(const struct source *source, uint16_t index)
 {
     const struct routine *routine = &entry_point_at(source, index)->routine;
     const bool wide = routine->signature.arguments[BLAS_M].size == sizeof(int64_t);
@@ -114,7 +116,7 @@ static bool plan(struct source *source, const struct selection *selection,
     shortfall_report(&unprobed, source->file, UNKNOWN_EXITS);
     shortfall_report(&no_scalars, source->file,
                      "shown without alpha and beta: cannot find where they are kept");
-    subset_plan(source, rank);
+    subset_plan(source, priority);
     return true;
 }
 

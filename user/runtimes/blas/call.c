@@ -64,7 +64,7 @@ static bool read_product(struct product *product, const struct routine *routine,
         product->k = fields[transposed ? BLAS_M : BLAS_N];
         product->n = 1;
     }
-    /* An empty group is what 64-bit sizes look like when they are taken for 32-bit ones. */
+    /* Reject an empty group: it is a sign that 64-bit sizes were read as 32-bit ones. */
     return product->m >= 0 && product->n >= 0 && product->k >= 0 &&
            product->batch >= routine_takes(routine, BLAS_GROUPS);
 }
@@ -133,8 +133,8 @@ static bool accumulate(int64_t *total, int64_t a, int64_t b, int64_t c, int64_t 
            !__builtin_mul_overflow(a, d, &a) && !__builtin_add_overflow(*total, a, total);
 }
 
-static void add_work(struct event *event, const struct routine *routine,
-                     const struct product *products, unsigned count)
+static void add_flops(struct event *event, const struct routine *routine,
+                      const struct product *products, unsigned count)
 {
     int64_t multiplications = 0, flops = 0, bytes = 0;
     bool fits = true;
@@ -174,5 +174,5 @@ void call_describe(struct event *event, const struct routine *routine,
         event_add_int(event, "groups", given);
     event->cut = given > group_count;
     if (!event->cut)
-        add_work(event, routine, products, group_count);
+        add_flops(event, routine, products, group_count);
 }

@@ -1,4 +1,4 @@
-/* Describes one call of a routine: op(A), op(B) and C as tensors, and the work that they imply. */
+/* Describes one call of a routine: op(A), op(B) and C as tensors, and their FLOPs and bytes. */
 #pragma once
 
 #include "event/event.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* "scipy_" alone would match all of LAPACK too. */
+/* Each prefix also with "scipy_". That prefix alone would match all of LAPACK too. */
 #define AND_SCIPY(prefix) prefix, "scipy_" prefix
 
 const char *const routine_prefixes[] = {AND_SCIPY("cblas_"),

@@ -91,12 +91,12 @@ static void append_memory(GString *out, const struct event *event)
     const int64_t address = event_int(event, ADDRESS_KEY, 0);
 
     append_text(out, "gc: ", event->name);
-    append_bytes(out, " ", event, "bytes");
+    append_bytes(out, " ", event, BYTES_KEY);
     if (address)
         g_string_append_printf(out, " at %#" PRIx64, address);
     append_text(out, " from ", event_text(event, "from"));
     append_text(out, " to ", event_text(event, "to"));
-    append_bytes(out, " live: ", event, "live_bytes");
+    append_bytes(out, " live: ", event, LIVE_BYTES_KEY);
     append_times(out, event);
 }
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* With names of up to 4 KiB this bounds the table. Past it, the names start afresh. */
+/* Bounds the table's memory, as a name may have 4 KiB. A full table is emptied. */
 #define MAX_NAMES 65536
 
 struct handle {
@@ -47,7 +47,7 @@ static void learn_name(GHashTable *names, const struct envelope *envelope,
     g_hash_table_insert(names, g_memdup2(&handle, sizeof handle), name);
 }
 
-/* A handle that was made before the tracer came stands for itself. */
+/* A handle that was made before tracing began has no known name, so its value is shown. */
 static void set_name(GHashTable *names, uint64_t value, struct event *event)
 {
     const char *name = name_of(names, event->pid, value);

@@ -49,8 +49,8 @@ static bool is_wanted(const struct cuda *cuda, enum cuda_form form, const struct
     return filter_admits(filter, cuda_kind(form), cuda_components(form));
 }
 
-/* A function and its twins for per-thread default streams. One that cannot be probed costs only its
- * own events. */
+/* Probes a function and its variants for per-thread default streams. If one cannot be probed, the
+ * others still are. */
 static void plan_function(struct source *source, unsigned row, struct shortfall *unprobed)
 {
     static const char *const endings[] = {"", "_ptsz", "_ptds"};

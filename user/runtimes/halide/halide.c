@@ -1,5 +1,5 @@
-/* Halide's ahead-of-time pipelines, and the runtime that is linked with them. JIT code is in no
- * file, so it takes the bridge in tools/halide. */
+/* The adapter for Halide's ahead-of-time pipelines, and the runtime that is linked with them. JIT
+ * code is in no file, so it needs the bridge in tools/halide. */
 #include "runtimes/halide/records.h"
 #include "runtimes/halide/trace.h"
 #include "target/notes.h"
@@ -76,8 +76,8 @@ static bool plan_failures(struct source *source, const GArray *jumps, GError **e
     return true;
 }
 
-/* A function's exits and, unless `entry` is NULL, its entry. Code that cannot be decoded costs only
- * its own events. */
+/* Probes a function's exits and, unless `entry` is NULL, its entry. A function that cannot be
+ * decoded is only reported. */
 static bool plan_span(struct source *source, const struct symbol *symbol, uint16_t function,
                       uint64_t *entry, GError **error)
 {
@@ -136,7 +136,7 @@ static bool plan_steps(struct source *source, GError **error)
     notes_visit(source->file, ".note.tensortrace", "tensortrace", note_bridge, &bridged);
     if (bridged)
         return true;
-    /* It came with the change to halide_trace_event_t. */
+    /* Halide added this function when it changed halide_trace_event_t. */
     if (function_named(source, "halide_current_thread_id")) {
         notice("%s: loads, stores and realizations are not traced: this Halide is newer than 21, "
                "and its trace events have another layout",

@@ -1,3 +1,4 @@
+/* The format -f halide: the binary packets that Halide writes to HL_TRACE_FILE. */
 #include "runtimes/halide/trace.h"
 
 #include "event/pipeline_step.h"
@@ -19,34 +20,34 @@ struct packets {
     uint64_t lost, gaps, partial, foreign;
 };
 
-static void append_packet(GString *out, const struct event *event, const struct traced *traced)
+static void append_packet(GString *out, const struct event *event, const struct step_fields *fields)
 {
-    const size_t name_size = strlen(event->name) + 1, tag_size = strlen(traced->tag) + 1;
-    const size_t size = sizeof(struct packet) + traced->coordinate_count * sizeof(int32_t) +
-                        traced->value_size + name_size + tag_size;
+    const size_t name_size = strlen(event->name) + 1, tag_size = strlen(fields->tag) + 1;
+    const size_t size = sizeof(struct packet) + fields->coordinate_count * sizeof(int32_t) +
+                        fields->value_size + name_size + tag_size;
     const struct packet packet = {.size = (size + 3) & ~3,
                                   .id = event_int(event, STEP_ID_KEY, 0),
-                                  .type = traced->type,
-                                  .code = traced->code,
+                                  .type = fields->type,
+                                  .code = fields->code,
                                   .parent = event_int(event, STEP_PARENT_KEY, 0),
-                                  .value_index = traced->value_index,
-                                  .coordinate_count = traced->coordinate_count};
+                                  .value_index = fields->value_index,
+                                  .coordinate_count = fields->coordinate_count};
 
     g_string_append_len(out, (const char *)&packet, sizeof packet);
-    for (unsigned i = 0; i < traced->coordinate_count; i++) {
-        const int32_t coordinate = traced->coordinates[i];
+    for (unsigned i = 0; i < fields->coordinate_count; i++) {
+        const int32_t coordinate = fields->coordinates[i];
         g_string_append_len(out, (const char *)&coordinate, sizeof coordinate);
     }
-    g_string_append_len(out, traced->value, traced->value_size);
+    g_string_append_len(out, fields->value, fields->value_size);
     g_string_append_len(out, event->name, name_size);
-    g_string_append_len(out, traced->tag, tag_size);
+    g_string_append_len(out, fields->tag, tag_size);
     g_string_append_len(out, "\0\0", packet.size - size);
 }
 
 static void write_event(struct sink *sink, const struct event *event)
 {
     struct packets *packets = (struct packets *)sink;
-    struct traced traced;
+    struct step_fields fields;
 
     if (event->kind == KIND_LOST)
         packets->lost += event_int(event, COUNT_KEY, 0);
@@ -57,10 +58,10 @@ static void write_event(struct sink *sink, const struct event *event)
         packets->pid = event->pid;
     if (event->pid != packets->pid) {
         packets->foreign++;
-    } else if (event->cut || !traced_from_event(event, &traced)) {
+    } else if (event->cut || !step_fields_from_event(event, &fields)) {
         packets->partial++;
     } else {
-        append_packet(packets->base.stream->buffer, event, &traced);
+        append_packet(packets->base.stream->buffer, event, &fields);
         stream_appended(packets->base.stream);
     }
 }

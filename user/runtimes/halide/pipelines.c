@@ -26,7 +26,8 @@ struct argument {
     uint64_t estimates[5];
 };
 
-/* The System V calling convention, so far. */
+/* How many argument registers and stack words are used so far, by the System V calling
+ * convention. */
 struct passing {
     unsigned integers, floats, words;
 };

@@ -126,17 +126,17 @@ void halide_receive_step(struct source *source, const struct envelope *envelope,
                          const void *payload, struct timeline *timeline)
 {
     const struct halide_step *record = payload;
-    const struct halide_trace_event *traced = &record->event;
+    const struct halide_trace_event *original = &record->event;
     const char *coordinates = (const char *)(record + 1);
     const char *value = coordinates + record->coordinates_size, *name = value + record->value_size;
     const struct place place = {envelope->pid, envelope->tid, ADAPTER_STACK, 0};
     struct event *event = timeline_draft(timeline, &place, envelope->time_ns);
-    const struct tt_step step = {.code = traced->code,
+    const struct tt_step step = {.code = original->code,
                                  .id = record->id,
-                                 .parent = traced->parent,
-                                 .dtype = halide_dtype(traced->type),
-                                 .lanes = traced->type.lanes,
-                                 .value_index = traced->value_index,
+                                 .parent = original->parent,
+                                 .dtype = halide_dtype(original->type),
+                                 .lanes = original->type.lanes,
+                                 .value_index = original->value_index,
                                  .coordinate_count = record->coordinates_size / sizeof(int32_t),
                                  .coordinates = (const int32_t *)coordinates,
                                  .value = record->value_size ? value : NULL,

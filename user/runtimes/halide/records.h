@@ -10,7 +10,7 @@ struct halide_file {
     struct symbols *runtime; /* the halide_* functions; none in a file of pipelines alone */
     struct pipelines *pipelines;
     struct shortfall unprobed;
-    uint64_t loop_probe; /* from which records count the address of a loop's body */
+    uint64_t loop_probe; /* records give a loop body's address relative to this */
 };
 
 void halide_decode(struct source *source, const struct envelope *envelope, const void *payload,

@@ -1,3 +1,4 @@
+/* The native line of a step, as halide_default_trace prints it. */
 #include "runtimes/halide/trace.h"
 
 #include "base/text.h"
@@ -13,7 +14,7 @@ static const char *const verbs[] = {
     "Load",    "Store",       "Begin realization", "End realization", "Produce", "End produce",
     "Consume", "End consume", "Begin pipeline",    "End pipeline",    "Tag"};
 
-/* Not quite %e: Halide scales by ten a step at a time, and lets 9.9999996 round to 10.000000. */
+/* Not quite %e: Halide scales by repeated factors of ten, and lets 9.9999996 round to 10.000000. */
 static void append_scientific(GString *out, double number)
 {
     double size = fabs(number);
@@ -57,27 +58,27 @@ static void append_lane(GString *out, struct halide_type type, const char *bytes
     /* Halide prints nothing for a bfloat. */
 }
 
-static void append_value(GString *out, const struct traced *traced)
+static void append_value(GString *out, const struct step_fields *fields)
 {
-    const unsigned lanes = traced->type.lanes;
+    const unsigned lanes = fields->type.lanes;
 
     g_string_append(out, lanes > 1 ? " = <" : " = ");
     for (unsigned i = 0; i < lanes; i++) {
         g_string_append(out, i ? ", " : "");
-        append_lane(out, traced->type,
-                    (const char *)traced->value + traced->value_size / lanes * i);
+        append_lane(out, fields->type,
+                    (const char *)fields->value + fields->value_size / lanes * i);
     }
     g_string_append(out, lanes > 1 ? ">" : "");
 }
 
-static void append_coordinates(GString *out, const struct traced *traced)
+static void append_coordinates(GString *out, const struct step_fields *fields)
 {
-    const unsigned lanes = traced->type.lanes;
+    const unsigned lanes = fields->type.lanes;
 
     g_string_append(out, lanes > 1 ? "(<" : "(");
-    for (unsigned i = 0; i < traced->coordinate_count; i++) {
+    for (unsigned i = 0; i < fields->coordinate_count; i++) {
         g_string_append(out, !i ? "" : lanes > 1 && i % lanes == 0 ? ">, <" : ", ");
-        text_append_signed(out, traced->coordinates[i]);
+        text_append_signed(out, fields->coordinates[i]);
     }
     g_string_append(out, lanes > 1 ? ">)" : ")");
 }
@@ -85,22 +86,22 @@ static void append_coordinates(GString *out, const struct traced *traced)
 bool halide_native(GString *out, const struct event *event,
                    G_GNUC_UNUSED const struct line_style *style, G_GNUC_UNUSED bool first)
 {
-    struct traced traced;
+    struct step_fields fields;
 
     /* The verbose line can say that an event was cut; Halide's cannot. */
-    if (event->cut || !traced_from_event(event, &traced))
+    if (event->cut || !step_fields_from_event(event, &fields))
         return false;
-    g_string_append(out, verbs[traced.code]);
+    g_string_append(out, verbs[fields.code]);
     g_string_append_c(out, ' ');
     text_append_escaped(out, event->name);
     g_string_append_c(out, '.');
-    text_append_signed(out, traced.value_index);
-    append_coordinates(out, &traced);
-    if (traced.code <= TT_STEP_STORE)
-        append_value(out, &traced);
-    if (*traced.tag) {
+    text_append_signed(out, fields.value_index);
+    append_coordinates(out, &fields);
+    if (fields.code <= TT_STEP_STORE)
+        append_value(out, &fields);
+    if (*fields.tag) {
         g_string_append(out, " tag = \"");
-        text_append_escaped(out, traced.tag);
+        text_append_escaped(out, fields.tag);
         g_string_append_c(out, '"');
     }
     g_string_append_c(out, '\n');

@@ -1,4 +1,5 @@
-/* Halide's own two forms of a trace, made from events alone. */
+/* Halide's own two trace formats, text and binary. They are made from events alone, so they work on
+ * a capture too. */
 #pragma once
 
 #include "event/format.h"
@@ -9,7 +10,7 @@
     (KIND_BIT(TT_KIND_LOAD) | KIND_BIT(TT_KIND_STORE) | KIND_BIT(TT_KIND_REALIZATION))
 
 /* An event as Halide's trace handler would see it. It lasts as long as the event. */
-struct traced {
+struct step_fields {
     int code;
     struct halide_type type;
     int32_t value_index;
@@ -21,7 +22,7 @@ struct traced {
 };
 
 /* False for an event that is no step, or whose value is missing or of a type that Halide lacks. */
-bool traced_from_event(const struct event *event, struct traced *traced);
+bool step_fields_from_event(const struct event *event, struct step_fields *fields);
 
 /* The line of halide_default_trace. */
 bool halide_native(GString *out, const struct event *event, const struct line_style *style,

@@ -1,4 +1,4 @@
-/* Halide's element types, and ours. */
+/* Converts between Halide's element types and enum tt_dtype. */
 #pragma once
 
 #include "halide/halide.h"

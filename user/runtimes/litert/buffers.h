@@ -5,7 +5,8 @@
 #include "decode/runtime.h"
 #include "litert/litert.h"
 
-/* With `settled`, they await the contents that BPF sent. */
+/* If `settled` (see struct litert_call), the tensors get the slots of the contents that BPF
+ * sent. */
 void litert_add_tensors(struct event *event, enum tensor_role role,
                         const struct litert_tensor *tensors, unsigned count, bool settled);
 

@@ -49,8 +49,8 @@ static uint32_t buffer_member(struct evaluator *evaluator, uint64_t get, uint32_
     return within_object((uint32_t)run.scratch[0] - MARK);
 }
 
-/* A run begins by checking the signature's index against the two ends of the vector of keys. What
- * comes after is beyond the evaluator. */
+/* Finds the model's vector of signature keys. A run first checks its index against that vector, so
+ * its first two reads are the vector's ends. The evaluation may fail after that. */
 static uint32_t signature_keys(struct evaluator *evaluator, uint64_t function)
 {
     struct marked_object model = {0};
@@ -61,8 +61,8 @@ static uint32_t signature_keys(struct evaluator *evaluator, uint64_t function)
     return MAX(model.reads[0], model.reads[1]) == begin + sizeof(uint64_t) ? begin : 0;
 }
 
-/* For `set(this, std::vector<int>)`, which moves its argument into a member. Only scratch memory
- * can be written, so the object slides past it until the member falls there. */
+/* Finds the member that `set(this, std::vector<int>)` moves its argument into. The evaluator can
+ * write only scratch memory, so `this` is shifted a word at a time until the member falls there. */
 static uint32_t subgraph_vector(struct evaluator *evaluator, uint64_t set)
 {
     const unsigned argument = SCRATCH_WORDS - 3;

@@ -5,7 +5,7 @@
 #include "litert/litert.h"
 #include "target/symbols.h"
 
-/* Of the symbols that are needed. */
+/* The prefixes of the symbols that litert_learn_layout() needs. */
 #define LITERT_LAYOUT_PREFIXES \
     "LiteRtGetTensorBuffer", "_ZN6tflite8Subgraph9SetInputsE", "_ZN6tflite8Subgraph10SetOutputsE", \
         "_ZNK6tflite8Subgraph7GetName"

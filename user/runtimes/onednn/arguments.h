@@ -19,6 +19,6 @@ void arguments_read(const struct library *library, const struct onednn_primitive
 /* A descriptor of rank 0 if there is no such argument. */
 const struct md *arguments_get(const struct arguments *arguments, int number);
 
-/* Adds the tensors, and the work that they imply. */
+/* Adds the tensors, and their FLOPs and bytes. */
 void arguments_describe(struct library *library, const struct arguments *arguments,
                         struct event *event);

@@ -4,7 +4,8 @@
 
 #define MAX_POST_OPS 32
 
-/* A getter's outputs, which follow the object and, if it is not negative, an index. */
+/* Evaluates getter(object, [index,] &outputs...), with no index if it is negative. The outputs are
+ * left in call->scratch. */
 static bool get(struct snapshot *snapshot, const char *getter, uint64_t object, int index,
                 struct evaluation *call)
 {
@@ -110,7 +111,7 @@ static void append_post_ops(GString *out, struct snapshot *snapshot, uint64_t at
     g_string_append(out, (int)length.result ? " " : "");
 }
 
-/* The first value of each is its default. A version may lack the getter. */
+/* Appends a mode unless it is the default, 0, or this version lacks the getter. */
 static void append_mode(GString *out, struct snapshot *snapshot, uint64_t attributes,
                         const char *getter, const char *label, enum naming naming)
 {

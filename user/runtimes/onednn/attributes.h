@@ -1,3 +1,4 @@
+/* Rebuilds the attributes of a primitive, such as its post-ops, as oneDNN prints them. */
 #pragma once
 
 #include "runtimes/onednn/snapshot.h"

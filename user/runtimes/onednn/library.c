@@ -1,4 +1,4 @@
-/* Offsets are learnt by evaluating an accessor on stand-in objects and noting what it reads. */
+/* Offsets are learnt by evaluating an accessor on fake objects and noting what it reads. */
 #include "runtimes/onednn/library.h"
 
 #include "event/names.h"
@@ -6,73 +6,74 @@
 
 #include <string.h>
 
-#define STAND_IN_BYTES (UINT64_C(1) << 20)
-#define STAND_IN(object) (STAND_IN_DESCRIPTOR + (object)*STAND_IN_BYTES)
+#define FAKE_BYTES (UINT64_C(1) << 20)
+#define FAKE(object) (FAKE_DESCRIPTOR + (object)*FAKE_BYTES)
 #define MAX_NAMES 4096
 
 enum object { DESCRIPTOR, IMPL, DESCRIPTOR_VTABLE, IMPL_VTABLE, OBJECT_COUNT };
 
-/* What an accessor read. A descriptor's every field leads to the impl, whose fields are all 0. */
-struct trail {
+/* The offsets that an accessor read. Every field of the fake descriptor points to the fake impl,
+ * whose fields are all 0. */
+struct read_log {
     struct library *library;
     uint64_t vtables[2];
     uint32_t last[OBJECT_COUNT];
     uint32_t first_int, lowest; /* of the impl's fields */
 };
 
-static bool follow_trail(uint64_t address, void *bytes, size_t size, void *context)
+static bool log_read(uint64_t address, void *bytes, size_t size, void *context)
 {
-    struct trail *trail = context;
-    const uint64_t object = (address - STAND_IN_DESCRIPTOR) / STAND_IN_BYTES;
-    const uint32_t offset = address % STAND_IN_BYTES;
+    struct read_log *log = context;
+    const uint64_t object = (address - FAKE_DESCRIPTOR) / FAKE_BYTES;
+    const uint32_t offset = address % FAKE_BYTES;
     uint64_t value = 0;
 
     if (object >= OBJECT_COUNT || size > sizeof value)
         return false;
     if (object >= DESCRIPTOR_VTABLE) {
-        if (!pointers_read(evaluator_pointers(trail->library->evaluator),
-                           trail->vtables[object - DESCRIPTOR_VTABLE] + offset, &value))
+        if (!pointers_read(evaluator_pointers(log->library->evaluator),
+                           log->vtables[object - DESCRIPTOR_VTABLE] + offset, &value))
             return false;
     } else if (offset == 0) {
-        value = STAND_IN(object + DESCRIPTOR_VTABLE);
+        value = FAKE(object + DESCRIPTOR_VTABLE);
     } else if (object == DESCRIPTOR) {
-        value = STAND_IN(IMPL);
+        value = FAKE(IMPL);
     } else {
-        trail->first_int = trail->first_int || size != 4 ? trail->first_int : offset;
-        trail->lowest = trail->lowest ? MIN(trail->lowest, offset) : offset;
+        log->first_int = log->first_int || size != 4 ? log->first_int : offset;
+        log->lowest = log->lowest ? MIN(log->lowest, offset) : offset;
     }
-    trail->last[object] = offset ? offset : trail->last[object];
+    log->last[object] = offset ? offset : log->last[object];
     memcpy(bytes, &value, size);
     return true;
 }
 
-static void clear_trail(struct trail *trail)
+static void clear_log(struct read_log *log)
 {
-    memset(trail->last, 0, sizeof trail->last);
-    trail->first_int = trail->lowest = 0;
+    memset(log->last, 0, sizeof log->last);
+    log->first_int = log->lowest = 0;
 }
 
-/* Gives the function's first output. A failure gives 0 and leaves no trail. */
-static uint64_t try_accessor(struct trail *trail, const char *name, struct evaluation call)
+/* Evaluates an accessor and gives its first output. A failure gives 0 and clears the log. */
+static uint64_t try_accessor(struct read_log *log, const char *name, struct evaluation call)
 {
-    clear_trail(trail);
-    call.read = follow_trail;
-    call.context = trail;
-    if (evaluate(trail->library->evaluator, library_function(trail->library, name), &call))
+    clear_log(log);
+    call.read = log_read;
+    call.context = log;
+    if (evaluate(log->library->evaluator, library_function(log->library, name), &call))
         return call.scratch[0];
-    clear_trail(trail);
+    clear_log(log);
     return 0;
 }
 
-static uint64_t try_getter(struct trail *trail, const char *name, uint64_t object)
+static uint64_t try_getter(struct read_log *log, const char *name, uint64_t object)
 {
-    return try_accessor(trail, name, (struct evaluation){.arguments = {object, SCRATCH(0)}});
+    return try_accessor(log, name, (struct evaluation){.arguments = {object, SCRATCH(0)}});
 }
 
-static void try_query(struct trail *trail, enum query query)
+static void try_query(struct read_log *log, enum query query)
 {
-    try_accessor(trail, "dnnl_primitive_desc_query",
-                 (struct evaluation){.arguments = {STAND_IN(DESCRIPTOR), query, 0, SCRATCH(0)}});
+    try_accessor(log, "dnnl_primitive_desc_query",
+                 (struct evaluation){.arguments = {FAKE(DESCRIPTOR), query, 0, SCRATCH(0)}});
 }
 
 /* create_primitive_iface has no symbol in a stripped build. It is the method after query. */
@@ -93,88 +94,88 @@ static void learn_look_ups(struct library *library, uint32_t query_slot)
 
 static bool note_field(uint64_t address, G_GNUC_UNUSED void *bytes, size_t size, void *offset)
 {
-    if (address - STAND_IN(DESCRIPTOR) < STAND_IN_BYTES && size == sizeof address)
-        *(uint32_t *)offset = address - STAND_IN(DESCRIPTOR);
+    if (address - FAKE(DESCRIPTOR) < FAKE_BYTES && size == sizeof address)
+        *(uint32_t *)offset = address - FAKE(DESCRIPTOR);
     return false;
 }
 
-/* libtorch may keep no accessor for it. But an execution begins by checking the primitive's engine,
- * which its descriptor holds; the evaluation ends at that first read. */
+/* Finds where a primitive keeps its descriptor, for which libtorch may have no accessor. An
+ * execution first checks the engine, which the descriptor holds, so its first read is that
+ * field. */
 static void learn_descriptor_field(struct library *library)
 {
-    struct evaluation call = {.arguments = {STAND_IN(DESCRIPTOR), SCRATCH(0)},
+    struct evaluation call = {.arguments = {FAKE(DESCRIPTOR), SCRATCH(0)},
                               .read = note_field,
                               .context = &library->layout.primitive_desc};
 
     evaluate(library->evaluator, library_function(library, "dnnl_primitive_execute"), &call);
 }
 
-static bool learn_primitives(struct trail *trail)
+static bool learn_primitives(struct read_log *log)
 {
-    struct tt_onednn_layout *layout = &trail->library->layout;
+    struct tt_onednn_layout *layout = &log->library->layout;
 
-    learn_descriptor_field(trail->library);
-    try_query(trail, QUERY_KIND);
-    layout->desc_impl = trail->last[DESCRIPTOR];
-    layout->impl_kind = trail->first_int;
+    learn_descriptor_field(log->library);
+    try_query(log, QUERY_KIND);
+    layout->desc_impl = log->last[DESCRIPTOR];
+    layout->impl_kind = log->first_int;
     if (!layout->primitive_desc || !layout->desc_impl || !layout->impl_kind)
         return false;
-    learn_look_ups(trail->library, trail->last[DESCRIPTOR_VTABLE]);
+    learn_look_ups(log->library, log->last[DESCRIPTOR_VTABLE]);
     for (enum query query = QUERY_SRC; query < QUERY_WORKSPACE; query++) {
-        try_query(trail, query);
-        trail->library->md_slots[query - QUERY_SRC] = trail->last[IMPL_VTABLE];
+        try_query(log, query);
+        log->library->md_slots[query - QUERY_SRC] = log->last[IMPL_VTABLE];
     }
     return true;
 }
 
-/* libtorch keeps no accessor for the attributes. But the memory that a primitive consumes depends
- * on the scratchpad mode, which is one of them. */
-static void learn_attributes(struct trail *trail)
+/* Finds where an impl keeps its attributes, for which libtorch has no accessor. The query for
+ * memory consumption reads the scratchpad mode, which is one of them. */
+static void learn_attributes(struct read_log *log)
 {
-    try_query(trail, QUERY_MEMORY_CONSUMPTION);
-    const uint32_t mode_in_impl = trail->first_int;
-    try_getter(trail, "dnnl_primitive_attr_get_scratchpad_mode", STAND_IN(IMPL));
-    if (!trail->first_int || mode_in_impl <= trail->first_int)
+    try_query(log, QUERY_MEMORY_CONSUMPTION);
+    const uint32_t mode_in_impl = log->first_int;
+    try_getter(log, "dnnl_primitive_attr_get_scratchpad_mode", FAKE(IMPL));
+    if (!log->first_int || mode_in_impl <= log->first_int)
         return;
 
-    const uint32_t attributes = mode_in_impl - trail->first_int;
+    const uint32_t attributes = mode_in_impl - log->first_int;
     const uint64_t post_ops =
-        try_getter(trail, "dnnl_primitive_attr_get_post_ops", STAND_IN(IMPL) + attributes);
-    try_getter(trail, "dnnl_post_ops_len", post_ops);
-    trail->library->layout.impl_post_ops = trail->lowest;
-    trail->library->impl_attributes = trail->lowest ? attributes : 0;
+        try_getter(log, "dnnl_primitive_attr_get_post_ops", FAKE(IMPL) + attributes);
+    try_getter(log, "dnnl_post_ops_len", post_ops);
+    log->library->layout.impl_post_ops = log->lowest;
+    log->library->impl_attributes = log->lowest ? attributes : 0;
 }
 
 /* Each word of this memory descriptor holds its own offset, plus one. */
 static bool read_numbered(uint64_t address, void *bytes, size_t size, G_GNUC_UNUSED void *context)
 {
-    const uint64_t value = address - STAND_IN(IMPL) + 1;
+    const uint64_t value = address - FAKE(IMPL) + 1;
 
-    return value <= STAND_IN_BYTES && size <= sizeof value && memcpy(bytes, &value, size);
+    return value <= FAKE_BYTES && size <= sizeof value && memcpy(bytes, &value, size);
 }
 
 static uint64_t query_md(struct library *library, enum query query)
 {
-    struct evaluation call = {.arguments = {STAND_IN(IMPL), query, SCRATCH(0)},
-                              .read = read_numbered};
+    struct evaluation call = {.arguments = {FAKE(IMPL), query, SCRATCH(0)}, .read = read_numbered};
 
     evaluate(library->evaluator, library_function(library, "dnnl_memory_desc_query"), &call);
     return call.scratch[0];
 }
 
 /* 2.x has the descriptor in its public header. 3.x hid it, and then moved the rank and extras. */
-static bool learn_memory(struct trail *trail)
+static bool learn_memory(struct read_log *log)
 {
-    struct library *library = trail->library;
-    const uint64_t md = try_getter(trail, "dnnl_memory_get_memory_desc", STAND_IN(IMPL));
+    struct library *library = log->library;
+    const uint64_t md = try_getter(log, "dnnl_memory_get_memory_desc", FAKE(IMPL));
 
-    library->layout.memory_md = md - STAND_IN(IMPL) < STAND_IN_BYTES ? md - STAND_IN(IMPL) : 0;
+    library->layout.memory_md = md - FAKE(IMPL) < FAKE_BYTES ? md - FAKE(IMPL) : 0;
     library->md_extra = library->version.major == 2 || library->version.minor < 4 ? 616 : 640;
     if (library->version.major == 2)
         return true;
     library->md_rank = query_md(library, QUERY_RANK) - 1;
     return library->md_rank <= sizeof(uint32_t) &&
-           query_md(library, QUERY_DIMS) == STAND_IN(IMPL) + MD_DIMS &&
+           query_md(library, QUERY_DIMS) == FAKE(IMPL) + MD_DIMS &&
            query_md(library, QUERY_DATA_TYPE) == MD_DATA_TYPE + 1;
 }
 
@@ -200,14 +201,13 @@ static bool learn(struct library *library, GError **error)
                     library->version.major, library->version.minor);
 
     library->descriptor_vtable = pointers_find_vtable(pointers, "19dnnl_primitive_desc");
-    struct trail trail = {
+    struct read_log log = {
         library, .vtables = {library->descriptor_vtable,
                              pointers_find_vtable(pointers, "N4dnnl4impl16primitive_desc_tE")}};
-    if (!trail.vtables[0] || !trail.vtables[1] || !learn_primitives(&trail) ||
-        !learn_memory(&trail))
+    if (!log.vtables[0] || !log.vtables[1] || !learn_primitives(&log) || !learn_memory(&log))
         return fail(error, "oneDNN %d.%d is not traced: the layout of its objects cannot be learnt",
                     library->version.major, library->version.minor);
-    learn_attributes(&trail);
+    learn_attributes(&log);
     library->layout.has_info = library->version.major == 3 && library->version.minor >= 12;
     for (unsigned kind = 1; kind < ONEDNN_MAX_KINDS; kind++)
         library->layout.component_bits[kind] =

@@ -1,4 +1,4 @@
-/* One build of oneDNN: its version, and the offsets that its own accessors give away. */
+/* One build of oneDNN: its version, and the offsets learnt by evaluating its accessors. */
 #pragma once
 
 #include "arch/evaluator.h"
@@ -51,7 +51,7 @@ enum naming {
 };
 
 /* An address that no real object has, for the descriptor that evaluations are given. */
-#define STAND_IN_DESCRIPTOR UINT64_C(0x7fff500000000000)
+#define FAKE_DESCRIPTOR UINT64_C(0x7fff500000000000)
 
 struct library {
     const struct elf_file *file;

@@ -151,8 +151,8 @@ static void plan_descriptors(struct source *source, const struct tt_filter *filt
     shortfall_report(&unprobed, source->file, "not watched for failures: " NO_WAY_OUT);
 }
 
-/* PyTorch creates a primitive for each execution. Where only failures are wanted, and of any
- * component, a create's entry tells nothing and is spared its trap. */
+/* PyTorch creates a primitive for each execution. When only failures are selected, whatever their
+ * component, the entry of a create adds nothing, so only its exits are probed. */
 static bool plan_create(struct source *source, const struct tt_filter *filter, GError **error)
 {
     const struct symbol *create =

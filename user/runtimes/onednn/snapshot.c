@@ -23,9 +23,9 @@ static bool read_snapshot(uint64_t address, void *bytes, size_t size, void *cont
     const struct library *library = snapshot->library;
     const void *found = snapshot_at(snapshot, address, size);
 
-    if (size == sizeof(uint64_t) && address == STAND_IN_DESCRIPTOR)
+    if (size == sizeof(uint64_t) && address == FAKE_DESCRIPTOR)
         found = &library->descriptor_vtable;
-    if (size == sizeof(uint64_t) && address == STAND_IN_DESCRIPTOR + library->layout.desc_impl)
+    if (size == sizeof(uint64_t) && address == FAKE_DESCRIPTOR + library->layout.desc_impl)
         found = &snapshot->impl;
     return found && memcpy(bytes, found, size);
 }
@@ -46,7 +46,7 @@ bool snapshot_call(struct snapshot *snapshot, const char *function, struct evalu
 /* The status, or -1 if the evaluation failed. */
 static int ask(struct snapshot *snapshot, enum query query, int index, uint64_t *answer)
 {
-    struct evaluation call = {.arguments = {STAND_IN_DESCRIPTOR, query, index, SCRATCH(0)}};
+    struct evaluation call = {.arguments = {FAKE_DESCRIPTOR, query, index, SCRATCH(0)}};
     const bool evaluated = snapshot_call(snapshot, "dnnl_primitive_desc_query", &call);
 
     *answer = call.scratch[0];
@@ -100,7 +100,8 @@ const char *snapshot_propagation(struct snapshot *snapshot)
     return library_name(snapshot->library, NAME_PROPAGATION, propagation);
 }
 
-/* The library's one descriptor for an absent tensor lies in its own data. */
+/* oneDNN describes every absent tensor by one static descriptor, which lies in the library's own
+ * segments. */
 static bool is_absent(const struct snapshot *snapshot, uint64_t address)
 {
     const GArray *segments = snapshot->library->file->segments;
@@ -124,7 +125,8 @@ struct md snapshot_md_at(struct snapshot *snapshot, uint64_t address)
     return (struct md){0};
 }
 
-/* In 3.x, src_md() and its kin take a flag that asks for what the user passed. */
+/* True if the user passed format `any`. In 3.x, src_md() and the like take a flag that asks for the
+ * user's own descriptor. */
 static bool was_left_to_library(struct snapshot *snapshot, enum query query, int index)
 {
     struct library *library = snapshot->library;

@@ -1,5 +1,5 @@
-/* A copy of the object behind a primitive, which is questioned by evaluating the library's own
- * query functions on it. */
+/* A copy of a primitive's implementation object, as BPF took it. It is read by evaluating the
+ * library's own query functions on it. */
 #pragma once
 
 #include "runtimes/onednn/memory_desc.h"
@@ -17,7 +17,7 @@ struct snapshot {
     bool failed;      /* some answer could not be had, and was given as 0 */
 };
 
-/* NULL unless all of it was copied. */
+/* The copy of these bytes of the target; NULL unless all of them were copied. */
 const void *snapshot_at(struct snapshot *snapshot, uint64_t address, size_t size);
 
 /* Evaluates a dnnl_ function. False if that is not possible. */

@@ -115,7 +115,8 @@ static bool open_components(struct source *source, unsigned any, unsigned first,
                                   : open_gates(source, first, bits, error);
 }
 
-/* To nest with spans that the header cannot see, its own must be known as they begin. */
+/* Has the header report its spans as they begin, which is needed to nest them with spans that it
+ * cannot see. */
 static bool plan_announcements(struct source *source, bool always, GError **error)
 {
     const enum site_group group = always ? SITES_ALWAYS : SITES_BESIDE_ADAPTERS;
@@ -127,7 +128,7 @@ static bool plan_announcements(struct source *source, bool always, GError **erro
             open_gate(source, SITES_BESIDE_OTHER_HEADER, TT_GATE_UNBATCH, error));
 }
 
-/* A runtime's bridge goes on batching, and the merger nests its spans. */
+/* A runtime's bridge keeps batching rather than announce its spans; the merger nests them. */
 static bool plan_nesting(struct source *source, const struct selection *selection, GError **error)
 {
     if (!source->bridged)
@@ -166,7 +167,8 @@ static bool plan_gates(struct source *source, const struct selection *selection,
            open_gates(source, TT_GATE_KINDS, kinds & TARGET_KINDS, error);
 }
 
-/* A probe is a short nop, which every kernel accepts, and then a long one. */
+/* A probe is a short nop, which every kernel can trap, then a long one, which newer kernels turn
+ * into a faster system call. */
 static uint64_t cheapest_site(const struct elf_file *file, uint64_t address)
 {
     return address + (feature_uprobe_syscall() && code_has_long_nop(file, address + 1));

@@ -37,20 +37,20 @@ static void append_variable(GString *out, const struct event *event)
 
     if (tensor && event->var_forms & VAR_FORM_VARS) {
         g_string_append(out, start);
-        append_number(out, event, "var");
+        append_number(out, event, VAR_KEY);
         g_string_append(out, on_gpu ? " GpuTensor" : " Tensor");
         append_shape(out, tensor);
     }
     if (value) {
         g_string_append_printf(out, "%s value", start);
         append_number(out, event, "pc");
-        append_number(out, event, "var");
+        append_number(out, event, VAR_KEY);
         append_last_text(out, "value", value);
     }
     if (tensor && event->var_forms & VAR_FORM_INDEX) {
         g_string_append_printf(out, "%s %stensor", start, on_gpu ? "GPU " : "");
         append_number(out, event, "pc");
-        append_number(out, event, "var");
+        append_number(out, event, VAR_KEY);
         append_shape(out, tensor);
     }
 }

@@ -111,7 +111,7 @@ enum tt_dtype {
 /* The bytes in one element; 0 for an unknown type. */
 static inline unsigned tt_dtype_size(int dtype)
 {
-    /* An entry for any byte, which spares the verifiers of older kernels a proof. */
+    /* An entry for every byte value, so that older BPF verifiers need not prove a bound. */
     static const unsigned char sizes[256] = {0, 8, 4, 2, 2, 1, 1, 8,  4, 2,
                                              1, 8, 4, 2, 1, 1, 8, 16, 8};
     return dtype & ~255 ? 0 : sizes[dtype & 255];
@@ -175,7 +175,7 @@ enum tt_cache_state {
  * Readers skip kinds and fields that they do not know; any other change needs a new version. */
 #define TT_WIRE_VERSION 1
 #define TT_WIRE_MAX_PACKET 8192
-#define TT_WIRE_BATCH_AGE_NS 10000000 /* an event waits only if it ends this soon after a batch */
+#define TT_WIRE_BATCH_AGE_NS 10000000 /* a batch is sent once it is about this old */
 
 enum tt_wire_flag {
     TT_WIRE_OPEN = 1,      /* a span that has begun; its event follows when it ends */
@@ -191,8 +191,8 @@ enum tt_wire_flag {
 /* In place of a kind: the times are a device's, for the launch whose id is the one field. */
 #define TT_WIRE_DEVICE_TIME 255
 
-/* In place of a kind: a bridge has sent what all its threads began or ended before `start_ns`,
- * which is UINT64_MAX when it exits. Any file that has batched says so then. */
+/* In place of a kind: a bridge has sent everything that its threads began or ended before
+ * `start_ns`. Any file that has batched sends one at exit, with UINT64_MAX. */
 #define TT_WIRE_SWEPT 254
 
 /* Followed by the runtime and the name, each ending in NUL, then padding, then fields. */
@@ -205,7 +205,7 @@ struct __attribute__((may_alias)) tt_wire_record {
     uint16_t serial; /* with level, pairs an event with its open record */
     uint64_t components;
     uint64_t start_ns;    /* CLOCK_MONOTONIC */
-    uint64_t duration_ns; /* in an open record, the header's own */
+    uint64_t duration_ns; /* in an open record, for the header's private use */
 };
 
 enum tt_wire_tag {
@@ -248,7 +248,7 @@ enum tt_gate {
     TT_GATE_ANY_MESSAGE = 7,   /* stands for all of TT_GATE_MESSAGES */
     TT_GATE_VALUES = 8,        /* the contents of any event's tensors may be wanted */
     TT_GATE_ANY_VAR = 9,       /* stands for all of TT_GATE_VARS */
-    TT_GATE_INNER = 10,        /* a bridge's operations inside its others are wanted */
+    TT_GATE_INNER = 10,        /* a bridge should report nested operations too */
     TT_GATE_DEBUG_LEVELS = 16, /* + level; the last one stands for all higher levels */
     TT_GATE_KINDS = 32,        /* + kind */
     TT_GATE_OPERATIONS = 64,   /* + component bit */
@@ -715,7 +715,7 @@ struct tt_i_cost {
  * with other releases of this header share it, so no member may move. */
 struct tt_i_thread {
     uint64_t sent_ns;                 /* from when the batch's age counts */
-    uint64_t spent_ns, told_ns;       /* on events, in all; of that, what packets have told */
+    uint64_t spent_ns, told_ns;       /* time spent on events; how much packets have reported */
     uint64_t ended_ns, spent_then_ns; /* the latest event's end, and spent_ns without that event */
     uint64_t step_ticks;              /* the time-stamp counter when a step last read the clock */
     struct tt_i_cost costs[2];        /* of an event that traps, and of one that waits in a batch */
@@ -727,15 +727,15 @@ struct tt_i_thread {
     volatile uint8_t busy;  /* a signal handler that finds this set leaves the rest alone */
     uint8_t shared, locked; /* see tt_i_share() */
     uint16_t open[TT_MAX_DEPTH];
-    uint8_t sends_at_exit; /* the file that opened the outermost scope has seen to that */
+    uint8_t sends_at_exit; /* the thread's exit is set to send its batch */
     union {
         unsigned char bytes[TT_WIRE_MAX_PACKET + sizeof(struct tt_i_draft)];
         uint64_t alignment;
     } packet;
 };
 
-/* The states that cannot be thread-local: see tt_i_own_thread(). A thread may take one of
- * TT_I_CHOICES slots in a row, and if all are taken it goes on to one of the next tables. */
+/* Thread states for libraries that cannot use thread-local storage: see tt_i_own_thread(). A
+ * thread's hash picks TT_I_CHOICES adjacent slots. If all are taken, it tries a table in `next`. */
 #define TT_I_SLOTS 32
 #define TT_I_CHOICES 8
 struct tt_i_table {
@@ -969,7 +969,8 @@ TT_I_OUTLINED int64_t tt_i_text_length(const char *text, size_t limit, uint64_t 
     return TT_I_CAST(int64_t, length);
 }
 
-/* A step is usually in the stack page that is in use, which needs no look at the clock. */
+/* A step is usually in the current stack page, which is readable without a check or a clock
+ * read. */
 static inline int tt_i_step_readable(const struct tt_step *step)
 {
     const uint64_t here = tt_i_last_byte(&step, 0);
@@ -1066,7 +1067,7 @@ static inline char *tt_i_put_numbers(char *at, const void *numbers, size_t count
     size_t i;
     for (i = 0; i < count; i++) {
         at = tt_i_put(at, TT_I_CAST(const char *, numbers) + i * width, width);
-        __asm__("" : "+r"(at)); /* or the compiler makes that call of the loop */
+        __asm__("" : "+r"(at)); /* or the compiler turns the loop into memcpy */
     }
     return at;
 }
@@ -1295,7 +1296,9 @@ static inline void tt_i_put_items(struct tt_i_draft *draft, const void *list, in
 extern TT_I_HIDDEN uintptr_t tt_v1_offset; /* of tt_v1_thread from pthread_self(); 0 unless fixed */
 __attribute__((weak)) uintptr_t tt_v1_offset;
 
-/* A thread's static storage is one block, which holds its descriptor and errno. */
+/* Sets tt_v1_offset if tt_v1_thread is in static thread-local storage. That is one block, which
+ * also holds the thread's descriptor and errno, so the test is whether it lies between those
+ * two. */
 static __attribute__((constructor(101))) void tt_i_at_load(void)
 {
     const uintptr_t self = tt_i_libc.self(), state = TT_I_REINTERPRET(uintptr_t, &tt_v1_thread);
@@ -1305,8 +1308,9 @@ static __attribute__((constructor(101))) void tt_i_at_load(void)
         tt_v1_offset = state - self;
 }
 
-/* A hash of the thread's address and the level, then the id of its CPU clock. A later thread may
- * have the same address, but has another clock. */
+/* Identifies a slot's owner. The high half is a hash of the thread's address and its level of
+ * signal nesting; the low half is the id of its CPU clock. A later thread may reuse the address,
+ * but has another clock. */
 static inline uint64_t tt_i_owner(unsigned level)
 {
     const uintptr_t self = tt_i_libc.self();
@@ -1327,8 +1331,8 @@ static inline int tt_i_has_ended(uint64_t owner, uint64_t asking)
            tt_i_syscall(TT_I_CLOCK_GETTIME, clock, TT_I_INT(&time), 0, 0) == -EINVAL;
 }
 
-/* Takes a slot that is free, or whose thread has ended. To inherit, it must have had this address.
- */
+/* Takes a slot that is free, or whose thread has ended. TT_I_INHERIT takes only one whose owner had
+ * the same address and level. */
 TT_I_OUTLINED int tt_i_take_slot(struct tt_i_table *table, uint64_t slot, uint64_t owner,
                                  enum tt_i_search search)
 {
@@ -1356,8 +1360,8 @@ TT_I_OUTLINED int tt_i_take_slot(struct tt_i_table *table, uint64_t slot, uint64
     return 1;
 }
 
-/* Tables are never unmapped, since threads run on while a program's destructors do. One that loses
- * the race for its place goes further down. */
+/* Tables are never unmapped, since other threads may still run during a program's destructors. If
+ * another thread fills `place` first, the new table is linked below that one. */
 TT_I_OUTLINED void tt_i_add_table(struct tt_i_table **place)
 {
     const int64_t address = tt_i_syscall(TT_I_MMAP, 0, sizeof **place, 3 /* read, write */,
@@ -1589,8 +1593,8 @@ static __attribute__((destructor(101))) void tt_i_at_unload(void)
     }
 }
 
-/* False if the thread's exit would not send its batch. glibc allocates room for the values of keys
- * past its first 32, which an event must not cause: it may be in a signal handler. */
+/* Arranges for the thread's exit to send its batch; false if it cannot. For keys past the first 32,
+ * glibc allocates memory, which an event must not cause: it may be in a signal handler. */
 TT_I_OUTLINED int tt_i_flush_at_exit(struct tt_i_thread *thread, int may_allocate)
 {
     unsigned fresh, key = __atomic_load_n(&tt_v1_exit_key, __ATOMIC_ACQUIRE);
@@ -1611,8 +1615,8 @@ TT_I_OUTLINED int tt_i_flush_at_exit(struct tt_i_thread *thread, int may_allocat
     return is_set;
 }
 
-/* An event is charged an estimate, but never more than the time until the clock is next read. So
- * the durations that are left always nest. */
+/* An event is charged an estimated cost, capped here at the time until the next clock read. So
+ * durations still nest once costs are subtracted. */
 static inline void tt_i_cap_cost(struct tt_i_thread *thread, uint64_t now_ns)
 {
     if (thread->spent_ns - thread->spent_then_ns > now_ns - thread->ended_ns)
@@ -1627,8 +1631,8 @@ static inline void tt_i_charge(struct tt_i_thread *thread, uint64_t end_ns, uint
     thread->spent_ns += cost_ns;
 }
 
-/* Charges the latest event what it really took, and learns from that unless `cost` is NULL. The
- * lesser of two samples stands for the next events, so that an interrupt counts only once. */
+/* Charges the latest event its measured cost, and updates the estimate `cost` unless that is NULL.
+ * The estimate is the lesser of the last two samples, so that one interrupt does not inflate it. */
 TT_I_OUTLINED void tt_i_time_event(struct tt_i_thread *thread, struct tt_i_cost *cost)
 {
     const uint64_t took_ns = tt_i_now() - thread->ended_ns;
@@ -1642,7 +1646,8 @@ TT_I_OUTLINED void tt_i_time_event(struct tt_i_thread *thread, struct tt_i_cost 
     cost->countdown = cost->ns ? TT_I_UNTIMED_EVENTS : 0;
 }
 
-/* Sends the event that was built at the packet's end, or adds it to the batch, and leaves. */
+/* Sends the event that was built at the packet's end, or adds it to the batch. Ends with
+ * tt_i_leave(). */
 static inline void tt_i_send(struct tt_i_thread *thread)
 {
     struct tt_i_draft *draft = tt_i_packet_end(thread);
@@ -1691,13 +1696,13 @@ static inline int tt_i_may_open(const struct tt_i_thread *thread, const struct t
            thread->open_bytes + draft->head.size <= TT_WIRE_MAX_PACKET - TT_MAX_RECORD;
 }
 
-/* Spans cross calls field by field. A whole one would need a place in memory even while dormant,
- * and copying it from there stalls the processor. */
+/* Spans are passed to and from functions field by field. A whole struct would need stack space even
+ * while dormant, and copying it from there stalls the processor. */
 struct tt_i_ticket {
     uint64_t start_ns, serial;
 };
 
-/* The page of a literal stays readable, so the age of its check needs no look at the clock. */
+/* Opens a span. String literals stay readable, so checking them needs no clock read. */
 TT_I_OUTLINED struct tt_i_ticket tt_i_open(uint8_t kind, uint64_t components, const char *runtime,
                                            const char *name, int are_literals)
 {
@@ -1774,7 +1779,8 @@ static inline void tt_i_put_probe_time(struct tt_i_draft *draft, uint64_t ns)
     tt_i_end_field(draft, field, tt_i_put(tt_i_field_body(field), &ns, sizeof ns));
 }
 
-/* Enters, and drafts the span's event without its items. NULL if it was sent bare instead. */
+/* Enters the thread's state and drafts the span's event, without its items. NULL if there is no
+ * state, in which case tt_i_send_bare() has sent the event. */
 TT_I_INLINED struct tt_i_thread *tt_i_draft_span(const struct tt_i_span *span, uint64_t end_ns)
 {
     struct tt_i_thread *thread = tt_i_enter_any();
@@ -1883,9 +1889,9 @@ static inline void tt_i_start_moment(struct tt_i_draft *draft, uint64_t time_ns,
     draft->head.flags |= TT_WIRE_MOMENT;
 }
 
-/* Loads and stores come so fast that the clock would be a quarter of their cost. In a batch, those
- * within a microsecond or so share a reading. The counter only tells that so little has passed, so
- * its rate need not be known, and if it jumps the clock is read. */
+/* Reading the clock would be a quarter of the cost of a load or store, so in a batch those within
+ * about a microsecond share a reading. The time-stamp counter only shows that little time has
+ * passed: its rate need not be known, and a jump just causes a clock read. */
 static inline uint64_t tt_i_step_time(struct tt_i_thread *thread, int may_share)
 {
 #ifdef __x86_64__
@@ -1947,7 +1953,8 @@ TT_I_OUTLINED void tt_i_device_time(int64_t id, uint64_t start_ns, uint64_t dura
     tt_i_send(thread);
 }
 
-/* Scopes are counted even while dormant, since a tracer may attach inside one. 0 flushes. */
+/* Opens (1) or closes (-1) a batch scope, or flushes (0). Scopes are counted even while dormant,
+ * since a tracer may attach inside one. */
 TT_I_OUTLINED void tt_i_batch(int step)
 {
     struct tt_i_thread *thread = tt_i_own_thread();

@@ -130,7 +130,7 @@ static uint64_t CUPTIAPI monotonic_ns(void)
     return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-/* Follows the tracer's coming and going, and collects the times so far. */
+/* Turns kernel timing on or off as a tracer attaches or leaves, and collects the times so far. */
 static bool tick(void)
 {
     const bool wanted = TT_WANTS(TT_KIND_EXEC, TT_KERNEL);

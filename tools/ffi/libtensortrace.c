@@ -1,5 +1,5 @@
-/* The header's macros fix the runtime and the number of items when they are compiled, so this calls
- * what they expand to. */
+/* Implements libtensortrace.h. The macros of tensortrace.h fix the runtime's name and the number of
+ * items at compile time, so this calls the functions behind them. */
 #define TT_RUNTIME "libtensortrace"
 #include <tensortrace.h>
 

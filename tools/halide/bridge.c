@@ -67,7 +67,7 @@ static __thread struct thread {
     struct scope {
         int32_t id, parent;
     } scopes[TT_MAX_DEPTH];    /* that this thread began, and so will end */
-    int32_t sent[32];          /* by their low bits, scopes of others whose beginnings are sent */
+    int32_t sent[32];          /* a cache of others' scopes whose beginnings are sent */
     int32_t first_waiting;     /* no beginning in the batch has an earlier id; 0 if it has none */
     struct tt_i_thread *batch; /* NULL unless it is in the list of threads */
     struct thread *next;
@@ -76,7 +76,7 @@ static __thread struct thread {
     char pipeline_name[TT_MAX_NAME + 1];
 } this_thread;
 
-/* Those that have ever kept a beginning waiting. */
+/* The threads that have ever held a scope's beginning in their batch. */
 static struct thread *threads;
 static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_exit;
@@ -178,7 +178,7 @@ static struct scope *own_scope(struct thread *thread, int32_t id)
     return NULL;
 }
 
-/* Follows the thread's scopes, and says whether the step may wait. */
+/* Tracks the scopes that the thread has open. True if the step may wait in the batch. */
 static bool follow(struct thread *thread, const struct tt_step *step)
 {
     const struct scope *parent = step->parent ? own_scope(thread, step->parent) : NULL;
@@ -195,7 +195,7 @@ static bool follow(struct thread *thread, const struct tt_step *step)
     if (step->code % 2 == 0) {
         thread->scope_count %= TT_MAX_DEPTH;
         thread->scopes[thread->scope_count++] = (struct scope){step->id, step->parent};
-        /* A pipeline's goes at once, while the adapter's span around it is open. */
+        /* A pipeline's beginning is sent at once, while the adapter's span around it is open. */
         if (!waits || step->code == TT_STEP_BEGIN_PIPELINE)
             return false;
         note_waiting_beginning(thread, step->id);
@@ -280,7 +280,8 @@ static int32_t trace(void *context, const struct trace_event *event)
     return 0;
 }
 
-/* A pipeline that fails sends no end, and looks the same as one that calls another. */
+/* Ends any span still open first: a pipeline that fails sends no end event, and cannot be told from
+ * one that calls another. */
 static void begin_span(struct thread *thread, const char *name)
 {
     TT_END(&thread->pipeline, tt_attr("end", "unseen"));
@@ -327,14 +328,15 @@ static int run_jit_task(void *context, loop_body *body, int index, uint8_t *clos
     return run_task(next_jit_task, context, body, index, closure);
 }
 
-/* The last events before a failure are the ones that explain it. */
+/* Sends the batch first, since the last events before a failure are the ones that explain it. */
 static void report_error(void *context, const char *message)
 {
     release(&this_thread);
     next_error(context, message);
 }
 
-/* The adapter takes the events of any runtime in another file, which would show them twice. */
+/* Hooks only a runtime in the bridge's own file. The adapter traces any other, so its events would
+ * show twice. */
 static bool hook_aot(void)
 {
     Dl_info runtime, bridge;

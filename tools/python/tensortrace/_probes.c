@@ -14,7 +14,8 @@ struct span {
     struct tt_span probe;
 };
 
-/* KeyboardInterrupt and SystemExit are meant for the program. */
+/* Clears an ordinary exception. KeyboardInterrupt and SystemExit stay, as they are meant for the
+ * program. */
 static void forgive(void)
 {
     if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception))

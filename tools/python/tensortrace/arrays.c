@@ -57,7 +57,8 @@ static int code_of_format(const char *format)
     return DL_NO_TYPE;
 }
 
-/* Strides in bytes need not be whole elements, as in a field of a packed record. */
+/* Copies the elements into a dense buffer, for strides that are not whole elements, as in a field
+ * of a packed record. */
 static int pack_buffer(struct array *array)
 {
     array->owner = PyBytes_FromObject(array->buffer.obj);

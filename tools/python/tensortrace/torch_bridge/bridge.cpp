@@ -21,11 +21,11 @@
 #include <thread>
 #include <unistd.h>
 
-/* Other files must not batch their spans along with these. */
+/* Keeps the bridge's thread state private, so that other files do not join its batches. */
 asm(".hidden tt_v1_thread, tt_v1_threads");
 
-/* How often the thread has looked at the gates and acted, from 1; 0 once there is no such thread. A
- * tracer reads it to know when the callback is in place, and when the last events are sent. */
+/* Counts the polls of the gates, from 1; 0 once the polling thread is gone. A tracer reads it to
+ * know when the callback is in place, and when the last events are sent. */
 extern "C" {
 [[gnu::visibility("default")]] std::atomic<uint64_t> tensortrace_torch_looks = 1;
 }
@@ -42,7 +42,7 @@ struct Traits {
     const char *name, *overload;
     bool is_operation, is_view, has_out;
     uint8_t transposed = NO_ARGUMENT;
-    uint8_t written = NO_ARGUMENT; /* stands for the results of one that returns nothing */
+    uint8_t written = NO_ARGUMENT; /* the argument shown as output if nothing is returned */
 };
 
 Traits read_traits(const at::RecordFunction &call)
@@ -65,8 +65,8 @@ Traits read_traits(const at::RecordFunction &call)
     return traits;
 }
 
-/* Copying a schema costs more than a small operation. Those of ATen are never freed, so the address
- * of the name can stand for one. */
+/* A cache, since copying a schema costs more than a small operation. ATen's schemas are never
+ * freed, so the address of the name is the key. */
 using KnownTraits = std::array<Traits, 509>;
 
 Traits traits_of(const at::RecordFunction &call, KnownTraits &known)
@@ -227,8 +227,8 @@ struct Thread {
     KnownTraits known;
 };
 
-/* Guards the list, and keeps the bridge's thread out of PyTorch's callbacks and of every batch
- * across a fork, and from the exit on. */
+/* Guards the list of threads. It also keeps the polling thread away from PyTorch's callbacks and
+ * from the batches during a fork, and once the process is exiting. */
 std::mutex looking;
 std::list<Thread> &threads = *new std::list<Thread>; /* threads may outlast the destructors */
 pthread_key_t thread_exit;
@@ -295,8 +295,9 @@ void sweep(uint64_t start_ns)
     tt_v1_probe_records(&swept, sizeof swept, sizeof swept, 0, 0);
 }
 
-/* A tracer turns from its adapter to the bridge at the time of the first sweep. So that is read
- * after the callback is in place, and while the lock still keeps every thread from joining. */
+/* One poll: adds or removes the callback as the gates say, and sweeps. A tracer switches from its
+ * adapter to the bridge at the first sweep's time. So that time is read after the callback is in
+ * place, while the lock still keeps new threads from joining. */
 bool look()
 {
     static at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;

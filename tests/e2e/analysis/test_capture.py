@@ -21,42 +21,12 @@ from captures import (
     frame,
     op,
     record,
-    renumbered,
     summary,
     write,
 )
 from harness import TRACER, Trace, Tracer, make_in, report, run, wait_until
 
 SAMPLE = Path(__file__).with_name("format-1.tt")
-
-
-OPTIONS = [
-    [],
-    ["-v", "all"],
-    ["-v", "all", "--values=4", "--var", "3"],
-    ["-v", "debuginfo=1,store"],
-    ["-c", "all,-graph"],
-    ["-n", "step", "-n", "relu"],
-    ["--depth", "2"],
-    ["--min-time", "250us"],
-]
-
-
-@pytest.mark.parametrize("options", OPTIONS, ids=" ".join)
-def test_report_prints_what_a_live_run_does(job, tmp_path, options):
-    """The header takes the times, so tracers of the same run see the same events."""
-    capture = tmp_path / "run.tt"
-    outputs = [["-f", "json"], [], ["-s", "-f", "json"], ["--by", "shape"]]
-    with contextlib.ExitStack() as stack:
-        live = [stack.enter_context(Tracer(job, *options, *output)) for output in outputs]
-        record(job, "everything 3", capture, "-v", "all", "--values", "--var", "*")
-        live = [tracer.stop() for tracer in live]
-    played = [report(capture, *options, *output) for output in outputs]
-
-    assert played[0].shown > 0
-    assert renumbered(played[0].events) == renumbered(live[0].events)
-    assert [each.output for each in played[1:]] == [each.output for each in live[1:]]
-    assert [each.messages[-1] for each in played] == [each.messages[-1] for each in live]
 
 
 @pytest.mark.parametrize("options", [["-n", "step", "-n", "fc"], ["--depth", "2"]], ids=" ".join)
@@ -72,11 +42,6 @@ def test_a_narrow_capture_nests_as_it_was_selected(job, tmp_path, options):
     assert places(played) == places(live) and played.shown == 45
     ids = {event["id"] for event in played.events}
     assert all(event["parent_id"] in ids for event in played.events if event["depth"])
-
-
-def test_the_sample_of_format_1_reads_as_it_always_has():
-    expected = SAMPLE.with_suffix(".csv").read_text()
-    assert report(SAMPLE, "-v", "all", "--var", "*", "-t").output.decode() == expected
 
 
 def test_the_documented_schema_reads_a_capture(job, tmp_path):

@@ -102,6 +102,19 @@ def test_memory_has_a_running_total_for_each_engine(target):
     )
 
 
+@pytest.mark.parametrize(
+    ("request_", "option", "live"),
+    [
+        ("turnover 5", "-nalloc", [100, 120] * 5),
+        ("turnover 5", "-nfree", [20, 0] * 5),
+        ("slow_alloc", "--min-time=1ms", [23]),
+    ],
+)
+def test_live_bytes_do_not_depend_on_the_filter(target, request_, option, live):
+    events = trace(target, request_, "-v", "memory", option, "-f", "json").events
+    assert [event["attributes"]["live_bytes"] for event in events] == live
+
+
 def test_a_compile_shows_its_source_under_values(target):
     options = ["-v", "dump-cc,verbose"]
     assert native(target, "compile", *options) == ["T:cc: saxpy.cu cpu: T", "T:2 devices"]

@@ -222,6 +222,15 @@ def test_allocations_agree_with_the_profiler(job):
     assert ours == profiled and 2800 in ours and not live
 
 
+@pytest.mark.parametrize(("name", "sizes"), [("alloc", [4000, 8000]), ("free", [4000, 0])])
+def test_live_bytes_do_not_depend_on_the_filter(job, name, sizes):
+    """Each turn has two blocks at its peak. Their sizes grow, so they seldom reuse an address."""
+    request = "[len([torch.empty(1000 * n), torch.empty(1000 * n)]) for n in range(1, 6)]"
+    events, _ = observe(job, request, "-v", "memory", "-n", name)
+    live = [event["attributes"]["live_bytes"] for event in events]
+    assert live == [n * size for n in range(1, 6) for size in sizes]
+
+
 def probed_operations(job):
     """The operations whose code has a breakpoint in the job's memory."""
     return ask(job, "[name for name in SYMBOLS if has_breakpoint(name)]")

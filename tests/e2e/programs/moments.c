@@ -5,6 +5,7 @@
 #include "serve.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #define UNUSED __attribute__((unused))
 
@@ -100,6 +101,28 @@ static void memory(UNUSED long unused)
     TT_FREE("cpu", pair);
 }
 
+/* Two blocks at the peak of each turn, at new addresses. */
+static void turnover(long turns)
+{
+    for (long i = 1; i <= turns; i++) {
+        TT_ALLOC("cpu", 0x1000 * i, 100);
+        TT_ALLOC("cpu", 0x1000 * i + 0x100, 20);
+        TT_FREE("cpu", 0x1000 * i);
+        TT_FREE("cpu", 0x1000 * i + 0x100);
+    }
+}
+
+/* An alloc that is timed, and takes 2 ms. */
+static void slow_alloc(UNUSED long unused)
+{
+    TT_ALLOC("cpu", 0x1000, 100);
+    TT_ALLOC("cpu", 0x2000, 20);
+    TT_FREE("cpu", 0x1000);
+    struct tt_span span = TT_I_BEGIN(TT_KIND_MEMORY, TT_MEMORY, "alloc");
+    usleep(2000);
+    TT_END(&span, tt_attr_int("address", 0x3000), tt_attr_int("bytes", 3));
+}
+
 static void compile(UNUSED long unused)
 {
     char source[400];
@@ -150,9 +173,11 @@ static void backlog(long count)
 
 int main(void)
 {
-    const struct request requests[] = {
-        {"pipeline", pipeline}, {"machine", machine}, {"memory", memory}, {"compile", compile},
-        {"launches", launches}, {"backlog", backlog}, {"bursts", bursts}, {NULL, NULL}};
+    const struct request requests[] = {{"pipeline", pipeline},     {"machine", machine},
+                                       {"memory", memory},         {"compile", compile},
+                                       {"launches", launches},     {"backlog", backlog},
+                                       {"bursts", bursts},         {"turnover", turnover},
+                                       {"slow_alloc", slow_alloc}, {NULL, NULL}};
 
     return serve(requests);
 }

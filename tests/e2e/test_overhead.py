@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from statistics import median
 
 import pytest
 from control import is_resting
@@ -61,6 +62,27 @@ def test_a_parent_loses_the_time_of_the_probes_inside_it(job, way):
         assert parent["time_ns"] <= inside[0]["time_ns"] < end_of(inside[-1]) <= end_of(parent)
         # The header's clock is read clear of its probe, but an adapter's is read in the trap.
         assert all(("probe_ns" in child) == (child["runtime"] == "torch") for child in inside)
+
+
+@pytest.mark.parametrize("way", RUNTIMES)
+def test_a_parent_keeps_the_time_that_it_worked(job, way):
+    """It works between empty children, so only a right estimate keeps that time. The cost of a trap
+    is calibrated, and a quarter of the correction is allowed for that. Load only adds time."""
+    wait_ns = 10_000
+    job.ask("work 0")
+    job.ask(f"wait {wait_ns}")
+    with Tracer(job, "-r", RUNTIMES[way], "-f", "json") as tracer:
+        for _ in range(41):
+            job.ask(f"{way} 0")
+        parents = [event for event in tracer.stop().events if event["name"] in PARENTS]
+    assert len(parents) == 41
+    assert (
+        median(each["duration_ns"] + each["probe_ns"] / 4 for each in parents) >= CHILDREN * wait_ns
+    )
+    # Each child costs at least a reading of the clock, and outside a batch a trap.
+    assert median(each["probe_ns"] for each in parents) > CHILDREN * (
+        10 if way == "batched" else 100
+    )
 
 
 @pytest.mark.parametrize(

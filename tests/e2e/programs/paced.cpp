@@ -16,7 +16,18 @@
 #define EXPORTED __attribute__((noinline))
 
 constexpr int CHILDREN = 100;
-static long turns = 200;
+static long turns = 200, wait_ns;
+
+/* A parent's own work, before each child. No load can make it shorter. */
+static inline void busy_wait()
+{
+    using clock = std::chrono::steady_clock;
+
+    if (!wait_ns)
+        return;
+    for (const auto end = clock::now() + std::chrono::nanoseconds(wait_ns); clock::now() < end;)
+        continue;
+}
 
 /* A chain of multiplications, which takes as long whatever a trap has done to the caches. */
 EXPORTED static void work()
@@ -53,8 +64,10 @@ EXPORTED bool is_nonzero::call(const Tensor &tensor)
 
 EXPORTED bool is_signed::call(const Tensor &tensor)
 {
-    for (int i = 0; i < CHILDREN; i++)
+    for (int i = 0; i < CHILDREN; i++) {
+        busy_wait();
         is_nonzero::call(tensor);
+    }
     return tensor.fields;
 }
 } // namespace _ops
@@ -67,6 +80,7 @@ static void spans()
     tt_span parent = TT_BEGIN(TT_GRAPH, "parent");
 
     for (int i = 0; i < CHILDREN; i++) {
+        busy_wait();
         tt_span child = TT_BEGIN(TT_MATMUL, "child");
         work();
         TT_END(&child, tt_input(TT_F32, nullptr, 1, shape), tt_output(TT_F32, nullptr, 1, shape));
@@ -90,8 +104,10 @@ static void mixed()
 {
     tt_span parent = TT_BEGIN(TT_GRAPH, "parent");
 
-    for (int i = 0; i < CHILDREN; i++)
+    for (int i = 0; i < CHILDREN; i++) {
+        busy_wait();
         at::_ops::is_nonzero::call({});
+    }
     TT_END(&parent);
 }
 
@@ -148,6 +164,7 @@ int main()
                                 {"mixed", repeat<mixed>},
                                 {"poisoned", repeat<poisoned>},
                                 {"work", [](long count) { turns = count; }},
+                                {"wait", [](long ns) { wait_ns = ns; }},
                                 {"probed", probed},
                                 {nullptr, nullptr}};
 

@@ -56,7 +56,9 @@ def recording_for(selection):
     """Findings and unfinished spans are decided as a capture is made, and `report` shows those
     that it has. Only selected operations are blamed, so --find is recorded as narrowly."""
     if any(option.startswith("--find") for option in selection):
-        return tuple(option for option in selection if not option.startswith("--count"))
+        # Without -v it would keep only the findings, and a summary has the operations too.
+        kinds = [] if selection[0].startswith("-v") else ["-v1"]
+        return (*kinds, *(option for option in selection if not option.startswith("--count")))
     return (*EVERYTHING, *{"--unfinished"}.intersection(selection))
 
 

@@ -87,13 +87,19 @@ def test_a_command_does_not_wait_for_a_stopped_tracer(sensitive, tmp_path):
     assert [row[5] for row in rows[-2:]] == ["exec", "exec"]
 
 
-def test_a_tracer_that_is_stopped_in_the_middle_of_a_hold_lets_go(sensitive):
+@pytest.mark.parametrize(("rounds", "stop_again_for"), [(20, 0), (4, 0.3)])
+def test_a_tracer_that_is_stopped_in_the_middle_of_a_hold_lets_go(
+    sensitive, rounds, stop_again_for
+):
     chance = Random(1)
     with started(os.devnull, sensitive) as tracer:
-        for _ in range(20):
+        for _ in range(rounds):
             tracer.send("run_itself")
             time.sleep(chance.uniform(0, 0.02))
+            deadline = time.monotonic() + stop_again_for
             os.kill(tracer.pid, signal.SIGSTOP)
+            while time.monotonic() < deadline:
+                os.kill(tracer.pid, signal.SIGSTOP)
             tracer.lines.until("done")
             os.kill(tracer.pid, signal.SIGCONT)
 

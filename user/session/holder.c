@@ -23,7 +23,10 @@
  * many. */
 #define MAX_SYSCALL_STOPS 1000
 
-#define WATCHDOG_MS 200
+/* A timer fires once: a stop signal cancels even a periodic one's SIGCONT for good. So there are
+ * later ones, for a tracer that is stopped again before it has set the first anew. */
+static const long watchdog_ms[] = {200, 2000, 20000};
+#define WATCHDOGS G_N_ELEMENTS(watchdog_ms)
 #define WATCHDOG_RESET_MS 50
 
 /* How far a thread under ptrace is to run before it is held. */
@@ -42,7 +45,7 @@ struct holder {
     GHashTable *goals; /* by tid, of every thread under ptrace */
     GAsyncQueue *started, *held, *released;
     int child_signals, to_caller, from_caller;
-    timer_t watchdog;
+    timer_t watchdogs[WATCHDOGS];
     _Atomic bool is_ending;
 };
 
@@ -51,11 +54,14 @@ static void set_goal(struct holder *holder, pid_t tid, unsigned goal)
     g_hash_table_insert(holder->goals, GINT_TO_POINTER(tid), GUINT_TO_POINTER(goal));
 }
 
-/* The watchdog sends the tracer SIGCONT, unless it is set again in time. 0 turns it off. */
-static void set_watchdog(const struct holder *holder, long milliseconds)
+/* A watchdog sends the tracer SIGCONT, unless it is set again in time. */
+static void set_watchdogs(const struct holder *holder, bool on)
 {
-    timer_settime(holder->watchdog, 0,
-                  &(struct itimerspec){.it_value.tv_nsec = milliseconds * NS_PER_MS}, NULL);
+    for (unsigned i = 0; i < WATCHDOGS; i++) {
+        const long ms = on ? watchdog_ms[i] : 0;
+        timer_settime(holder->watchdogs[i], 0,
+                      &(struct itimerspec){.it_value = {ms / 1000, ms % 1000 * NS_PER_MS}}, NULL);
+    }
 }
 
 /* Seizes a thread that asked to be held. It is waiting in a probe, so the interrupt disturbs no
@@ -66,7 +72,7 @@ static int handle_request(void *context, void *bytes, G_GNUC_UNUSED size_t size)
     const struct hold_request *request = bytes;
     const pid_t tid = (pid_t)request->tid;
 
-    set_watchdog(holder, WATCHDOG_MS);
+    set_watchdogs(holder, true);
     if (bpf_map_lookup_elem(holder->waiting, &tid, &(bool){0}) == 0 &&
         ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) == 0) {
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -179,7 +185,7 @@ static void *serve(void *context)
     g_async_queue_push(holder->started, GINT_TO_POINTER(set_up_thread(holder) + 1));
     while (!holder->is_ending) {
         const bool holds_any = g_hash_table_size(holder->goals);
-        set_watchdog(holder, holds_any ? WATCHDOG_MS : 0);
+        set_watchdogs(holder, holds_any);
         poll(sources, G_N_ELEMENTS(sources), holds_any ? WATCHDOG_RESET_MS : -1);
         eventfd_read(holder->from_caller, &(eventfd_t){0});
         holder->settings->holder_overdue = false;
@@ -204,12 +210,14 @@ static int open_child_signals(void)
 
 static int start(struct holder *holder)
 {
+    struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+
     if (!holder->requests || holder->child_signals < 0 || holder->to_caller < 0 ||
-        holder->from_caller < 0 ||
-        timer_create(CLOCK_MONOTONIC,
-                     &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT},
-                     &holder->watchdog))
+        holder->from_caller < 0)
         return errno;
+    for (unsigned i = 0; i < WATCHDOGS; i++)
+        if (timer_create(CLOCK_MONOTONIC, &wake, &holder->watchdogs[i]))
+            return errno;
     holder->thread = g_thread_new("holder", serve, holder);
     return GPOINTER_TO_INT(g_async_queue_pop(holder->started)) - 1;
 }
@@ -252,7 +260,8 @@ void holder_free(struct holder *holder)
         holder->is_ending = true;
         eventfd_write(holder->from_caller, 1);
         g_thread_join(holder->thread);
-        timer_delete(holder->watchdog);
+        for (unsigned i = 0; i < WATCHDOGS; i++)
+            timer_delete(holder->watchdogs[i]);
     }
     ring_buffer__free(holder->requests);
     g_hash_table_unref(holder->goals);

@@ -140,14 +140,14 @@ SEC("raw_tp/sched_process_exit")
 int tt_exit(void *context __attribute__((unused)))
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    const bool is_last = !TASK_READ(task, signal, live.counter);
-    const bool all_are_exiting = TASK_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
     struct subject subject;
 
     /* Only the main thread may add the process. Several threads can each see themselves as the
      * last, and one would add it again after another has deleted it. */
     if (!find_subject(&subject, task->pid == task->tgid ? &(struct process_notice){0} : NULL))
         return 0;
+    const bool is_last = !TASK_READ(task, signal, live.counter);
+    const bool all_are_exiting = TASK_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
     struct process_notice notice =
         notice_of(&subject, is_last ? NOTICE_EXITED : NOTICE_LEADER_EXITED);
     const bool is_stray = subject.process->is_stray;

@@ -19,18 +19,26 @@ static gboolean pools_equal(const void *first, const void *second)
            strcmp(a->runtime, b->runtime) == 0 && strcmp(a->host, b->host) == 0;
 }
 
+static void pool_free(void *pointer)
+{
+    struct pool *pool = pointer;
+
+    g_free((char *)pool->host);
+    g_free((char *)pool->runtime);
+    g_free((char *)pool->engine);
+    g_free(pool);
+}
+
 void pools_init(struct pools *pools)
 {
-    *pools = (struct pools){.all = g_ptr_array_new_with_free_func(g_free),
-                            .by_key = g_hash_table_new(hash_pool, pools_equal),
-                            .texts = g_string_chunk_new(256)};
+    *pools = (struct pools){.all = g_ptr_array_new_with_free_func(pool_free),
+                            .by_key = g_hash_table_new(hash_pool, pools_equal)};
 }
 
 void pools_clear(struct pools *pools)
 {
     g_hash_table_unref(pools->by_key);
     g_ptr_array_unref(pools->all);
-    g_string_chunk_free(pools->texts);
 }
 
 static struct pool *pool_of(struct pools *pools, const struct event *event)
@@ -40,9 +48,9 @@ static struct pool *pool_of(struct pools *pools, const struct event *event)
 
     if (pool || pools->all->len == MAX_POOLS)
         return pool;
-    key.host = g_string_chunk_insert_const(pools->texts, key.host);
-    key.runtime = g_string_chunk_insert_const(pools->texts, key.runtime);
-    key.engine = g_string_chunk_insert_const(pools->texts, key.engine);
+    key.host = g_strdup(key.host);
+    key.runtime = g_strdup(key.runtime);
+    key.engine = g_strdup(key.engine);
     pool = g_memdup2(&key, sizeof key);
     g_hash_table_add(pools->by_key, pool);
     g_ptr_array_add(pools->all, pool);
@@ -66,4 +74,14 @@ bool pools_add(struct pools *pools, const struct event *event)
     pool->live_bytes = event_int(event, LIVE_BYTES_KEY, (int64_t)pool->live_bytes);
     pool->peak_bytes = MAX(pool->peak_bytes, pool->live_bytes);
     return true;
+}
+
+void pools_remove(struct pools *pools, uint32_t pid)
+{
+    for (unsigned i = pools->all->len; i-- > 0;) {
+        if (((const struct pool *)pools->all->pdata[i])->pid != pid)
+            continue;
+        g_hash_table_remove(pools->by_key, pools->all->pdata[i]);
+        g_ptr_array_remove_index(pools->all, i);
+    }
 }

@@ -16,7 +16,6 @@ struct pool {
 struct pools {
     GPtrArray *all; /* in order of appearance */
     GHashTable *by_key;
-    GStringChunk *texts;
     bool overflowed; /* some pools are left out */
 };
 
@@ -25,3 +24,5 @@ void pools_clear(struct pools *pools);
 
 /* False for an event that is neither an allocation nor a free. */
 bool pools_add(struct pools *pools, const struct event *event);
+
+void pools_remove(struct pools *pools, uint32_t pid);

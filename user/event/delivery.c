@@ -38,6 +38,14 @@ static void end(struct stage *stage, struct event *event)
         *delivery->sink->unwritten += event_weight(event);
 }
 
+static void reset(struct stage *stage, uint32_t pid, G_GNUC_UNUSED uint64_t time_ns)
+{
+    struct sink *sink = ((struct delivery *)stage)->sink;
+
+    if (pid && sink->process_ends)
+        sink->process_ends(sink, pid);
+}
+
 static void print_totals(const struct stage *stage)
 {
     const struct delivery *delivery = (const struct delivery *)stage;
@@ -51,9 +59,11 @@ static void print_totals(const struct stage *stage)
 
 struct delivery delivery_to(struct sink *sink, const struct selection *selection, uint64_t limit)
 {
-    return (struct delivery){
-        {.begin = sink->span_begins ? begin : NULL, .end = end, .print_totals = print_totals},
-        selection,
-        sink,
-        .limit = limit};
+    return (struct delivery){{.begin = sink->span_begins ? begin : NULL,
+                              .end = end,
+                              .reset = reset,
+                              .print_totals = print_totals},
+                             selection,
+                             sink,
+                             .limit = limit};
 }

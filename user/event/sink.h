@@ -30,6 +30,8 @@ struct sink {
     /* Optional: a selected span has begun, and has no duration yet. See event/stage.h. */
     void (*span_begins)(struct sink *sink, const struct event *span);
     void (*event)(struct sink *sink, const struct event *event);
+    /* Optional: a process of a live trace has ended, or called exec. */
+    void (*process_ends)(struct sink *sink, uint32_t pid);
     enum flow (*flush)(struct sink *sink);
     bool (*end)(struct sink *sink, GError **error);
     void (*free)(struct sink *sink);

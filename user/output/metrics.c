@@ -83,6 +83,11 @@ static void add_event(struct sink *sink, const struct event *event)
     totals_add(&((struct metrics *)sink)->totals, event);
 }
 
+static void forget_process(struct sink *sink, uint32_t pid)
+{
+    pools_remove(&((struct metrics *)sink)->totals.pools, pid);
+}
+
 static enum flow flush(struct sink *sink)
 {
     http_server_run(((struct metrics *)sink)->server);
@@ -125,6 +130,7 @@ struct sink *metrics_new(const struct address *address, bool linger, GError **er
                                    append_page, &metrics->totals};
     *metrics = (struct metrics){.sink = {.begin = sink_ignore_origin,
                                          .event = add_event,
+                                         .process_ends = forget_process,
                                          .flush = flush,
                                          .end = end,
                                          .free = metrics_free},

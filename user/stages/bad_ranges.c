@@ -71,3 +71,10 @@ bool bad_ranges_touch(const struct bad_ranges *ranges, uint32_t pid, const struc
             return true;
     return false;
 }
+
+void bad_ranges_forget(struct bad_ranges *ranges, uint32_t pid)
+{
+    for (unsigned i = 0; i < MAX_RANGES; i++)
+        if (!pid || ranges->ring[i].pid == pid)
+            ranges->ring[i] = (struct range){0};
+}

@@ -9,3 +9,6 @@ void bad_ranges_free(struct bad_ranges *ranges);
 
 void bad_ranges_update(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan);
 bool bad_ranges_touch(const struct bad_ranges *ranges, uint32_t pid, const struct scan *scan);
+
+/* Pid 0 is every process. */
+void bad_ranges_forget(struct bad_ranges *ranges, uint32_t pid);

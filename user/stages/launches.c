@@ -173,16 +173,23 @@ static void watermark(struct stage *stage, uint64_t time_ns)
     stage_watermark(stage->next, launches->watermark_ns);
 }
 
-static void reset(struct stage *stage, uint32_t pid, uint64_t time_ns)
+static void end_process(struct launches *launches, const GQueue *queue, uint32_t pid,
+                        uint64_t time_ns)
 {
-    struct launches *launches = (struct launches *)stage;
-
-    for (GList *link = launches->held.head, *next; link; link = next) {
+    for (GList *link = queue->head, *next; link; link = next) {
         struct half *half = link->data;
         next = link->next;
         if (!pid || (half->time.pid == pid && half->time.sent_ns <= time_ns))
             stop_waiting(launches, half, NULL);
     }
+}
+
+static void reset(struct stage *stage, uint32_t pid, uint64_t time_ns)
+{
+    struct launches *launches = (struct launches *)stage;
+
+    end_process(launches, &launches->held, pid, time_ns);
+    end_process(launches, &launches->early, pid, time_ns);
     stage_reset(stage->next, pid, time_ns);
 }
 

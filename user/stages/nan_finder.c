@@ -20,6 +20,7 @@ struct predecessor {
 struct history {
     struct predecessor ring[PREDECESSORS_KEPT];
     unsigned next, count;
+    uint32_t pid;
 };
 
 struct nan_finder {
@@ -259,6 +260,7 @@ static void examine(struct nan_finder *finder, struct event *event)
         return;
 
     struct history *history = history_of(finder, event->tid);
+    history->pid = event->pid;
     forget_since(history, event->time_ns);
     if (selection_admit(selection, event)) {
         scan_totals_add(&finder->totals, event);
@@ -280,18 +282,19 @@ static void end(struct stage *stage, struct event *event)
     stage_end(stage->next, event);
 }
 
+static gboolean is_of_process(G_GNUC_UNUSED void *tid, void *history, void *pid)
+{
+    return !pid || ((const struct history *)history)->pid == GPOINTER_TO_UINT(pid);
+}
+
 static void reset(struct stage *stage, uint32_t pid, uint64_t time_ns)
 {
     struct nan_finder *finder = (struct nan_finder *)stage;
 
-    /* During a pause, operations pass unseen. */
-    for (enum sought sought = FIND_NAN; !pid && sought <= FIND_INF; sought++) {
-        bad_ranges_free(finder->bad_ranges[sought]);
-        finder->bad_ranges[sought] = bad_ranges_new(sought);
-    }
-    if (!pid)
-        g_hash_table_remove_all(finder->histories);
-    finder->interrupted |= !pid;
+    for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
+        bad_ranges_forget(finder->bad_ranges[sought], pid);
+    g_hash_table_foreach_remove(finder->histories, is_of_process, GUINT_TO_POINTER(pid));
+    finder->interrupted |= !pid; /* during a pause, operations pass unseen */
     stage_reset(stage->next, pid, time_ns);
 }
 

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import installs
 import pytest
 from captures import GAP, op, write
-from harness import TRACER, Lines, Process, Tracer, run, wait_until
+from harness import TRACER, Lines, Process, Target, Tracer, run, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +85,22 @@ def test_promtool_accepts_every_metric(job, programs):
     assert values[f'memory_live_bytes{{pid="{job.pid}",runtime="job",engine="cpu"}}'] == 3 << 20
     assert values['events_total{kind="warn"}'] == 1
     assert r'operation="a \"b\",\\ \\x1b[2J\\x0a\\xff"} 1' in page
+
+
+def test_a_process_that_ends_has_no_live_memory(job, job_program):
+    def pids_with_memory():
+        return set(map(int, re.findall(r'memory_live_bytes\{pid="(\d+)"', get(port)[1])))
+
+    with (
+        Target(job_program) as other,
+        Tracer(job, "-p", other.pid, "--metrics", "0", "-v", "all") as tracer,
+    ):
+        port = port_in(tracer.messages[0])
+        for each in job, other:
+            each.ask("everything 2")
+        wait_until(lambda: pids_with_memory() == {job.pid, other.pid})
+        other.finish()
+        wait_until(lambda: pids_with_memory() == {job.pid})
 
 
 def test_cardinality_is_bounded(job):

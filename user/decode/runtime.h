@@ -57,5 +57,8 @@ extern const struct runtime *const runtimes[];
 
 const struct runtime *runtime_by_name(const char *name);
 
+/* NULL unless that runtime has one. It is quick enough to call for each event. */
+const struct bridge *runtime_bridge(const char *name);
+
 /* Every runtime's `looks_for`, joined with commas. The caller frees it. */
 char *runtimes_looked_for(void);

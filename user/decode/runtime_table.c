@@ -20,6 +20,15 @@ const struct runtime *runtime_by_name(const char *name)
     return NULL;
 }
 
+const struct bridge *runtime_bridge(const char *name)
+{
+#define TRY(each) \
+    if (*name == *#each && each##_runtime.bridge && strcmp(name, #each) == 0) \
+        return each##_runtime.bridge;
+    EACH_RUNTIME(TRY)
+    return NULL;
+}
+
 char *runtimes_looked_for(void)
 {
     GString *list = g_string_new(NULL);

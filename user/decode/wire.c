@@ -240,9 +240,9 @@ bool wire_decode(const struct wire_record *record, struct event *event, struct t
         event->cut = true;
     if (decoding.engine)
         event->engine = decoding.engine;
-    for (const struct runtime *const *each = runtimes; *each; each++)
-        if ((*each)->bridge && strcmp(event->runtime, (*each)->name) == 0)
-            (*each)->bridge->complete(event);
+    const struct bridge *bridge = runtime_bridge(event->runtime);
+    if (bridge)
+        bridge->complete(event);
     pending_data_claim(record->pending, record->envelope, event);
     return decoding.has_step;
 }

@@ -81,6 +81,10 @@ static void warn_of_delay(const struct bridge_choice *choice, const char *which)
 
 void bridge_choice_confirm(struct bridge_choice *choice)
 {
+    const struct attachment *bridge = attachment_of(choice->attachments, choice->bridge);
+
+    if (!bridge || bridge->untraced_ns) /* if it could not be linked, the adapter stays */
+        return;
     if (choice->stage == BRIDGE_CHOICE_OFFERED) {
         choice->stage = BRIDGE_CHOICE_STARTING;
         choice->polls_at_attach = bridge_polls_count(&choice->polls);

@@ -3,7 +3,7 @@
  * If the bridge is already running when the process is first seen, it is attached instead of the
  * adapter. Otherwise both are attached, and the adapter is removed once the bridge has seen its
  * probes. The merger switches from one to the other at the bridge's first sweep (see
- * decode/merger.h), so the job never waits for the tracer. */
+ * decode/merger.h). */
 #pragma once
 
 #include "session/attachment.h"

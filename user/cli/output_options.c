@@ -40,7 +40,7 @@ static void finish(struct output_choice *choice)
     if (choice->metrics.size)
         choice->mode = OUTPUT_METRICS;
     if (choice->mode == OUTPUT_SUMMARY && choice->format && !choice->format->totals)
-        usage_error("a summary is text or JSON; drop -f %s", choice->format->name);
+        usage_error("a summary is text, CSV or JSON; drop -f %s", choice->format->name);
     if (choice->mode == OUTPUT_CAPTURE && !choice->path)
         usage_error("record needs a file to write; give -o FILE");
 }

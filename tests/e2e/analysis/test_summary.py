@@ -221,7 +221,7 @@ def test_long_shapes_are_shortened(tmp_path):
     ("options", "message"),
     [
         (["--by", "shap3"], "--by: unknown key 'shap3'; the nearest is 'shape'"),
-        (["-s", "-f", "perfetto"], "a summary is text or JSON; drop -f perfetto"),
+        (["-s", "-f", "perfetto"], "a summary is text, CSV or JSON; drop -f perfetto"),
     ],
 )
 def test_wrong_usage(job, options, message):

@@ -13,7 +13,7 @@
 /* Rows beyond the cap that keep a runtime and a component, though not a name. */
 #define SPARE_ROWS 64
 
-/* More than this many waiting calls are taken for parts of the calls around them, unexamined. */
+/* Past this, the calls that wait are dropped, as if each were part of the call around it. */
 #define MAX_WAITING_CALLS 65536
 
 /* A launch can be taken out of its parent's self time for this many events after the parent. */
@@ -31,7 +31,8 @@ struct call {
     uint64_t flops_ns;
 };
 
-/* Its place among the recent ones is the rest of its id. */
+/* The row of an operation that has ended. It is kept at index `id % RECENT_OPERATIONS`, and
+ * `id_above` is the rest of the id. */
 struct ended_operation {
     uint32_t id_above;
     uint32_t row; /* from 1 */
@@ -54,9 +55,9 @@ static guint hash_key(const void *pointer)
 {
     const struct row_key *key = pointer;
 
-    return g_str_hash(key->name) + 31 * g_str_hash(key->shapes) + 7 * g_str_hash(key->runtime) +
-           g_str_hash(key->component) + g_str_hash(key->host) + 127 * key->pid + key->tid +
-           g_direct_hash(key->owner);
+    return g_str_hash(row_key_title(key)) + (*key->shapes ? 31 * g_str_hash(key->shapes) : 0) +
+           7 * g_str_hash(key->runtime) + (*key->host ? g_str_hash(key->host) : 0) +
+           127 * key->pid + key->tid + g_direct_hash(key->owner);
 }
 
 static gboolean keys_equal(const void *first, const void *second)
@@ -172,7 +173,8 @@ static struct row *overflow_row(struct tally *tally, const struct row_key *key)
     return row ? row : row_for(tally, blank_key("", "", OTHER), UINT_MAX);
 }
 
-/* Whether an operation around this one brings its time to the same row of a broad grouping. */
+/* Whether an operation around this one adds to the same row, so that its total already includes
+ * this one's time. */
 static bool is_covered(enum grouping grouping, const struct event *event, const struct row_key *key)
 {
     if (grouping == BY_THREAD || grouping == BY_PROCESS)
@@ -192,7 +194,7 @@ static void describe_work(struct call *call, const struct event *event)
 
     call->bytes = (double)call->weight * (double)event_amount(event, BYTES_KEY);
     call->flops = (double)call->weight * (double)event_amount(event, FLOPS_KEY);
-    /* A launch's own time says nothing of how long its work took. */
+    /* A launch's host time says nothing of how long its work took on the device. */
     if (call->flops && (device_ns || (event->timed && !event_attribute(event, GRID_KEY)))) {
         call->timed_flops = call->flops;
         call->flops_ns = call->weight * (device_ns ? device_ns : event->duration_ns);
@@ -225,7 +227,8 @@ static uint64_t namesake_around(const struct event *event)
     return 0;
 }
 
-/* A call inside a namesake waits for it, since a span's shapes, and so its row, come at its end. */
+/* A call inside a span of the same name is counted only when that span ends. Until then the span's
+ * shapes are unknown, and so is whether the two share a row. */
 static void count_or_wait(struct tally *tally, const struct call *call, uint64_t namesake)
 {
     if (!namesake) {
@@ -366,7 +369,7 @@ GArray *tally_rows(const struct tally *tally)
         row.original = tally->rows->pdata[i];
         row.p50_ns = histogram_quantile(&row.durations, 0.5);
         row.p99_ns = histogram_quantile(&row.durations, 0.99);
-        /* The span that covers the others may still be open. */
+        /* The outer span that would bring the total may still be open. */
         row.total_ns = MAX(row.total_ns, row.self_ns);
         g_array_append_val(rows, row);
     }

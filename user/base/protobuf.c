@@ -68,6 +68,12 @@ uint64_t pb_take_bare(struct pb_input *input)
     return 0;
 }
 
+/* Nearly every tag and length is one byte. */
+static inline uint64_t take_small(struct pb_input *input)
+{
+    return input->next < input->end && *input->next < 0x80 ? *input->next++ : pb_take_bare(input);
+}
+
 static struct pb_input take_bytes(struct pb_input *input, uint64_t size)
 {
     const uint8_t *start = input->next;
@@ -84,13 +90,13 @@ bool pb_take_field(struct pb_input *input, struct pb_field *field)
     if (!pb_left(input) || input->bad)
         return false;
 
-    const uint64_t tag = pb_take_bare(input);
+    const uint64_t tag = take_small(input);
     const enum wire_type type = tag & 7;
     *field = (struct pb_field){.id = tag >> 3, .body = {input->next, input->next, false}};
     if (type == VARINT) {
-        field->number = pb_take_bare(input);
+        field->number = take_small(input);
     } else if (type == DELIMITED) {
-        field->body = take_bytes(input, pb_take_bare(input));
+        field->body = take_bytes(input, take_small(input));
     } else if (type == FIXED64 || type == FIXED32) {
         const struct pb_input bits = take_bytes(input, type == FIXED64 ? 8 : 4);
         memcpy(&field->number, bits.next, pb_left(&bits));

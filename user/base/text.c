@@ -96,25 +96,24 @@ static bool is_control(gunichar character)
            (type == G_UNICODE_FORMAT && character <= 0xffff);
 }
 
-static bool is_plain(char byte)
-{
-    return byte >= ' ' && byte <= '~';
-}
-
-/* Copies a run of the bytes from `lowest` to the tilde, and gives the rest of the text. */
-static inline const char *append_run(GString *out, const char *text, char lowest)
+/* Copies a run of the bytes from `lowest` to the tilde, and gives the rest of the text. For JSON,
+ * the run also stops at a quote or backslash. */
+static inline const char *append_run(GString *out, const char *text, char lowest, bool for_json)
 {
     char *at = text_room(out, RUN_BYTES);
 
-    for (const char *end = at + RUN_BYTES; *text >= lowest && *text <= '~' && at != end; text++)
+    for (const char *end = at + RUN_BYTES; *text >= lowest && *text <= '~' && at != end; text++) {
+        if (for_json && (*text == '"' || *text == '\\'))
+            break;
         *at++ = *text;
+    }
     text_written(out, at);
     return text;
 }
 
 void text_append_escaped(GString *out, const char *text)
 {
-    while (*(text = append_run(out, text, ' '))) {
+    while (*(text = append_run(out, text, ' ', false))) {
         const gunichar character = g_utf8_get_char_validated(text, -1);
         if (g_unichar_validate(character) && !is_control(character)) {
             g_string_append_unichar(out, character);
@@ -125,21 +124,27 @@ void text_append_escaped(GString *out, const char *text)
     }
 }
 
+static void append_json_escaped(GString *out, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    for (text = valid; *(text = append_run(out, text, ' ', true)); text = g_utf8_next_char(text)) {
+        const gunichar character = g_utf8_get_char(text);
+        if (character == '"' || character == '\\')
+            g_string_append_c(out, '\\');
+        if (is_control(character))
+            g_string_append_printf(out, "\\u%04x", character);
+        else
+            g_string_append_unichar(out, character);
+    }
+}
+
 void text_append_json(GString *out, const char *text)
 {
-    g_autofree char *repaired = g_str_is_ascii(text) ? NULL : g_utf8_make_valid(text, -1);
-
     g_string_append_c(out, '"');
-    for (text = repaired ? repaired : text; *text; text = g_utf8_next_char(text)) {
-        if (*text == '"' || *text == '\\')
-            g_string_append_c(out, '\\');
-        if (is_plain(*text))
-            g_string_append_c(out, *text);
-        else if (is_control(g_utf8_get_char(text)))
-            g_string_append_printf(out, "\\u%04x", g_utf8_get_char(text));
-        else
-            g_string_append_unichar(out, g_utf8_get_char(text));
-    }
+    text = append_run(out, text, ' ', true);
+    if (*text)
+        append_json_escaped(out, text);
     g_string_append_c(out, '"');
 }
 
@@ -179,9 +184,9 @@ void text_finish_csv_field(GString *out, size_t start)
 void text_append_csv_field(GString *out, const char *text)
 {
     const size_t start = out->len;
-    const char *rest = append_run(out, text, ',' + 1); /* the double quote is lower still */
+    const char *rest = append_run(out, text, ',' + 1, false); /* the double quote is lower still */
 
-    if (*rest || starts_formula(text)) {
+    if (*rest || (*text && *text < 'A')) { /* only then can it need quotes or start a formula */
         text_append_escaped(out, rest);
         text_finish_csv_field(out, start);
     }

@@ -155,7 +155,7 @@ void event_remove_attribute(struct event *event, const char *key)
 const struct attribute *event_attribute(const struct event *event, const char *key)
 {
     for (unsigned i = event->attribute_count; i-- > 0;)
-        if (strcmp(event->attributes[i].key, key) == 0)
+        if (*event->attributes[i].key == *key && strcmp(event->attributes[i].key, key) == 0)
             return &event->attributes[i];
     return NULL;
 }

@@ -9,13 +9,6 @@ void stage_begin(struct stage *stage, struct event *span)
         stage->begin(stage, span);
 }
 
-void stage_end(struct stage *stage, struct event *event)
-{
-    while (!stage->end)
-        stage = stage->next;
-    stage->end(stage, event);
-}
-
 void stage_watermark(struct stage *stage, uint64_t time_ns)
 {
     while (stage && !stage->watermark)

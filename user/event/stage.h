@@ -38,9 +38,15 @@ struct stage {
 };
 
 void stage_begin(struct stage *stage, struct event *span);
-void stage_end(struct stage *stage, struct event *event);
 void stage_watermark(struct stage *stage, uint64_t time_ns);
 void stage_reset(struct stage *stage, uint32_t pid, uint64_t time_ns);
+
+static inline void stage_end(struct stage *stage, struct event *event)
+{
+    while (!stage->end)
+        stage = stage->next;
+    stage->end(stage, event);
+}
 
 /* Whether this stage or a later one has a begin(). If not, announcing spans is wasted work. */
 bool stage_wants_begins(const struct stage *stage);

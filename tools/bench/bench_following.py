@@ -12,7 +12,7 @@ from figures import show
 from harness import PROGRAMS, Target, Tracer, build, wait_until
 
 ROUNDS, TORCH_ROUNDS, WORKERS = 11, 3, 4
-NOTICED_SECONDS, TRACED_SECONDS = 0.1, 1
+FORK_SECONDS, NOTICED_SECONDS, TRACED_SECONDS = 0.03, 0.1, 1
 
 
 def gaps(tracer: Any, name: str, count: int) -> list[dict[str, Any]]:
@@ -30,7 +30,6 @@ def gaps(tracer: Any, name: str, count: int) -> list[dict[str, Any]]:
 def seconds_until_traced(command: list[Path], request: str, env: dict[str, Path]) -> float:
     """Attaching to so small a file takes next to no time, so this is the time to notice it."""
     with Target(*command, env=env) as target, Tracer(target, "-F", "-f", "json") as tracer:
-        time.sleep(0.1 + time.monotonic() % 0.09)  # at any phase of the tracer's polling
         start_ns = time.monotonic_ns()
         target.send(request)
         (gap,) = gaps(tracer, "", 1)
@@ -55,18 +54,21 @@ def measure_noticing(folder: Path) -> None:
         show(label, seconds, "s", target)
 
 
-def followed_torch() -> tuple[float, float]:
-    """The gap at the import, and the longest among the workers."""
+def followed_torch() -> tuple[float, float, float]:
+    """The gap at the import, that of a lone worker, and the longest among several."""
     with (
         pytorch.start("pypi", "loader.py") as job,
         Tracer(job, "--wait", "-F", "-f", "json") as tracer,
     ):
         job.ask("torch()")
         gaps(tracer, "libtorch_cpu.so", 1)
+        job.ask("list(lone := loader(1))")
+        gaps(tracer, "libtorch_cpu.so", 2)
         job.ask(f"list(batches := loader({WORKERS}))")
-        own, *workers = (gap["duration_ns"] for gap in gaps(tracer, "libtorch_cpu.so", 1 + WORKERS))
+        found = gaps(tracer, "libtorch_cpu.so", 2 + WORKERS)
+        own, lone, *workers = (gap["duration_ns"] for gap in found)
         job.finish()
-    return own / 1e9, max(workers) / 1e9
+    return own / 1e9, lone / 1e9, max(workers) / 1e9
 
 
 def unfollowed_torch() -> tuple[float, float]:
@@ -95,11 +97,10 @@ def unfollowed_torch() -> tuple[float, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         measure_noticing(Path(folder))
-    imports, workers = zip(*(followed_torch() for _ in range(TORCH_ROUNDS)))
+    imports, lone, workers = zip(*(followed_torch() for _ in range(TORCH_ROUNDS)))
     show("`import torch` is traced after", list(imports), "s", TRACED_SECONDS)
-    show(
-        f"  the last of {WORKERS} DataLoader workers, under -F", list(workers), "s", TRACED_SECONDS
-    )
+    show("  a DataLoader worker, under -F", list(lone), "s", FORK_SECONDS)
+    show(f"  the last of {WORKERS} that start at once", list(workers), "s", TRACED_SECONDS)
     cleared, ratios = zip(*(unfollowed_torch() for _ in range(TORCH_ROUNDS)))
     show("A worker that is not followed is cleared after", list(cleared), "s", TRACED_SECONDS)
     show("  its time then / its time with no tracer", list(ratios), "x")

@@ -70,7 +70,7 @@ def show_workload(samples: Samples, key: str, title: str) -> None:
         show(f"  time added, {label} / torch.profiler", shares, "x", target)
 
 
-def start(folder: Path) -> Any:
+def start(folder: Path, job: Path = JOB) -> Any:
     python, _ = pytorch.pypi()
     variables = {
         "PYTHONPATH": f"{pytorch.JOBS}:{install(folder)['PYTHONPATH']}",
@@ -79,7 +79,7 @@ def start(folder: Path) -> Any:
         "PYTHONPYCACHEPREFIX": os.fspath(installs.CACHE / "torch-bytecode"),
         "KINETO_LOG_LEVEL": "6",
     }
-    return Target(python, JOB, env=variables)
+    return Target(python, job, env=variables)
 
 
 def main() -> None:

@@ -70,5 +70,6 @@ def main() -> None:
         print(json.dumps(answer), "done", sep="\n", flush=True)
 
 
-with torch.inference_mode():
-    main()
+if __name__ == "__main__":
+    with torch.inference_mode():
+        main()

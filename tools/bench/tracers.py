@@ -13,6 +13,12 @@ def cpu_ticks(pid: int) -> int:
     return int(fields[11]) + int(fields[12])
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of the threads that are alive, to the nanosecond."""
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
 def wait_until_idle(pid: int) -> None:
     """So that a tracer's backlog is not charged to whatever is measured next."""
     before = None

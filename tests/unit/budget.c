@@ -22,7 +22,7 @@ struct outcome {
 
 static void steer(struct budget *budget, const struct job *job, double *cost)
 {
-    if (budget_patience_ns(budget))
+    if (budget_time_left_ns(budget))
         return;
     if (budget->phase != PHASE_GAP) {
         budget_pause(budget);

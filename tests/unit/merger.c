@@ -56,8 +56,8 @@ static void add_record(struct source *source, uint32_t pid, uint32_t tid, const 
     merger_add(merger, source, &record.envelope);
 }
 
-static struct unswept add_packet(uint8_t kind, const char *name, uint64_t start_ns,
-                                 uint64_t duration_ns)
+static struct unsent add_packet(uint8_t kind, const char *name, uint64_t start_ns,
+                                uint64_t duration_ns)
 {
     struct {
         struct envelope envelope;
@@ -78,7 +78,7 @@ static void add_batch(const char *name, uint64_t start_ns, uint64_t end_ns)
     add_packet(TT_KIND_EXEC, name, start_ns, end_ns - start_ns);
 }
 
-static struct unswept sweep(uint64_t time_ns)
+static struct unsent sweep(uint64_t time_ns)
 {
     return add_packet(TT_WIRE_SWEPT, "", time_ns, 0);
 }
@@ -117,8 +117,8 @@ TEST(an_operation_that_runs_through_the_handover_is_a_gap)
     const struct place place = {SPY_PID, SPY_PID, ADAPTER_STACK, 0};
 
     merger_follow(merger, SPY_PID, &bridge, &adapter, 1);
-    as_operation(timeline_open(timeline, &place, adapter.id, SPAN_AWAITED, 15), "running");
-    const struct unswept cut = sweep(20);
+    as_operation(timeline_open(timeline, &place, adapter.id, SPAN_END_EXPECTED, 15), "running");
+    const struct unsent cut = sweep(20);
     assert_ptr_equal(cut.bridge, &bridge);
     assert_int_equal(cut.since_ns, 15);
     timeline_end_process(timeline, SPY_PID, 30);
@@ -129,7 +129,7 @@ TEST(a_batch_before_the_handover_is_a_gap)
 {
     merger_follow(merger, SPY_PID, &bridge, &adapter, 5);
     add_batch("unseen", 10, 15);
-    const struct unswept cut = sweep(20);
+    const struct unsent cut = sweep(20);
     assert_ptr_equal(cut.bridge, &bridge);
     assert_int_equal(cut.since_ns, 5);
     assert_calls(&spy, "");
@@ -142,7 +142,7 @@ TEST(a_process_that_ends_without_a_last_sweep_may_have_kept_events)
     add_record(&inner, SPY_PID, SPY_PID, "waiting", 30);
     assert_null(merger_end_process(merger, 8).bridge);
     assert_calls(&spy, "");
-    const struct unswept cut = merger_end_process(merger, SPY_PID);
+    const struct unsent cut = merger_end_process(merger, SPY_PID);
     assert_ptr_equal(cut.bridge, &bridge);
     assert_int_equal(cut.since_ns, 20);
     assert_calls(&spy, "waiting");

@@ -27,7 +27,7 @@ static int finish(G_GNUC_UNUSED void **state)
     return 0;
 }
 
-static void open_as(enum span_promise promise, const struct place *place, const char *name,
+static void open_as(enum span_end span_end, const struct place *place, const char *name,
                     uint64_t start_ns)
 {
     as_operation(timeline_open(timeline, place, 1, promise, start_ns), name);
@@ -36,7 +36,7 @@ static void open_as(enum span_promise promise, const struct place *place, const 
 
 static void open_span(const struct place *place, const char *name, uint64_t start_ns)
 {
-    open_as(SPAN_AWAITED, place, name, start_ns);
+    open_as(SPAN_END_EXPECTED, place, name, start_ns);
 }
 
 static void close_span(const struct place *place, uint64_t end_ns)
@@ -77,7 +77,7 @@ TEST(a_span_that_is_heard_of_late_takes_its_place)
 
 TEST(a_glimpsed_span_encloses_only_its_own_stack)
 {
-    open_as(SPAN_GLIMPSED, HEADER(0), "a", 10);
+    open_as(SPAN_END_UNCERTAIN, HEADER(0), "a", 10);
     moment(HEADER(1), "own", 20);
     moment(ADAPTER(0), "other", 30);
     assert_calls(&spy, "(a own<a other");

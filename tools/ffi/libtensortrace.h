@@ -5,7 +5,8 @@
  *
  * Kinds, components, data types and struct tt_step are that header's, and their numbers never
  * change. Texts end in NUL, and pointers need last only for the call, unless it says otherwise.
- * Every function returns at once while nobody is tracing, and may be called from any thread. */
+ * Every function may be called from any thread. While nobody is tracing, each returns at once,
+ * except that a thread's first batch scope may allocate. */
 #ifndef LIBTENSORTRACE_H
 #define LIBTENSORTRACE_H
 

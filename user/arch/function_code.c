@@ -23,7 +23,7 @@ static bool add_part(struct function_code *code, uint64_t start, uint64_t size)
     if (!elf_read(code->file, start, bytes, size))
         return false;
     g_array_set_size(code->insns, known + size);
-    const size_t count = code_steps_decode(bytes, size, start, insn_at(code->insns, known));
+    const size_t count = instruction_flow_decode(bytes, size, start, insn_at(code->insns, known));
     g_array_set_size(code->insns, known + count);
     return count;
 }
@@ -78,7 +78,7 @@ static bool mark_frameless(struct function_code *code)
         if (insn->target)
             g_ptr_array_add(pending, bsearch(&insn->target, first, code->insns->len, sizeof *insn,
                                              compare_with_insn));
-        if (insn->flow == STEP_STRAIGHT || insn->flow == STEP_BRANCH)
+        if (insn->flow == INSN_STRAIGHT || insn->flow == INSN_BRANCH)
             g_ptr_array_add(pending, insn + 1);
     }
     return saves_registers;
@@ -91,7 +91,7 @@ static bool follows_epilogue(const struct function_code *code, unsigned jump, bo
     struct instruction instruction;
 
     for (unsigned i = jump; i-- && jump - i < MAX_EPILOGUE_INSNS;) {
-        if (insn_at(code->insns, i)->flow != STEP_STRAIGHT)
+        if (insn_at(code->insns, i)->flow != INSN_STRAIGHT)
             break;
         function_code_decode(code, insn_at(code->insns, i), &instruction);
         const uint32_t writes = instruction_writes(&instruction);
@@ -122,8 +122,8 @@ static bool add_part_unless_it_leaves(struct function_code *code, uint64_t addre
 
     for (unsigned i = known_insns; i < code->insns->len && !leaves; i++) {
         const struct instruction_flow *insn = insn_at(code->insns, i);
-        leaves = insn->flow == STEP_RETURN || insn->flow == STEP_INDIRECT ||
-                 (insn->flow != STEP_CALL && insn->target && part_holding(code, insn->target) < 0);
+        leaves = insn->flow == INSN_RETURN || insn->flow == INSN_INDIRECT ||
+                 (insn->flow != INSN_CALL && insn->target && part_holding(code, insn->target) < 0);
     }
     if (!leaves)
         return true;
@@ -140,9 +140,9 @@ static bool follow_jumps(struct function_code *code)
 
     for (unsigned i = 0; i < code->insns->len; i++) {
         const struct instruction_flow insn = *insn_at(code->insns, i);
-        const bool direct = insn.flow == STEP_JUMP || insn.flow == STEP_BRANCH;
+        const bool direct = insn.flow == INSN_JUMP || insn.flow == INSN_BRANCH;
 
-        if (!direct && insn.flow != STEP_INDIRECT)
+        if (!direct && insn.flow != INSN_INDIRECT)
             continue;
         const bool inside =
             direct && (part_holding(code, insn.target) >= 0 ||

@@ -19,12 +19,12 @@ struct ending {
 
 static bool is_emulated_jump(const struct instruction_flow *insn)
 {
-    return insn->target && (insn->flow != STEP_BRANCH || insn->condition >= 0);
+    return insn->target && (insn->flow != INSN_BRANCH || insn->condition >= 0);
 }
 
 static uint8_t when_taken(const struct instruction_flow *jump)
 {
-    return jump->flow == STEP_BRANCH ? CONDITION_IF(jump->condition & 0xf) : CONDITION_ALWAYS;
+    return jump->flow == INSN_BRANCH ? CONDITION_IF(jump->condition & 0xf) : CONDITION_ALWAYS;
 }
 
 static bool is_jumped_into(const struct function_code *code, uint64_t first, uint64_t last)
@@ -52,7 +52,7 @@ static uint64_t find_entry(const struct function_code *code)
         if ((pushes_register || is_emulated_jump(insn)) &&
             !is_jumped_into(code, start + 1, insn->address))
             return insn->address;
-        if (insn->flow != STEP_STRAIGHT || instruction_writes(&instruction) & needed)
+        if (insn->flow != INSN_STRAIGHT || instruction_writes(&instruction) & needed)
             break;
     }
     return start;
@@ -119,7 +119,7 @@ static bool checks_stack_guard(const struct function_code *code,
     struct instruction instruction;
     const ZydisDecodedOperand *operand = &instruction.operands[1];
 
-    if (branch->flow != STEP_BRANCH)
+    if (branch->flow != INSN_BRANCH)
         return false;
     function_code_decode(code, branch - 1, &instruction);
     return instruction.is.operand_count_visible == 2 &&
@@ -169,9 +169,9 @@ static const struct instruction_flow *find_last_choice(const struct ending *endi
 
     for (const struct instruction_flow *insn = ending->first - 2;
          insn > lowest && ending->ret - insn <= MAX_STRAIGHT_INSNS; insn--) {
-        if (insn->flow == STEP_STRAIGHT)
+        if (insn->flow == INSN_STRAIGHT)
             continue;
-        if (insn->flow != STEP_BRANCH || !is_emulated_jump(insn) || insn->target <= insn->address ||
+        if (insn->flow != INSN_BRANCH || !is_emulated_jump(insn) || insn->target <= insn->address ||
             insn->target > end)
             break;
         if (!is_bypassed(ending->code, insn->address, end))
@@ -212,13 +212,13 @@ static bool add_ways_in(const struct ending *ending, struct function_sites *site
         return false;
 
     const bool frees =
-        before->flow == STEP_CALL && ending->need == RESULT_UNUSED && calls_free(code, before);
+        before->flow == INSN_CALL && ending->need == RESULT_UNUSED && calls_free(code, before);
     const struct instruction_flow *choice = frees ? find_last_choice(ending) : NULL;
     if (choice) /* one site in place of three, in nearly all operations of a large library */
         return add_way_in(ending, choice->address, CONDITION_ALWAYS, start, sites);
-    if (before->flow == STEP_CALL && !add_way_from_call(ending, frees, sites))
+    if (before->flow == INSN_CALL && !add_way_from_call(ending, frees, sites))
         return false;
-    if (before->flow == STEP_BRANCH &&
+    if (before->flow == INSN_BRANCH &&
         !(is_emulated_jump(before) &&
           add_way_in(ending, before->address, when_taken(before) ^ 1, start, sites)))
         return false;
@@ -241,7 +241,7 @@ static void add_exits_for(const struct function_code *code, const struct instruc
     const unsigned known = sites->exits->len;
     struct ending ending = {code, ret, ret, need};
 
-    while (ending.first > lowest && ending.first[-1].flow == STEP_STRAIGHT)
+    while (ending.first > lowest && ending.first[-1].flow == INSN_STRAIGHT)
         ending.first--;
     if (need != STACK_POINTER_NEEDED && ending.first - lowest >= 2 &&
         ret - ending.first <= MAX_STRAIGHT_INSNS && add_ways_in(&ending, sites))
@@ -262,7 +262,7 @@ bool function_sites_find(const struct elf_file *file, uint64_t start, uint64_t s
         return false;
     sites->entry = find_entry(&code);
     for (unsigned i = 0; i < code.insns->len; i++)
-        if (insn_at(code.insns, i)->flow == STEP_RETURN)
+        if (insn_at(code.insns, i)->flow == INSN_RETURN)
             add_exits_for(&code, insn_at(code.insns, i), need, sites);
     for (unsigned i = 0; i < code.tail_calls->len; i++) {
         const struct instruction_flow *jump = insn_at(code.tail_calls, i);

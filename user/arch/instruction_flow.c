@@ -14,21 +14,21 @@ struct memo {
     uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
 };
 
-static enum code_flow flow_of(const ZydisDecodedInstruction *is)
+static enum insn_flow flow_of(const ZydisDecodedInstruction *is)
 {
     switch (is->meta.category) {
     case ZYDIS_CATEGORY_CALL:
-        return STEP_CALL;
+        return INSN_CALL;
     case ZYDIS_CATEGORY_COND_BR:
-        return STEP_BRANCH;
+        return INSN_BRANCH;
     case ZYDIS_CATEGORY_UNCOND_BR:
-        return is->raw.imm[0].is_relative ? STEP_JUMP : STEP_INDIRECT;
+        return is->raw.imm[0].is_relative ? INSN_JUMP : INSN_INDIRECT;
     case ZYDIS_CATEGORY_RET:
-        return STEP_RETURN;
+        return INSN_RETURN;
     default:
         return is->mnemonic == ZYDIS_MNEMONIC_UD2 || is->mnemonic == ZYDIS_MNEMONIC_INT3
-                   ? STEP_TRAP
-                   : STEP_STRAIGHT;
+                   ? INSN_TRAP
+                   : INSN_STRAIGHT;
     }
 }
 
@@ -75,8 +75,8 @@ static unsigned decode_flow(const ZydisDecoder *decoder, struct memo *memo, cons
     return is->length;
 }
 
-size_t code_steps_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                         struct instruction_flow *insns)
+size_t instruction_flow_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                               struct instruction_flow *insns)
 {
     struct memo *memos = thread_memos();
     ZydisDecoder decoder;

@@ -8,14 +8,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum code_flow {
-    STEP_STRAIGHT,
-    STEP_CALL,
-    STEP_BRANCH,
-    STEP_JUMP,
-    STEP_INDIRECT,
-    STEP_RETURN,
-    STEP_TRAP,
+enum insn_flow {
+    INSN_STRAIGHT,
+    INSN_CALL,
+    INSN_BRANCH,
+    INSN_JUMP,
+    INSN_INDIRECT,
+    INSN_RETURN,
+    INSN_TRAP,
 };
 
 struct instruction_flow {
@@ -27,5 +27,5 @@ struct instruction_flow {
 };
 
 /* Writes at most `size` entries. Returns how many, or 0 unless all the bytes are instructions. */
-size_t code_steps_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                         struct instruction_flow *insns);
+size_t instruction_flow_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                               struct instruction_flow *insns);

@@ -100,22 +100,22 @@ static gboolean has_none(G_GNUC_UNUSED void *tid, void *thread, G_GNUC_UNUSED vo
 /* Switches from the adapter to the bridge. Each has seen only part of an operation that is running
  * now, so that is dropped. If the bridge was already sending, as for another tracer, its batches so
  * far were dropped too. */
-static struct unswept hand_over(struct merger *merger, struct process *process, uint32_t pid)
+static struct unsent hand_over(struct merger *merger, struct process *process, uint32_t pid)
 {
     uint64_t since_ns = timeline_abandon(merger->timeline, pid, process->adapter->id);
 
     if (process->began_unseen)
         since_ns = MIN(since_ns, process->swept_ns);
     process->adapter_serves = false;
-    return (struct unswept){since_ns == UINT64_MAX ? NULL : process->bridge, since_ns};
+    return (struct unsent){since_ns == UINT64_MAX ? NULL : process->bridge, since_ns};
 }
 
-static struct unswept receive_bridged(struct merger *merger, struct process *process,
-                                      const struct envelope *envelope)
+static struct unsent receive_bridged(struct merger *merger, struct process *process,
+                                     const struct envelope *envelope)
 {
     struct wire_record first = {.envelope = envelope, .packet = (const char *)(envelope + 1)};
     struct turn turn = {{catch_up}, merger, process, thread_of(process, envelope->tid)};
-    struct unswept cut = {0};
+    struct unsent cut = {0};
 
     if (wire_read_head(&first) && first.head.kind == TT_WIRE_SWEPT) {
         replay_until(merger, process, &process->records, first.head.start_ns);
@@ -147,8 +147,8 @@ void merger_follow(struct merger *merger, uint32_t pid, const struct source *bri
     g_hash_table_insert(merger->processes, GUINT_TO_POINTER(pid), process);
 }
 
-struct unswept merger_add(struct merger *merger, struct source *source,
-                          const struct envelope *envelope)
+struct unsent merger_add(struct merger *merger, struct source *source,
+                         const struct envelope *envelope)
 {
     struct process *process =
         g_hash_table_size(merger->processes)
@@ -164,12 +164,12 @@ struct unswept merger_add(struct merger *merger, struct source *source,
         while (merger->waiting_bytes > MAX_WAITING_BYTES && process->records.head)
             replay(merger, process, process->records.head->data);
     }
-    return (struct unswept){0};
+    return (struct unsent){0};
 }
 
-struct unswept merger_end_process(struct merger *merger, uint32_t pid)
+struct unsent merger_end_process(struct merger *merger, uint32_t pid)
 {
-    struct unswept unswept = {0};
+    struct unsent unsent = {0};
     GHashTableIter processes;
     struct process *process;
     void *key;
@@ -180,10 +180,10 @@ struct unswept merger_end_process(struct merger *merger, uint32_t pid)
             continue;
         replay_until(merger, process, &process->records, UINT64_MAX);
         if (process->swept_ns != UINT64_MAX && (!process->adapter_serves || process->began_unseen))
-            unswept = (struct unswept){process->bridge, process->swept_ns};
+            unsent = (struct unsent){process->bridge, process->swept_ns};
         g_hash_table_iter_remove(&processes);
     }
-    return unswept;
+    return unsent;
 }
 
 static int compare_source(const void *record, const void *source)

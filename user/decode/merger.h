@@ -17,7 +17,7 @@ struct merger *merger_new(struct timeline *timeline, record_handler *handler, vo
 void merger_free(struct merger *merger);
 
 /* The time from which a bridge's operations may be missing, to be reported as a gap. */
-struct unswept {
+struct unsent {
     const struct source *bridge; /* NULL if there is no such time */
     uint64_t since_ns;
 };
@@ -29,12 +29,12 @@ void merger_follow(struct merger *merger, uint32_t pid, const struct source *bri
 
 /* Takes each record of the ring. All but the bridge's go to the handler, now or later. If the
  * bridge takes over at this record, returns the time from which operations were dropped. */
-struct unswept merger_add(struct merger *merger, struct source *source,
-                          const struct envelope *envelope);
+struct unsent merger_add(struct merger *merger, struct source *source,
+                         const struct envelope *envelope);
 
 /* Replays all waiting records. If the process was killed, or left by _exit() or exec, returns the
  * time from which its batches may not have been sent. Pid 0 is every process. */
-struct unswept merger_end_process(struct merger *merger, uint32_t pid);
+struct unsent merger_end_process(struct merger *merger, uint32_t pid);
 
 /* Call it before a source is freed: replays the waiting records that depend on it. */
 void merger_forget(struct merger *merger, const struct source *source);

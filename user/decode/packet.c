@@ -40,15 +40,15 @@ static void open_span(const struct wire_record *record, const struct place *plac
 {
     struct wire_record bare = *record;
     const struct tt_wire_record *head = &record->head;
-    const enum span_promise promise =
+    const enum span_end span_end =
         head->flags & TT_WIRE_ANNOUNCED || record->envelope->function == PACKET_SWEPT
-            ? SPAN_AWAITED
-            : SPAN_GLIMPSED;
+            ? SPAN_END_EXPECTED
+            : SPAN_END_UNCERTAIN;
 
     bare.head.flags |= TT_WIRE_OPEN;
     if (find_span(head, place, timeline))
         return;
-    wire_decode(&bare, timeline_open(timeline, place, token_of(head), promise, head->start_ns),
+    wire_decode(&bare, timeline_open(timeline, place, token_of(head), span_end, head->start_ns),
                 NULL);
     timeline_announce(timeline, place);
 }

@@ -33,10 +33,10 @@ static void decode_call(struct timeline *timeline, struct source *source,
         end_span(timeline, source, envelope, &place);
         return;
     }
-    struct event *event =
-        envelope->type == RECORD_OPEN
-            ? timeline_open(timeline, &place, envelope->source, SPAN_AWAITED, envelope->time_ns)
-            : timeline_draft(timeline, &place, envelope->time_ns);
+    struct event *event = envelope->type == RECORD_OPEN
+                              ? timeline_open(timeline, &place, envelope->source, SPAN_END_EXPECTED,
+                                              envelope->time_ns)
+                              : timeline_draft(timeline, &place, envelope->time_ns);
     event->runtime = source->runtime->name;
     fill_in(timeline, source, envelope, event);
     if (envelope->type == RECORD_POINT)

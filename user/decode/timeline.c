@@ -15,7 +15,7 @@ struct span {
     struct event *event;
     uint64_t stack, token;
     uint32_t level;
-    enum span_promise promise;
+    enum span_end span_end;
     uint64_t losses;   /* the timeline's count of losses, when the span was last known to be open */
     uint64_t spent_ns; /* its thread's total probe time, when the span was opened */
 };
@@ -132,7 +132,7 @@ static void enclose(const struct thread *thread, unsigned count, struct event *e
     for (unsigned i = 0; i < count; i++) {
         const struct span *span = span_at(thread, i);
         if (span->stack != stack &&
-            (span->promise == SPAN_GLIMPSED || span->event->time_ns > event->time_ns))
+            (span->span_end == SPAN_END_UNCERTAIN || span->event->time_ns > event->time_ns))
             continue;
         span->event->enclosing = event->enclosing;
         event->enclosing = span->event;
@@ -202,7 +202,7 @@ void timeline_truncate(struct timeline *timeline, const struct place *place)
 }
 
 struct event *timeline_open(struct timeline *timeline, const struct place *place, uint64_t token,
-                            enum span_promise promise, uint64_t start_ns)
+                            enum span_end span_end, uint64_t start_ns)
 {
     GPtrArray *spare = timeline->spare_events;
 
@@ -216,7 +216,7 @@ struct event *timeline_open(struct timeline *timeline, const struct place *place
                         place->stack,
                         token,
                         place->level,
-                        promise,
+                        span_end,
                         timeline->losses,
                         timeline->spent_ns};
     unsigned index = thread->spans->len;
@@ -275,7 +275,7 @@ void timeline_close(struct timeline *timeline, const struct place *place, bool d
     const struct span *span = span_at(thread, index);
     /* tensortrace.h counts only its own probes' time. BPF counts that of all probes, if it saw both
      * ends. */
-    if (span->promise == SPAN_AWAITED && timeline->spent_ns > span->spent_ns)
+    if (span->span_end == SPAN_END_EXPECTED && timeline->spent_ns > span->spent_ns)
         span->event->probe_ns = MAX(span->event->probe_ns, timeline->spent_ns - span->spent_ns);
     if (deliver)
         deliver_inside(timeline, thread, index, span->event, place->stack);
@@ -319,8 +319,8 @@ static void end_thread(struct timeline *timeline, struct thread *thread, uint64_
         if (span->event->time_ns > time_ns)
             continue; /* it began after an exec */
         /* After a loss, a span of tensortrace.h may have ended, and been counted as lost. */
-        if (span->stack == ADAPTER_STACK ||
-            (announced && span->promise == SPAN_AWAITED && span->losses == timeline->losses)) {
+        if (span->stack == ADAPTER_STACK || (announced && span->span_end == SPAN_END_EXPECTED &&
+                                             span->losses == timeline->losses)) {
             span->event->status = STATUS_UNFINISHED;
             span->event->duration_ns = time_ns - span->event->time_ns;
             deliver_inside(timeline, thread, i, span->event, span->stack);

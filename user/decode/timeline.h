@@ -23,9 +23,9 @@ struct place {
     uint32_t level;
 };
 
-enum span_promise {
-    SPAN_GLIMPSED, /* known only from an event inside it; its end may never be sent */
-    SPAN_AWAITED,  /* its end will be sent */
+enum span_end {
+    SPAN_END_UNCERTAIN, /* known only from an event inside it; its end may never be sent */
+    SPAN_END_EXPECTED,  /* its end will be sent */
 };
 
 struct timeline *timeline_new(struct stage *stages, const struct selection *selection);
@@ -40,7 +40,7 @@ void timeline_truncate(struct timeline *timeline, const struct place *place);
 
 /* `token` tells this span from others that take the same place. */
 struct event *timeline_open(struct timeline *timeline, const struct place *place, uint64_t token,
-                            enum span_promise promise, uint64_t start_ns);
+                            enum span_end span_end, uint64_t start_ns);
 void timeline_announce(struct timeline *timeline, const struct place *place);
 struct event *timeline_find(struct timeline *timeline, const struct place *place, uint64_t *token);
 

@@ -118,7 +118,7 @@ void budget_spend(struct budget *budget, const struct spending *spending)
     }
 }
 
-uint64_t budget_patience_ns(const struct budget *budget)
+uint64_t budget_time_left_ns(const struct budget *budget)
 {
     const double room = budget->switch_at_debt - budget->debt;
 

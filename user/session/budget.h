@@ -43,7 +43,7 @@ void budget_init(struct budget *budget, double share, uint64_t now_ns);
 void budget_spend(struct budget *budget, const struct spending *spending);
 
 /* How long until it may be time to pause or resume; 0 if it is. */
-uint64_t budget_patience_ns(const struct budget *budget);
+uint64_t budget_time_left_ns(const struct budget *budget);
 
 void budget_pause(struct budget *budget);
 

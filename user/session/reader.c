@@ -69,25 +69,24 @@ static void report_found(struct sink *sink, const struct source *source)
                     source->file->path);
 }
 
-static void report_unswept(struct reader *reader, pid_t pid, struct unswept unswept,
-                           uint64_t time_ns)
+static void report_unsent(struct reader *reader, pid_t pid, struct unsent unsent, uint64_t time_ns)
 {
-    if (unswept.bridge)
+    if (unsent.bridge)
         report_gap(reader, &(struct message){.time_ns = time_ns,
                                              .pid = pid,
-                                             .since_ns = MIN(unswept.since_ns, time_ns),
-                                             .source = unswept.bridge});
+                                             .since_ns = MIN(unsent.since_ns, time_ns),
+                                             .source = unsent.bridge});
 }
 
 /* Pid 0 is every process, at the end of the trace. */
 static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
 {
-    const struct unswept unswept = merger_end_process(reader->merger, pid);
+    const struct unsent unsent = merger_end_process(reader->merger, pid);
     const struct last_batch batch = last_batches_end_process(reader->last_batches, pid, time_ns);
 
     timeline_end_process(reader->timeline, pid, time_ns);
     if (pid)
-        report_unswept(reader, pid, unswept, time_ns);
+        report_unsent(reader, pid, unsent, time_ns);
     if (batch.source)
         report_gap(reader, &(struct message){.time_ns = batch.until_ns,
                                              .pid = pid,
@@ -168,8 +167,8 @@ static int read_record(void *context, void *bytes, size_t size)
     report_losses(reader, envelope->lost, envelope->time_ns);
     struct source *source = source_of(reader, envelope);
     if (source)
-        report_unswept(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
-                       envelope->time_ns);
+        report_unsent(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
+                      envelope->time_ns);
     /* Stop now and then to flush, since a busy target never lets the ring run empty. */
     return ++reader->records_read % 64 == 0 && monotonic_ns() > reader->flush_due_ns ? -EAGAIN : 0;
 }

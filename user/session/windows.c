@@ -114,7 +114,7 @@ static bool open_window(struct windows *windows, GError **error)
 static bool apply_budget(struct windows *windows, GError **error)
 {
     measure(windows);
-    if (budget_patience_ns(&windows->budget))
+    if (budget_time_left_ns(&windows->budget))
         return true;
     if (is_paused(windows))
         return !attacher_is_clear(windows->attacher) || open_window(windows, error);
@@ -125,7 +125,7 @@ static bool apply_budget(struct windows *windows, GError **error)
 
 static void set_timer(const struct windows *windows, int timer)
 {
-    const uint64_t wait_ns = budget_patience_ns(&windows->budget);
+    const uint64_t wait_ns = budget_time_left_ns(&windows->budget);
     const struct itimerspec wait = {.it_value.tv_nsec =
                                         (long)CLAMP(wait_ns, SHORTEST_WAIT_NS, LONGEST_WAIT_NS)};
 

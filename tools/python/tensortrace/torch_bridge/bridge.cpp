@@ -33,7 +33,7 @@ extern "C" {
 namespace
 {
 
-constexpr auto LOOK_INTERVAL = std::chrono::milliseconds(20);
+constexpr auto POLL_INTERVAL = std::chrono::milliseconds(20);
 constexpr size_t MAX_TENSORS = TT_MAX_RECORD / 24; /* more than an event holds, so it shows `cut` */
 constexpr size_t NO_ARGUMENT = UINT8_MAX;
 
@@ -229,7 +229,7 @@ struct Thread {
 
 /* Guards the list of threads. It also keeps the polling thread away from PyTorch's callbacks and
  * from the batches during a fork, and once the process is exiting. */
-std::mutex looking;
+std::mutex state_mutex;
 std::list<Thread> &threads = *new std::list<Thread>; /* threads may outlast the destructors */
 pthread_key_t thread_exit;
 thread_local Thread *this_thread;
@@ -238,7 +238,7 @@ bool forked;
 
 Thread &join()
 {
-    const std::scoped_lock lock(looking);
+    const std::scoped_lock lock(state_mutex);
 
     this_thread =
         &threads.emplace_back(Thread{tt_i_share(), static_cast<pid_t>(syscall(SYS_gettid)), 0, {}});
@@ -251,7 +251,7 @@ void leave(void *leaving)
 {
     TT_BATCH_END();
     this_thread = nullptr;
-    const std::scoped_lock lock(looking);
+    const std::scoped_lock lock(state_mutex);
     threads.remove_if([&](const Thread &thread) { return &thread == leaving; });
 }
 
@@ -298,10 +298,10 @@ void sweep(uint64_t start_ns)
 /* One poll: adds or removes the callback as the gates say, and sweeps. A tracer switches from its
  * adapter to the bridge at the first sweep's time. So that time is read after the callback is in
  * place, while the lock still keeps new threads from joining. */
-bool look()
+bool poll_tracer()
 {
     static at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;
-    const std::scoped_lock lock(looking);
+    const std::scoped_lock lock(state_mutex);
 
     if (exiting)
         return false;
@@ -322,13 +322,13 @@ bool look()
 void follow_gates()
 {
     pthread_setname_np(pthread_self(), "tensortrace");
-    while (look())
-        std::this_thread::sleep_for(LOOK_INTERVAL);
+    while (poll_tracer())
+        std::this_thread::sleep_for(POLL_INTERVAL);
 }
 
 void before_exit()
 {
-    const std::scoped_lock lock(looking);
+    const std::scoped_lock lock(state_mutex);
 
     exiting = true;
     if (!forked)
@@ -341,7 +341,7 @@ void after_fork_in_child()
 {
     forked = true;
     tensortrace_torch_looks = 0;
-    looking.unlock();
+    state_mutex.unlock();
 }
 
 bool start()
@@ -351,8 +351,8 @@ bool start()
     at::hasGlobalCallbacks(); /* builds the list, which thus outlasts before_exit() */
     pthread_key_create(&thread_exit, leave);
     std::atexit(before_exit);
-    pthread_atfork([] { looking.lock(); }, [] { looking.unlock(); }, after_fork_in_child);
-    look(); /* here, since the thread that loads the bridge is between operations */
+    pthread_atfork([] { state_mutex.lock(); }, [] { state_mutex.unlock(); }, after_fork_in_child);
+    poll_tracer(); /* here, since the thread that loads the bridge is between operations */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     std::thread(follow_gates).detach();

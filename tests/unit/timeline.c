@@ -30,7 +30,7 @@ static int finish(G_GNUC_UNUSED void **state)
 static void open_as(enum span_end span_end, const struct place *place, const char *name,
                     uint64_t start_ns)
 {
-    as_operation(timeline_open(timeline, place, 1, promise, start_ns), name);
+    as_operation(timeline_open(timeline, place, 1, span_end, start_ns), name);
     timeline_announce(timeline, place);
 }
 

@@ -1,6 +1,7 @@
 """The tracer's own speed against that of the last release, which is built from git."""
 
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -19,7 +20,7 @@ from harness import ROOT, Target, Tracer, build
 from tracers import cpu_seconds, stop_whole
 
 RELEASE = "75e7924"  # 0.1.0
-ROUNDS, EVENTS = 7, 500_000
+ROUNDS, EVENTS = 11, 500_000
 LIVE = {"lines": [], "a summary": ["-s"], "a capture": ["record"]}
 REPLAYED = {
     "lines": [],
@@ -76,7 +77,8 @@ def starting_seconds(job: Any) -> float:
 def stopping_seconds(job: Any) -> float:
     with Tracer(job) as tracer:
         start = time.perf_counter()
-        tracer.stop()
+        tracer.process.send_signal(signal.SIGINT)
+        tracer.process.wait()  # with a timeout it would poll, in steps of up to 50 ms
         return time.perf_counter() - start
 
 

@@ -100,6 +100,6 @@ void flop_total_add(struct flop_total *total, const struct event *event)
     total->flops += part.flops;
     total->uncounted += part.uncounted;
     if (total->recent->len == MAX_RECENT)
-        g_array_remove_range(total->recent, 0, MAX_RECENT / 4);
+        g_array_remove_range(total->recent, 0, MAX_RECENT / 2);
     g_array_append_val(total->recent, part);
 }

@@ -105,10 +105,8 @@ void tally_free(struct tally *tally)
     g_free(tally);
 }
 
-static struct row_key blank_key(const char *runtime, const char *component, const char *name)
-{
-    return (struct row_key){runtime, component, name, "", "", .kind = TT_KIND_EXEC};
-}
+#define KEY(runtime, component, name) \
+    ((struct row_key){runtime, component, name, "", "", .kind = TT_KIND_EXEC})
 
 static const char *shapes_of(struct tally *tally, const struct event *event)
 {
@@ -119,45 +117,44 @@ static const char *shapes_of(struct tally *tally, const struct event *event)
     return shapes->str;
 }
 
-static struct row_key key_of(struct tally *tally, const struct event *event)
+static void fill_key(struct tally *tally, const struct event *event, struct row_key *key)
 {
-    struct row_key key = blank_key("", "", "");
-
     switch (tally->grouping) {
     case BY_NAME:
     case BY_SHAPE:
-        key = blank_key(event->runtime, component_name(event->components), event->name);
-        key.kind = event->kind;
-        key.shapes = tally->grouping == BY_SHAPE ? shapes_of(tally, event) : "";
+        key->runtime = event->runtime;
+        key->component = component_name(event->components);
+        key->name = event->name;
+        key->kind = event->kind;
+        key->shapes = tally->grouping == BY_SHAPE ? shapes_of(tally, event) : "";
         break;
     case BY_COMPONENT:
-        key.component = component_name(event->components);
+        key->component = component_name(event->components);
         break;
     case BY_RUNTIME:
-        key.runtime = event->runtime;
+        key->runtime = event->runtime;
         break;
     case BY_THREAD:
     case BY_PROCESS:
-        key.host = event_host(event);
-        key.pid = event->pid;
-        key.tid = tally->grouping == BY_THREAD ? event->tid : 0;
+        key->host = event_host(event);
+        key->pid = event->pid;
+        key->tid = tally->grouping == BY_THREAD ? event->tid : 0;
     }
-    return key;
 }
 
 /* NULL if the row is new and there are `limit` already. */
-static struct row *row_for(struct tally *tally, struct row_key key, unsigned limit)
+static struct row *row_for(struct tally *tally, const struct row_key *key, unsigned limit)
 {
-    struct row *row = g_hash_table_lookup(tally->by_key, &key);
+    struct row *row = g_hash_table_lookup(tally->by_key, key);
 
     if (row || tally->rows->len >= limit)
         return row;
-    key.runtime = g_string_chunk_insert_const(tally->texts, key.runtime);
-    key.name = g_string_chunk_insert_const(tally->texts, key.name);
-    key.shapes = g_string_chunk_insert_const(tally->texts, key.shapes);
-    key.host = g_string_chunk_insert_const(tally->texts, key.host);
     row = g_new0(struct row, 1);
-    row->key = key;
+    row->key = *key;
+    row->key.runtime = g_string_chunk_insert_const(tally->texts, key->runtime);
+    row->key.name = g_string_chunk_insert_const(tally->texts, key->name);
+    row->key.shapes = g_string_chunk_insert_const(tally->texts, key->shapes);
+    row->key.host = g_string_chunk_insert_const(tally->texts, key->host);
     g_hash_table_insert(tally->by_key, &row->key, row);
     g_ptr_array_add(tally->rows, row);
     row->number = tally->rows->len;
@@ -166,11 +163,11 @@ static struct row *row_for(struct tally *tally, struct row_key key, unsigned lim
 
 static struct row *overflow_row(struct tally *tally, const struct row_key *key)
 {
-    struct row *row = row_for(tally, blank_key(key->runtime, key->component, OTHER),
-                              tally->max_rows + SPARE_ROWS);
+    struct row *row =
+        row_for(tally, &KEY(key->runtime, key->component, OTHER), tally->max_rows + SPARE_ROWS);
 
     tally->overflowed = true;
-    return row ? row : row_for(tally, blank_key("", "", OTHER), UINT_MAX);
+    return row ? row : row_for(tally, &KEY("", "", OTHER), UINT_MAX);
 }
 
 /* Whether an operation around this one adds to the same row, so that its total already includes
@@ -279,10 +276,11 @@ const struct row *tally_add(struct tally *tally, const struct event *event, uint
                             const struct row *owner)
 {
     const uint64_t weight = event_stands_for(event), namesake = namesake_around(event);
-    struct row_key key = key_of(tally, event);
+    struct row_key key = KEY("", "", "");
 
+    fill_key(tally, event, &key);
     key.owner = owner;
-    struct row *row = row_for(tally, key, tally->max_rows);
+    struct row *row = row_for(tally, &key, tally->max_rows);
     if (!row)
         row = overflow_row(tally, &key);
     row->self_ns += weight * self_ns;

@@ -54,12 +54,13 @@ static bool decode_tensor(struct field *field, struct event *event)
     struct cursor *body = &field->body;
     const bool shaped = head->rank != TT_WIRE_NO_SHAPE;
     const size_t bytes = shaped ? head->rank * sizeof(int64_t) : 0;
-    int64_t shape[TT_MAX_RANK], strides[TT_MAX_RANK];
+    int64_t strides[TT_MAX_RANK];
+    const void *shape;
     const char *device;
     uint64_t data;
 
-    if (bytes > sizeof shape || !take(body, &data, sizeof data) || !take(body, shape, bytes) ||
-        !take(body, strides, head->strided ? bytes : 0) || !(device = take_text(body, event)))
+    if (bytes > sizeof strides || !take(body, &data, sizeof data) || !(shape = skip(body, bytes)) ||
+        (head->strided && !take(body, strides, bytes)) || !(device = take_text(body, event)))
         return false;
 
     struct tensor *tensor = event_add_tensor(

@@ -13,6 +13,7 @@
 
 #include <glib.h>
 #include <obstack.h>
+#include <string.h>
 
 #define UNKNOWN_RANK (-1)
 
@@ -109,6 +110,7 @@ struct event {
     uint8_t var_forms; /* the selection's */
     enum { MATCH_UNKNOWN, MATCH_YES, MATCH_NO } match;
 
+    /* Last, since event_reset() clears what is before it. */
     struct event_memory {
         unsigned tensor_room, attribute_room;
         struct obstack *bytes;
@@ -154,13 +156,24 @@ int64_t *event_add_ints(struct event *event, const char *key, unsigned count);
 void event_remove_attribute(struct event *event, const char *key);
 
 /* The last attribute with this key, so that one which the tracer adds overrides the target's. */
-const struct attribute *event_attribute(const struct event *event, const char *key);
+static inline const struct attribute *event_attribute(const struct event *event, const char *key)
+{
+    for (unsigned i = event->attribute_count; i-- > 0;)
+        if (*event->attributes[i].key == *key && strcmp(event->attributes[i].key, key) == 0)
+            return &event->attributes[i];
+    return NULL;
+}
 
 /* NULL unless the attribute exists and is text. */
 const char *event_text(const struct event *event, const char *key);
 
 /* `otherwise` unless the attribute exists and is an integer. */
-int64_t event_int(const struct event *event, const char *key, int64_t otherwise);
+static inline int64_t event_int(const struct event *event, const char *key, int64_t otherwise)
+{
+    const struct attribute *attribute = event_attribute(event, key);
+
+    return attribute && attribute->type == ATTRIBUTE_INT ? attribute->integer : otherwise;
+}
 
 /* An integer attribute; 0 if it is missing or negative. */
 static inline uint64_t event_amount(const struct event *event, const char *key)

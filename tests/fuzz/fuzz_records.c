@@ -24,7 +24,7 @@ static size_t input_size;
 static int read_input(struct reader *reader);
 
 /* The real reader, with the input in place of the kernel. */
-#define catalog_source(catalog, id) sources[id]
+#define catalog_source(catalog, id) ((void)(catalog), sources[id])
 #define programs_map_fd(programs, name) idle_fd
 #define programs_control(programs) ((void)(programs), &control)
 #define ring_buffer__new(...) ((void *)&idle_fd)

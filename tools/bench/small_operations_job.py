@@ -1,5 +1,5 @@
-"""Two jobs of small operations, on one thread. A request is `plain` or `profiled`, and the answer is
-the median seconds of each, as JSON."""
+"""Two jobs of small operations, on one thread. A request is `plain` or `profiled`, and the answer
+is the median seconds of each, as JSON."""
 
 import json
 import sys

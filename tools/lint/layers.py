@@ -1,7 +1,7 @@
 """Usage: layers.py FILE...
 
-Checks the architecture of user/ and bpf/: a folder includes only those above it, and no generic file
-names a runtime or spells out an attribute's key. Other files are passed over."""
+Checks the architecture of user/ and bpf/: a folder includes only those above it, and no generic
+file names a runtime or spells out an attribute's key. Other files are passed over."""
 
 import re
 import sys

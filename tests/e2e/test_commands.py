@@ -56,7 +56,8 @@ def test_each_way_of_starting_a_process_is_traced_from_its_first_event(traced, t
 
 
 def test_a_worker_is_traced_after_its_launcher_has_ended(traced, sensitive):
-    script = '(sleep 0.3; printf "work 2\\nwait_through_signal 2000\\nwork 3\\n" | "$0") & exit 5'
+    first = 'printf "work 2\\nwait_through_signal 2000\\nwork 1\\n" | "$0"'
+    script = f'(sleep 0.3; {first}; echo work 2 | "$0"; true) & exit 5'
     result = traced("sh", "-c", script, sensitive)
     assert (result.status, operations(result)) == (5, 5 * ["exec"])
     assert "sh has ended; tracing the processes that it started" in result.messages[1]

@@ -17,6 +17,7 @@
 /* A command's children usually end with it, so wait this long before saying that some have outlived
  * it. */
 #define ORPHAN_NOTICE_NS (1500 * NS_PER_MS)
+#define NEXT_WORKER_NS (500 * NS_PER_MS)
 
 struct watcher {
     struct programs *programs;
@@ -31,6 +32,7 @@ struct watcher {
     int lease_signals;
     uint64_t swept_ns;
     uint64_t orphan_notice_ns; /* when it is due; 0 while the command runs */
+    uint64_t idle_ns;          /* since when none of its orphans may give events, or 0 */
 };
 
 struct watcher *watcher_new(struct programs *programs, struct process_table *table,
@@ -131,15 +133,20 @@ static bool handle_wakeup(struct watcher *watcher, GError **error)
     return ok;
 }
 
-/* A launcher may end before its workers. A daemon that has no runtime is not waited for. */
+/* A launcher may end before its workers. A daemon that has no runtime gets only a moment, in case
+ * it is a shell that is about to start the next worker. */
 static bool command_remains(struct watcher *watcher)
 {
     if (!watcher->child.ended || follower_find(watcher->follower, watcher->child.pid))
         return true;
     if (!watcher->orphan_notice_ns)
         watcher->orphan_notice_ns = monotonic_ns() + ORPHAN_NOTICE_NS;
-    if (!follower_expects_events(watcher->follower))
-        return false;
+    if (!follower_expects_events(watcher->follower)) {
+        watcher->idle_ns = watcher->idle_ns ? watcher->idle_ns : monotonic_ns();
+        return follower_count(watcher->follower) &&
+               monotonic_ns() < watcher->idle_ns + NEXT_WORKER_NS;
+    }
+    watcher->idle_ns = 0;
     if (monotonic_ns() > watcher->orphan_notice_ns) {
         notice("%s has ended; tracing the processes that it started, until they end or Ctrl-C",
                watcher->child.program);

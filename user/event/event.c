@@ -77,7 +77,8 @@ void event_own_strings(struct event *event)
 struct event *event_outline(const struct event *event)
 {
     struct event *outline = event_new();
-    const struct event_memory memory = outline->memory;
+    const struct event_memory memory = {.bytes = outline->memory.bytes,
+                                        .start = outline->memory.start};
 
     *outline = *event;
     outline->memory = memory;

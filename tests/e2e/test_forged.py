@@ -14,7 +14,8 @@ def forger(tmp_path_factory):
 
 
 def forge(target, form):
-    options = ["-v", "all", "--var", "*", "--values", "--buffer", "64M", "-f", form]
+    """The buffer holds it all, however slowly the tracer reads."""
+    options = ["-v", "all", "--var", "*", "--values", "--buffer", "256M", "-f", form]
     return trace(target, "forge 10000", *options)
 
 

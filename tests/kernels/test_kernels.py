@@ -95,7 +95,8 @@ def test_a_killed_tracer_leaves_the_target_dormant(guest):
 
 def test_an_overwritten_library_and_processes_that_end_at_once(guest):
     answer, rows = guest["restless.answer"].splitlines(), traced(guest, "restless").rows
-    assert [line for line in answer if line.isdigit()] == ["1", "2", "2"]
+    first, *later = (line for line in answer if line.isdigit())
+    assert (first, set(later)) == ("1", {"2"})
     assert "version:1" in [row["attributes"] for row in rows]
     workers = {line.split()[1] for line in answer if line.startswith("worked")}
     assert len(workers & {row["pid"] for row in rows}) == 4

@@ -16,12 +16,13 @@ FORK_SECONDS, NOTICED_SECONDS, TRACED_SECONDS = 0.03, 0.1, 1
 
 
 def gaps(tracer: Any, name: str, count: int) -> list[dict[str, Any]]:
-    """Waits for that many in files of this name."""
+    """Waits for that many processes to have one in a file of this name, and gives the last of each:
+    a file has a gap for each of its runtimes."""
 
     def found() -> list[dict[str, Any]]:
         lines = tracer.written().split(b"\n")[:-1]
         events = [json.loads(line) for line in lines if b'"gap"' in line]
-        return [event for event in events if event["name"].endswith(name)]
+        return list({gap["pid"]: gap for gap in events if gap["name"].endswith(name)}.values())
 
     wait_until(lambda: len(found()) >= count)
     return found()

@@ -11,6 +11,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -150,12 +151,12 @@ def test_what_is_taken_for_libraries_processes_and_threads_is_given_back(restles
 
     with Target(*restless) as job, Tracer(job, "-F", "-s") as tracer:
         first_descriptors = descriptors(tracer)
-        warm_kib = work(1000)
-        grown_kib = work(1000) - warm_kib
+        sizes_kib = [work(1000) for _ in range(4)]
         assert entries(tracer, "tt_processes") == 1
         assert tracer.stop().lost == 0
-    # ASan keeps freed memory aside, and reports leaks itself.
-    assert grown_kib < 512 or is_sanitized()
+    # A leak grows in every round, and the allocator's peak only when the tracer falls further
+    # behind than before. ASan keeps freed memory aside, and reports leaks itself.
+    assert min(after - before for before, after in pairwise(sizes_kib)) < 256 or is_sanitized()
 
 
 def test_a_thread_that_exits_inside_a_span_ends_it_there(restless):

@@ -37,7 +37,7 @@ void stage_begin_enclosing(struct stage *stage, const struct event *event)
     if (!span)
         return;
     stage_begin_enclosing(stage, span);
-    /* A pipeline step encloses others, but it is a moment, and has already been passed to end(). */
+    /* The start of a realization encloses events, but is a moment: end() has already had it. */
     if (!span->is_announced && span->kind != TT_KIND_REALIZATION)
         stage_begin(stage, span);
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-const char *figure_title(enum figure figure)
+static const char *figure_title(enum figure figure)
 {
     static const char *const titles[FIGURE_COUNT] = {"SHARE", "SELF",   "TOTAL",  "DEVICE",
                                                      "CALLS", "FAILED", "MEAN",   "P50",

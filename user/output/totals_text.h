@@ -22,8 +22,6 @@ enum figure {
 /* A set of figures has a bit for each. */
 #define ALL_FIGURES ((1U << FIGURE_COUNT) - 1)
 
-const char *figure_title(enum figure figure);
-
 /* NAN where the row has none. For FIGURE_SHARE it is the self time, for the caller to divide by the
  * whole. */
 double figure_of(const struct row *row, enum figure figure);

@@ -31,8 +31,8 @@ struct watcher {
     _Atomic bool has_child;
     int lease_signals;
     uint64_t swept_ns;
-    uint64_t orphan_notice_ns; /* when it is due; 0 while the command runs */
-    uint64_t idle_ns;          /* since when none of its orphans may give events, or 0 */
+    uint64_t orphan_notice_ns; /* when to say that the command has ended; 0 while it runs */
+    uint64_t idle_ns;          /* when its last descendant with a runtime ended, or 0 */
 };
 
 struct watcher *watcher_new(struct programs *programs, struct process_table *table,

@@ -55,6 +55,10 @@ def test_each_way_of_starting_a_process_is_traced_from_its_first_event(traced, t
     assert len({row["pid"] for row in result.rows}) == 6
 
 
+def test_a_fork_that_a_signal_restarts_is_traced_from_its_first_event(traced, sensitive):
+    assert operations(traced(sensitive, requests="fork_through_signals 60\n")) == 60 * ["exec"]
+
+
 def test_a_worker_is_traced_after_its_launcher_has_ended(traced, sensitive):
     first = 'printf "work 2\\nwait_through_signal 2000\\nwork 1\\n" | "$0"'
     script = f'(sleep 0.3; {first}; echo work 2 | "$0"; true) & exit 5'

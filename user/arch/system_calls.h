@@ -4,5 +4,5 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Whether it is on its way out of one that forks or calls exec. */
+/* Whether it is on its way out of one that forks or calls exec, and that will not be restarted. */
 bool system_call_ends_fork_or_exec(pid_t tid);

@@ -107,10 +107,11 @@ static pid_t other_thread_of_event(pid_t tid)
 }
 
 /* A new child starts under ptrace. Its first stop may come after its parent's, or it may already
- * have been held and released. */
+ * have been released, and even seized again for its exec. */
 static void expect_child(struct holder *holder, pid_t child)
 {
-    if (waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0)
+    if (!g_hash_table_contains(holder->goals, GINT_TO_POINTER(child)) &&
+        waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0)
         set_goal(holder, child, GOAL_NEXT_STOP);
 }
 

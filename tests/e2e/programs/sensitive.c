@@ -6,6 +6,7 @@
 #include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,6 +79,17 @@ static void run_itself(long unused __attribute__((unused)))
         continue;
 }
 
+/* Forks workers while an ignored signal arrives, a little later each time. Under ptrace, the kernel
+ * restarts a fork that such a signal meets. */
+static void fork_through_signals(long count)
+{
+    signal(SIGALRM, SIG_IGN);
+    for (long i = 1; i <= count; i++) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 5 * i}, NULL);
+        work_in_child(1);
+    }
+}
+
 int main(int argc, char **argv __attribute__((unused)))
 {
     static const struct request requests[] = {{"work", work},
@@ -85,6 +97,7 @@ int main(int argc, char **argv __attribute__((unused)))
                                               {"move_code", move_code},
                                               {"work_in_child", work_in_child},
                                               {"run_itself", run_itself},
+                                              {"fork_through_signals", fork_through_signals},
                                               {0}};
 
     if (argc == 1)

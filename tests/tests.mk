@@ -50,9 +50,10 @@ fuzz: sanitized-build
 
 WRAPPED_fuzz_library := -Wl,--wrap=pread
 WRAPPED_fuzz_options := -Wl,--wrap=getaddrinfo
+WRAPPED_fuzz_python := -Wl,--wrap=process_vm_readv
 
 $(BUILD)/tests/fuzz/tap: $(BUILD)/tests/fuzz/tap.o $(filter-out %/reader.o,$(OBJECTS))
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(WRAPPED_fuzz_python) -o $@ $^ $(USER_LIBS)
 
 $(BUILD)/tests/fuzz/product.a: $(OBJECTS)
 	@$(RM) $@ && $(AR) qcs $@ $^

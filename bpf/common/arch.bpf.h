@@ -13,6 +13,21 @@
 #define STACK_POINTER(regs) ((regs)->rsp)
 #define PROBE_ADDRESS(regs) ((regs)->rip)
 
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct thread_struct {
+    unsigned long fsbase;
+};
+struct task_struct___x86 {
+    struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+/* What pthread_self() gives. */
+static __always_inline uint64_t thread_pointer(void)
+{
+    return ((const struct task_struct___x86 *)bpf_get_current_task_btf())->thread.fsbase;
+}
+
 static __always_inline bool condition_holds(const struct pt_regs *regs, uint8_t condition)
 {
     if (condition == CONDITION_ALWAYS)

@@ -86,6 +86,7 @@ struct hit {
     struct tt_identity who;
     union cookie site;
     uint64_t time_ns;
+    uint64_t python_stack; /* only for a packet of tensortrace.h */
 };
 
 struct pid_search {

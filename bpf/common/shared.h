@@ -11,6 +11,26 @@
 #define KIND_BIT(kind) (UINT64_C(1) << (kind))
 #define MESSAGE_KINDS (KIND_BIT(TT_KIND_EXEC) - 1)
 
+/* Kinds that tensortrace.h does not have. The first two are scopes: spans around operations that
+ * are none themselves. A new node and a device time go only as far as the stage that needs them.
+ * Gaps and losses pass every selection. */
+enum {
+    KIND_BACKWARD = 57, /* the run of an autograd node */
+    KIND_RANGE,         /* a stretch that the job has named */
+    KIND_NEW_NODE,
+    KIND_DEVICE_TIME,
+    KIND_FINDING,
+    KIND_GAP,
+    KIND_LOST
+};
+
+#define SCOPE_KINDS (KIND_BIT(KIND_BACKWARD) | KIND_BIT(KIND_RANGE))
+
+static inline bool kind_is_scope(uint32_t kind)
+{
+    return kind == KIND_BACKWARD || kind == KIND_RANGE;
+}
+
 enum sought { FIND_NOTHING, FIND_NAN, FIND_INF };
 
 /* The part of a selection that the kernel can apply. */
@@ -24,16 +44,25 @@ struct tt_filter {
     uint64_t value_kinds; /* whose tensors come with their contents, */
     uint64_t value_limit; /* of at most this many elements each */
     uint64_t find;        /* an enum sought: what the tensors of execs are scanned for */
+    bool python;          /* events come with their Python context */
+    bool all_memory;      /* memory events pass whatever their names, components and times */
 };
+
+static inline __attribute__((always_inline)) bool filter_exempts(const struct tt_filter *filter,
+                                                                 uint32_t kind)
+{
+    return kind == TT_KIND_MEMORY && filter->all_memory;
+}
 
 /* BPF and user space both call these, so they cannot disagree. filter_admits() tests what is known
  * when an event begins; filter_accepts() also tests its level and duration. */
 static inline __attribute__((always_inline)) bool filter_admits(const struct tt_filter *filter,
                                                                 uint32_t kind, uint64_t components)
 {
-    return kind < 64 && (filter->kinds & KIND_BIT(kind)) && (components & filter->components) &&
-           !(components & filter->excluded) &&
-           (kind < TT_KIND_EXEC || (components & filter->matched));
+    return filter_exempts(filter, kind) ||
+           (kind < 64 && (filter->kinds & KIND_BIT(kind)) && (components & filter->components) &&
+            !(components & filter->excluded) &&
+            (kind < TT_KIND_EXEC || (components & filter->matched)));
 }
 
 static inline __attribute__((always_inline)) bool filter_accepts(const struct tt_filter *filter,
@@ -43,7 +72,7 @@ static inline __attribute__((always_inline)) bool filter_accepts(const struct tt
 {
     return filter_admits(filter, kind, components) &&
            (kind != TT_KIND_DEBUGINFO || debug_level <= filter->debug_level) &&
-           (kind < TT_KIND_EXEC || duration_ns >= filter->min_ns);
+           (kind < TT_KIND_EXEC || duration_ns >= filter->min_ns || filter_exempts(filter, kind));
 }
 
 static inline bool filter_wants_values(const struct tt_filter *filter, uint32_t kind)
@@ -116,10 +145,14 @@ enum record_type {
     RECORD_POINT,  /* an adapter's event that has no duration */
     RECORD_OPEN,
     RECORD_CLOSE,
-    RECORD_THROWN,     /* a close for a function that never returned */
-    RECORD_CONTENTS,   /* part of a tensor's, for the thread's next record: see contents.h */
-    RECORD_SCAN,       /* likewise ahead of its record: see scan.h */
-    RECORD_THREAD_END, /* it has no source */
+    RECORD_THROWN,   /* a close for a function that never returned */
+    RECORD_CONTENTS, /* part of a tensor's, for the thread's next record: see contents.h */
+    RECORD_SCAN,     /* likewise ahead of its record: see scan.h */
+    RECORD_BEGIN,    /* of a span that is no call, and is known by the handle in call.result */
+    RECORD_END,
+    RECORD_THREAD_END, /* this and the following have no source */
+    RECORD_CODE,       /* see python.h */
+    RECORD_STACK,
 };
 
 struct envelope {
@@ -136,6 +169,7 @@ struct envelope {
             uint64_t result;
         } call;
     };
+    uint64_t python_stack; /* its id, or 0: see python.bpf.h */
     uint32_t pid, tid;
     uint32_t size; /* of the payload that follows */
     uint16_t source, function;

@@ -8,7 +8,7 @@
  * never comes is recognised by its stack pointer, and closed as thrown. */
 #pragma once
 
-#include "common/ring.bpf.h"
+#include "common/python.bpf.h"
 
 static __always_inline struct tt_frame *frame_at(struct tt_stack *stack, uint64_t level)
 {
@@ -18,6 +18,24 @@ static __always_inline struct tt_frame *frame_at(struct tt_stack *stack, uint64_
 static __always_inline struct tt_frame *top_frame(struct tt_stack *stack)
 {
     return frame_at(stack, (uint64_t)stack->depth - 1);
+}
+
+/* Whether the innermost call has a Python stack, which all that happens inside it shares. */
+static __always_inline bool has_python_stack(struct tt_stack *stack)
+{
+    const struct tt_frame *frame = stack ? top_frame(stack) : NULL;
+
+    return frame && frame->has_python_stack;
+}
+
+/* For the open record of a frame: the Python stack if this is an outermost operation, or 0. */
+static __always_inline uint64_t span_python_stack(const struct hit *hit, struct tt_frame *frame)
+{
+    const uint64_t id = frame->has_python_stack ? 0 : python_stack(hit);
+
+    if (id)
+        frame->has_python_stack = true;
+    return id;
 }
 
 /* True at the entry and exit of a call made inside an opaque frame of the same library; such a call
@@ -85,6 +103,8 @@ static __always_inline void span_send(const struct hit *hit, struct tt_frame *fr
     if (type == RECORD_OPEN ? frame->state != FRAME_WANTED : !span_settle(hit, frame))
         return;
     *envelope = frame_envelope(hit, type, frame, size);
+    if (type == RECORD_OPEN)
+        envelope->python_stack = span_python_stack(hit, frame);
     if (record_send(hit, envelope, limit, type != RECORD_OPEN))
         frame->state = FRAME_SENT;
 }
@@ -135,22 +155,27 @@ static __always_inline struct tt_frame *span_push(const struct hit *hit, const s
         count_lost(hit, wanted);
         return NULL;
     }
+    const bool shares_python_stack = has_python_stack(stack);
     *frame = (struct tt_frame){.stack_pointer = STACK_POINTER(regs),
                                .start_ns = hit->time_ns,
                                .components = components,
                                .source = hit->site.source,
                                .function = hit->site.function,
                                .state = wanted ? FRAME_WANTED : FRAME_SILENT,
-                               .level = stack->depth++};
+                               .level = stack->depth++,
+                               .has_python_stack = shares_python_stack};
     return frame;
 }
 
 static __always_inline bool span_reserve_open(struct record *record, const struct hit *hit,
                                               struct tt_frame *frame, uint32_t size)
 {
+    if (frame->state != FRAME_WANTED)
+        return false;
     struct envelope envelope = frame_envelope(hit, RECORD_OPEN, frame, size);
 
-    if (frame->state != FRAME_WANTED || !record_reserve(record, hit, &envelope, false))
+    envelope.python_stack = span_python_stack(hit, frame);
+    if (!record_reserve(record, hit, &envelope, false))
         return false;
     frame->state = FRAME_SENT;
     return true;

@@ -18,7 +18,8 @@ struct tt_frame {
     uint16_t source, function;
     uint8_t state;
     uint8_t level;
-    bool opaque; /* no call that it makes to its own library is selected */
+    bool opaque;           /* no call that it makes to its own library is selected */
+    bool has_python_stack; /* it, or a call around it, was sent with one */
 };
 
 struct tt_stack {

@@ -2,6 +2,7 @@
  * selected, after what that event refers to. The loader filters the rest of a batch. */
 #include "probes/probes.h"
 #include "common/contents.bpf.h"
+#include "common/spans.bpf.h"
 #include "probes/owner.bpf.h"
 #include "probes/short_packet.bpf.h"
 
@@ -149,6 +150,7 @@ static __noinline bool send_packet(const struct hit *hit, const struct walk *wal
     struct envelope envelope = envelope_for(hit, RECORD_PACKET, walk->size);
     struct record record;
 
+    envelope.python_stack = hit->python_stack;
     envelope.packet.address = walk->packet;
     envelope.packet.first_event = walk->found;
     envelope.packet.clock_offset_ns = clock_offset_ns();
@@ -161,12 +163,27 @@ static __noinline bool send_packet(const struct hit *hit, const struct walk *wal
     return true;
 }
 
+/* The Python stack belongs to an event only if that has just ended, and is inside no adapter's
+ * operation. */
+static __always_inline bool needs_python_stack(const struct hit *hit, uint64_t event)
+{
+    uint8_t flags;
+
+    return hit->control->filter.python && bpf_map_lookup_elem(&tt_interpreters, &hit->who.pid) &&
+           !has_python_stack(hit->stack) &&
+           read_target(&flags, sizeof flags, event + offsetof(struct tt_wire_record, flags)) &&
+           !(flags & (TT_WIRE_BATCHED | TT_WIRE_OPEN));
+}
+
 PROBE int tt_probes(struct pt_regs *regs)
 {
     struct hit hit = {0};
 
-    if (!hit_init_untimed(&hit, regs) || ARG2(regs) > TT_WIRE_MAX_PACKET ||
-        send_short_packet(&hit, ARG1(regs), ARG2(regs), ARG3(regs)))
+    if (!hit_init_untimed(&hit, regs) || ARG2(regs) > TT_WIRE_MAX_PACKET)
+        return 0;
+    if (!ARG4(regs) && ARG3(regs) < ARG2(regs) && needs_python_stack(&hit, ARG1(regs) + ARG3(regs)))
+        hit.python_stack = python_stack(&hit);
+    if (send_short_packet(&hit, ARG1(regs), ARG2(regs), ARG3(regs)))
         return 0;
     hit.time_ns = bpf_ktime_get_ns();
     if (ARG4(regs))

@@ -36,6 +36,7 @@ static __always_inline bool send_in_room(const struct hit *hit, uint64_t packet,
     *envelope = envelope_for(hit, RECORD_PACKET, size);
     envelope->packet.clock_offset_ns = clock_offset_ns();
     envelope->time_ns = event->start_ns + event->duration_ns - envelope->packet.clock_offset_ns;
+    envelope->python_stack = hit->python_stack;
     envelope->packet.address = packet;
     envelope->packet.first_event = first_event;
     bpf_ringbuf_submit(envelope, wake);

@@ -1,6 +1,7 @@
 /* The PyTorch adapter: each operation's at::_ops::NAME::call, the one function through which
- * TorchScript and torch.ops make boxed calls, and the CPU allocator. */
-#include "torch/torch_tensors.bpf.h"
+ * TorchScript and torch.ops make boxed calls, autograd, and the CPU allocator. */
+#include "torch/torch_autograd.bpf.h"
+#include "torch/torch_ranges.bpf.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -20,8 +21,7 @@ struct {
 
 static __always_inline struct tt_torch_draft *draft_begin(const struct tt_torch_file *file)
 {
-    struct tt_torch_draft *draft = bpf_task_storage_get(
-        &tt_torch_drafts, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct tt_torch_draft *draft = thread_draft();
 
     if (draft) {
         draft->layout = file->layout;
@@ -175,25 +175,36 @@ static __always_inline void add_stack_top(struct tt_torch_draft *draft, uint64_t
         bpf_loop(count, add_stacked, &top, 0);
 }
 
-/* std::function's invoker, (closure, stack). The closure is or points to an OperatorHandle. */
-static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struct tt_frame *frame,
-                                             struct tt_torch_file *file, const struct pt_regs *regs)
+/* std::function's invoker, (closure, stack). The closure is or points to an OperatorHandle. Leaves
+ * its entry in draft->impl. */
+static __always_inline bool add_boxed_name(struct tt_torch_draft *draft,
+                                           const struct tt_torch_file *file,
+                                           const struct pt_regs *regs)
 {
     struct operator_entry *entry = (void *)draft->impl;
     struct torch_name *name = (void *)draft->details;
     const uint64_t closure = read_u64(ARG1(regs));
 
     if (!read_operator(entry, read_u64(closure), file) && !read_operator(entry, closure, file))
-        return;
+        return false;
     __builtin_memset(name, 0, sizeof *name);
     read_target(name->name, AT_MOST(entry->name.size, sizeof name->name), entry->name.text);
     read_target(name->overload, AT_MOST(entry->overload.size, sizeof name->overload),
                 entry->overload.text);
     draft->size = draft->first_tensor = sizeof *name;
-    /* Hide the profiler:: operations behind record_function, as torch.profiler does. */
-    if (*(const uint64_t *)name->name == *(const uint64_t *)"profiler" && name->name[8] == ':')
-        frame->state = FRAME_SILENT;
+    return true;
+}
 
+static __always_inline bool is_profiler_call(const struct tt_torch_draft *draft)
+{
+    return *(const uint64_t *)draft->details == *(const uint64_t *)"profiler" &&
+           draft->details[8] == ':';
+}
+
+static __always_inline void add_boxed_inputs(struct tt_torch_draft *draft, struct tt_frame *frame,
+                                             struct tt_torch_file *file, const struct pt_regs *regs)
+{
+    struct operator_entry *entry = (void *)draft->impl;
     const uint32_t size =
         file->argument_size ? file->argument_size : find_argument_size(entry, file->old_strings);
     if (!size || !file->layout.size)
@@ -254,14 +265,24 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
 
     if (frame && file->levels)
         limit_depth(frame, file);
-    if (!frame || frame->state == FRAME_SILENT)
+    const bool may_be_range = !operation && filter->kinds & KIND_BIT(KIND_RANGE);
+    if (!frame || (frame->state == FRAME_SILENT && !may_be_range))
         return;
     struct tt_torch_draft *draft = draft_begin(file);
     if (!draft)
         return;
+    const bool is_named = !operation && add_boxed_name(draft, file, regs);
+    /* The profiler:: operations behind record_function are hidden, as in torch.profiler. */
+    if (is_named && is_profiler_call(draft)) {
+        frame->state = FRAME_SILENT;
+        if (may_be_range)
+            enter_profiler_call(draft, hit, frame, ARG2(regs), file->old_strings);
+    }
+    if (frame->state == FRAME_SILENT)
+        return;
     if (operation)
         add_inputs(draft, frame, operation, regs);
-    else
+    else if (is_named)
         add_boxed_inputs(draft, frame, file, regs);
     draft_send(draft, hit, frame, RECORD_OPEN);
     span_start(frame);
@@ -271,6 +292,9 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
                                   const struct tt_torch_file *file)
 {
     struct tt_frame *frame = span_pop(hit, regs);
+
+    if (frame && frame->function == TORCH_BOXED && frame->saved[1] == OPENS_RANGE)
+        begin_range(hit, frame);
     struct tt_torch_draft *draft = frame && span_settle(hit, frame) ? draft_begin(file) : NULL;
 
     if (!draft)
@@ -347,8 +371,12 @@ PROBE int tt_torch(struct pt_regs *regs)
     struct tt_torch_file *file = bpf_map_lookup_elem(&tt_torch_files, &source);
     if (!file)
         return 0;
-    if (hit.site.function < TORCH_BOXED)
+    if (hit.site.function <= TORCH_FREE)
         follow_allocator(&hit, regs);
+    else if (hit.site.function == TORCH_NODE)
+        follow_node(&hit, regs);
+    else if (hit.site.function == TORCH_NEW_NODE)
+        note_new_node(&hit, regs);
     else if (hit.site.role == SITE_ENTRY)
         enter(&hit, regs, file);
     else

@@ -10,7 +10,15 @@
 #define TORCH_REGISTERS 6
 
 /* Values of a cookie's `function`. Operation N is TORCH_OPERATIONS + N. */
-enum { TORCH_ALLOC, TORCH_FREE, TORCH_BOXED_RETURN, TORCH_BOXED, TORCH_OPERATIONS };
+enum {
+    TORCH_ALLOC,
+    TORCH_FREE,
+    TORCH_NODE,
+    TORCH_NEW_NODE,
+    TORCH_BOXED_RETURN,
+    TORCH_BOXED,
+    TORCH_OPERATIONS
+};
 
 /* Offsets in a TensorImpl, unless said otherwise. */
 struct torch_layout {
@@ -72,6 +80,13 @@ struct torch_call {
 
 struct torch_name {
     char name[TORCH_MAX_NAME], overload[TORCH_MAX_NAME / 4];
+};
+
+/* The payload of an autograd node's open record. The texts may lack a NUL. */
+struct torch_node {
+    uint64_t number;
+    char type[TORCH_MAX_NAME];         /* its C++ class, mangled */
+    char python_class[TORCH_MAX_NAME]; /* for an autograd.Function; else empty */
 };
 
 #define TORCH_NO_SHAPE 255

@@ -20,9 +20,17 @@ struct tt_torch_draft {
     uint64_t size;         /* of the details */
     uint32_t first_tensor; /* among them */
     uint32_t argument;     /* being added */
+    uint64_t range_name_size;
+    char range_name[TORCH_MAX_NAME];
     struct envelope envelope;
-    struct torch_call call;
-    char details[MAX_DETAILS];
+    union {
+        struct {
+            struct torch_call call;
+            char details[MAX_DETAILS];
+        };
+        struct torch_node node;
+        char label[TORCH_MAX_NAME]; /* of a range */
+    };
 };
 
 struct {
@@ -31,6 +39,12 @@ struct {
     __type(key, int);
     __type(value, struct tt_torch_draft);
 } tt_torch_drafts SEC(".maps");
+
+static __always_inline struct tt_torch_draft *thread_draft(void)
+{
+    return bpf_task_storage_get(&tt_torch_drafts, bpf_get_current_task_btf(), NULL,
+                                BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
 
 struct ivalue {
     uint64_t payload;

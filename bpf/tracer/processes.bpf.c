@@ -1,6 +1,7 @@
 /* Reports the forks, execs and exits of followed processes, from the scheduler's tracepoints. For
  * any other process these programs return after one look-up. */
 #include "tracer/processes.bpf.h"
+#include "common/interpreters.bpf.h"
 
 #define SIGNAL_GROUP_EXIT 4
 
@@ -107,6 +108,7 @@ int tt_exec(struct bpf_raw_tracepoint_args *context)
      * it is reported as held, which records no gap. */
     if (!find_subject(&subject, &(struct process_notice){.held = true}))
         return 0;
+    bpf_map_delete_elem(&tt_interpreters, &subject.pid);
     if (subject.process->is_stray) {
         bpf_map_delete_elem(&tt_processes, &subject.pid);
         return 0;
@@ -153,6 +155,7 @@ int tt_exit(void *context __attribute__((unused)))
     const bool is_stray = subject.process->is_stray;
 
     if (is_last) {
+        bpf_map_delete_elem(&tt_interpreters, &subject.pid);
         if (!bpf_map_delete_elem(&tt_processes, &subject.pid) && !is_stray)
             notice_send(subject.following, &notice);
     } else if (!is_stray && !all_are_exiting) {

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 
 import installs
 from harness import ROOT, run, trace
@@ -79,15 +80,39 @@ def op(name, duration, *inside, start=None, pid=100, tensors=(), kind=EXEC, **at
     return description, start, duration or 0, pid, inside
 
 
+def within(operation, stack=(), **texts):
+    """Gives it, and the operations inside, a context. A frame is (file, function, line)."""
+    operation[0]["context"] = stack, texts
+    for inner in operation[4]:
+        within(inner, stack, **texts)
+    return operation
+
+
+def add_context(message, stack, texts):
+    """Gives its number."""
+
+    def number(text):
+        message.texts.append(text.encode())
+        return len(message.texts)
+
+    frames = [(number(file), number(function), line) for file, function, line in stack]
+    numbers = {key: number(text) for key, text in texts.items()}
+    message.contexts.add(stack=[part for frame in frames for part in frame], **numbers)
+    return len(message.contexts)
+
+
 def with_status(status, operation):
     operation[0]["status"] = status
     return operation
 
 
 def frame_of(operations, clock=0):
-    message, spans, previous = frame(), [], {"start_ns": 0, "id": 0, "pid": 0, "tid": 0}
+    message, spans, previous = frame(), [], defaultdict(int)
 
     def add_row(description, is_open, parent, duration, **row):
+        description = dict(description)
+        context = description.pop("context", None)
+        row["context"] = add_context(message, *context) if context else 0
         message.description.append(2 * len(message.descriptions) + is_open)
         message.descriptions.add(**description)
         message.enclosing.append(len(spans) - spans.index(parent) if parent else 0)
@@ -108,6 +133,8 @@ def frame_of(operations, clock=0):
             clock += duration
 
     add(operations, clock, None)
+    if not message.contexts:
+        message.ClearField("context")
     return message
 
 

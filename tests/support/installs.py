@@ -54,6 +54,12 @@ def conda(name, *specs):
     return cached(name, specs, install)
 
 
+def python(version):
+    """A version that ends in t is free-threaded."""
+    package = "python-freethreading" if version.endswith("t") else "python"
+    return conda(f"python-{version}", f"{package}={version.rstrip('t')}")
+
+
 def venv(name, *arguments):
     """A virtual environment; the arguments are those of `pip install`."""
 

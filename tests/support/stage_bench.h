@@ -20,6 +20,7 @@ static inline void bench_init(struct bench *bench, const struct stage_type *type
     selection_init(&bench->selection);
     bench->selection.filter.kinds = TARGET_KINDS;
     bench->selection.filter.find = FIND_BOTH;
+    bench->selection.filter.python = true;
     bench->delivery.selection = &bench->selection;
     bench->stage = type->new_stage(&bench->delivery);
     bench->stage->next = &bench->spy.stage;

@@ -55,7 +55,8 @@ TEST(a_waiting_launch_owns_its_strings)
         "\"level\":\"info\",\"component\":\"kernel\",\"name\":\"saxpy\",\"id\":0,\"parent_id\":7,"
         "\"depth\":1,\"engine\":\"gpu:0\",\"tensors\":[{\"role\":\"in\",\"dtype\":\"f32\","
         "\"shape\":null,\"device\":\"gpu:1\"}],"
-        "\"attributes\":{\"impl\":\"tiled\",\"launch_id\":1,\"device_ns\":5}}\n");
+        "\"attributes\":{\"impl\":\"tiled\",\"launch_id\":1,\"device_ns\":5},\"module\":\"attn\"}"
+        "\n");
 }
 
 static struct event *launch_at(struct bench *bench, const char *name, int64_t id, uint64_t end_ns)

@@ -17,6 +17,7 @@ LAYERS = [
     "kernel",
     "decode",
     "runtimes",
+    "context",
     "stages",
     "capture",
     "analysis",

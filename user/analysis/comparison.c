@@ -35,7 +35,7 @@ static void side_free(struct sink *sink)
     g_free(side);
 }
 
-struct side *side_new(enum grouping grouping)
+struct side *side_new(const struct grouping *grouping)
 {
     struct side *side = g_new(struct side, 1);
 

@@ -15,7 +15,7 @@ struct side {
     struct traits *traits;
 };
 
-struct side *side_new(enum grouping grouping);
+struct side *side_new(const struct grouping *grouping);
 
 struct change {
     const struct row *old, *new; /* one may be NULL */

@@ -57,23 +57,25 @@ static struct pool *pool_of(struct pools *pools, const struct event *event)
     return pool;
 }
 
-bool pools_add(struct pools *pools, const struct event *event)
+bool is_alloc_or_free(const struct event *event)
 {
-    if (event->kind != TT_KIND_MEMORY)
-        return false;
-    const bool allocates = strcmp(event->name, "alloc") == 0;
-    if (!allocates && strcmp(event->name, "free") != 0)
-        return false;
+    return event->kind == TT_KIND_MEMORY &&
+           (strcmp(event->name, "alloc") == 0 || strcmp(event->name, "free") == 0);
+}
 
+const struct pool *pools_add(struct pools *pools, const struct event *event)
+{
+    const bool allocates = strcmp(event->name, "alloc") == 0;
     struct pool *pool = pool_of(pools, event);
+
     pools->overflowed |= !pool;
     if (!pool || event->status != STATUS_OK)
-        return true;
+        return NULL;
     pool->allocations += allocates;
     pool->allocated_bytes += allocates ? event_amount(event, BYTES_KEY) : 0;
     pool->live_bytes = event_int(event, LIVE_BYTES_KEY, (int64_t)pool->live_bytes);
     pool->peak_bytes = MAX(pool->peak_bytes, pool->live_bytes);
-    return true;
+    return pool;
 }
 
 void pools_remove(struct pools *pools, uint32_t pid)

@@ -22,7 +22,9 @@ struct pools {
 void pools_init(struct pools *pools);
 void pools_clear(struct pools *pools);
 
-/* False for an event that is neither an allocation nor a free. */
-bool pools_add(struct pools *pools, const struct event *event);
+bool is_alloc_or_free(const struct event *event);
+
+/* Takes such an event, and gives its pool. NULL if it failed, or there are too many pools. */
+const struct pool *pools_add(struct pools *pools, const struct event *event);
 
 void pools_remove(struct pools *pools, uint32_t pid);

@@ -1,14 +1,11 @@
 #include "analysis/tally.h"
 
-#include "base/table.h"
-#include "event/tensor_text.h"
 #include "event/window.h"
 
 #include <math.h>
 #include <string.h>
 
 #define OTHER "(other)"
-#define MAX_SHAPES_BYTES 512
 
 /* Rows beyond the cap that keep a runtime and a component, though not a name. */
 #define SPARE_ROWS 64
@@ -18,9 +15,6 @@
 
 /* A launch can be taken out of its parent's self time for this many events after the parent. */
 #define RECENT_OPERATIONS (1 << 18)
-
-const char *const grouping_names[] = {"name",   "shape",   "component", "runtime",
-                                      "thread", "process", NULL};
 
 /* What one call adds to its row, apart from self time and device time. */
 struct call {
@@ -39,36 +33,18 @@ struct ended_operation {
 };
 
 struct tally {
-    enum grouping grouping;
+    struct grouping grouping;
     unsigned max_rows;
     bool overflowed;
     GHashTable *by_key;
     GPtrArray *rows; /* in order of appearance */
     GStringChunk *texts;
-    GString *shapes;
+    GString *scratch;
+    uint64_t peaks;
     GHashTable *waiting; /* arrays of calls, by the id of the open span that has their name */
     unsigned waiting_count;
     struct ended_operation *recent;
 };
-
-static guint hash_key(const void *pointer)
-{
-    const struct row_key *key = pointer;
-
-    return g_str_hash(row_key_title(key)) + (*key->shapes ? 31 * g_str_hash(key->shapes) : 0) +
-           7 * g_str_hash(key->runtime) + (*key->host ? g_str_hash(key->host) : 0) +
-           127 * key->pid + key->tid + g_direct_hash(key->owner);
-}
-
-static gboolean keys_equal(const void *first, const void *second)
-{
-    const struct row_key *a = first, *b = second;
-
-    return a->pid == b->pid && a->tid == b->tid && a->kind == b->kind && a->owner == b->owner &&
-           strcmp(a->name, b->name) == 0 && strcmp(a->shapes, b->shapes) == 0 &&
-           strcmp(a->runtime, b->runtime) == 0 && strcmp(a->component, b->component) == 0 &&
-           strcmp(a->host, b->host) == 0;
-}
 
 static void row_free(void *pointer)
 {
@@ -78,17 +54,17 @@ static void row_free(void *pointer)
     g_free(row);
 }
 
-struct tally *tally_new(enum grouping grouping, unsigned max_rows)
+struct tally *tally_new(const struct grouping *grouping, unsigned max_rows)
 {
     struct tally *tally = g_new(struct tally, 1);
 
     *tally = (struct tally){
-        .grouping = grouping,
+        .grouping = *grouping,
         .max_rows = max_rows,
-        .by_key = g_hash_table_new(hash_key, keys_equal),
+        .by_key = g_hash_table_new(row_key_hash, row_keys_equal),
         .rows = g_ptr_array_new_with_free_func(row_free),
         .texts = g_string_chunk_new(4096),
-        .shapes = g_string_new(NULL),
+        .scratch = g_string_new(NULL),
         .waiting = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .recent = g_new0(struct ended_operation, RECENT_OPERATIONS)};
     return tally;
@@ -99,47 +75,10 @@ void tally_free(struct tally *tally)
     g_hash_table_unref(tally->by_key);
     g_ptr_array_unref(tally->rows);
     g_string_chunk_free(tally->texts);
-    g_string_free(tally->shapes, true);
+    g_string_free(tally->scratch, true);
     g_hash_table_unref(tally->waiting);
     g_free(tally->recent);
     g_free(tally);
-}
-
-#define KEY(runtime, component, name) \
-    ((struct row_key){runtime, component, name, "", "", .kind = TT_KIND_EXEC})
-
-static const char *shapes_of(struct tally *tally, const struct event *event)
-{
-    GString *shapes = g_string_truncate(tally->shapes, 0);
-
-    tensors_append_text(shapes, event);
-    shorten_text(shapes, MAX_SHAPES_BYTES);
-    return shapes->str;
-}
-
-static void fill_key(struct tally *tally, const struct event *event, struct row_key *key)
-{
-    switch (tally->grouping) {
-    case BY_NAME:
-    case BY_SHAPE:
-        key->runtime = event->runtime;
-        key->component = component_name(event->components);
-        key->name = event->name;
-        key->kind = event->kind;
-        key->shapes = tally->grouping == BY_SHAPE ? shapes_of(tally, event) : "";
-        break;
-    case BY_COMPONENT:
-        key->component = component_name(event->components);
-        break;
-    case BY_RUNTIME:
-        key->runtime = event->runtime;
-        break;
-    case BY_THREAD:
-    case BY_PROCESS:
-        key->host = event_host(event);
-        key->pid = event->pid;
-        key->tid = tally->grouping == BY_THREAD ? event->tid : 0;
-    }
 }
 
 /* NULL if the row is new and there are `limit` already. */
@@ -155,32 +94,38 @@ static struct row *row_for(struct tally *tally, const struct row_key *key, unsig
     row->key.name = g_string_chunk_insert_const(tally->texts, key->name);
     row->key.shapes = g_string_chunk_insert_const(tally->texts, key->shapes);
     row->key.host = g_string_chunk_insert_const(tally->texts, key->host);
+    row->key.context =
+        key->context ? g_string_chunk_insert_const(tally->texts, key->context) : NULL;
     g_hash_table_insert(tally->by_key, &row->key, row);
     g_ptr_array_add(tally->rows, row);
     row->number = tally->rows->len;
     return row;
 }
 
-static struct row *overflow_row(struct tally *tally, const struct row_key *key)
+static struct row *row_or_other(struct tally *tally, const struct row_key *key)
 {
-    struct row *row =
-        row_for(tally, &KEY(key->runtime, key->component, OTHER), tally->max_rows + SPARE_ROWS);
+    struct row *row = row_for(tally, key, tally->max_rows);
 
+    if (row)
+        return row;
+    row =
+        row_for(tally, &ROW_KEY(key->runtime, key->component, OTHER), tally->max_rows + SPARE_ROWS);
     tally->overflowed = true;
-    return row ? row : row_for(tally, &KEY("", "", OTHER), UINT_MAX);
+    return row ? row : row_for(tally, &ROW_KEY("", "", OTHER), UINT_MAX);
 }
 
 /* Whether an operation around this one adds to the same row, so that its total already includes
  * this one's time. */
-static bool is_covered(enum grouping grouping, const struct event *event, const struct row_key *key)
+static bool is_covered(enum group_by by, const struct event *event, const struct row_key *key)
 {
-    if (grouping == BY_THREAD || grouping == BY_PROCESS)
+    if (by == BY_THREAD || by == BY_PROCESS)
         return event->parent_id;
-    if (grouping == BY_RUNTIME)
-        return event->depth;
-    for (const struct event *span = event->enclosing; span && grouping == BY_COMPONENT;
-         span = span->enclosing)
-        if (span->match == MATCH_YES && component_name(span->components) == key->component)
+    if (by != BY_RUNTIME && by != BY_COMPONENT)
+        return false;
+    for (const struct event *span = event->enclosing; span; span = span->enclosing)
+        if (span->match == MATCH_YES &&
+            (by == BY_RUNTIME ? strcmp(span->runtime, key->runtime) == 0
+                              : component_name(span->components) == key->component))
             return true;
     return false;
 }
@@ -222,6 +167,18 @@ static uint64_t namesake_around(const struct event *event)
             strcmp(span->name, event->name) == 0 && strcmp(span->runtime, event->runtime) == 0)
             return span->id;
     return 0;
+}
+
+/* The id of the event's parent if that has the same text under this key of the context, or 0. */
+static uint64_t parent_in_context(const struct event *event, enum context_key key)
+{
+    const struct event *parent = event->timed && event->parent_id ? event->enclosing : NULL;
+
+    while (parent && parent->id != event->parent_id)
+        parent = parent->enclosing;
+    return parent && strcmp(event_context_text(parent, key), event_context_text(event, key)) == 0
+               ? parent->id
+               : 0;
 }
 
 /* A call inside a span of the same name is counted only when that span ends. Until then the span's
@@ -272,17 +229,17 @@ static void absorb_inner_calls(struct tally *tally, struct call *outer, uint64_t
     }
 }
 
-const struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
-                            const struct row *owner)
+struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
+                      const struct row *owner)
 {
-    const uint64_t weight = event_stands_for(event), namesake = namesake_around(event);
-    struct row_key key = KEY("", "", "");
+    struct row_key key = row_key_of(&tally->grouping, event, tally->scratch);
+    const uint64_t weight = event_stands_for(event);
+    const uint64_t namesake = key.context && !tally->grouping.keep_names
+                                  ? parent_in_context(event, key.context_key)
+                                  : namesake_around(event);
 
-    fill_key(tally, event, &key);
     key.owner = owner;
-    struct row *row = row_for(tally, &key, tally->max_rows);
-    if (!row)
-        row = overflow_row(tally, &key);
+    struct row *row = row_or_other(tally, &key);
     row->self_ns += weight * self_ns;
     row->timed |= event->timed;
     if (event->timed)
@@ -293,7 +250,7 @@ const struct row *tally_add(struct tally *tally, const struct event *event, uint
         .row = row,
         .weight = weight,
         .duration_ns = event->duration_ns,
-        .total_ns = is_covered(tally->grouping, event, &key) ? 0 : weight * event->duration_ns,
+        .total_ns = is_covered(tally->grouping.by, event, &key) ? 0 : weight * event->duration_ns,
         .failed = event->status == STATUS_FAILED,
         .finished = event->timed && event->status != STATUS_UNFINISHED};
     if (event->status != STATUS_UNFINISHED) {
@@ -303,6 +260,30 @@ const struct row *tally_add(struct tally *tally, const struct event *event, uint
     absorb_inner_calls(tally, &call, event->id, namesake);
     count_or_wait(tally, &call, namesake);
     return row;
+}
+
+struct row *tally_row_of_owner(struct tally *tally, const struct event *owner,
+                               const struct event *alloc)
+{
+    struct grouping grouping = tally->grouping;
+
+    grouping.by = grouping.by == BY_SHAPE ? BY_NAME : grouping.by;
+    /* An open span lacks the host's name, and may lack its context. */
+    const struct row_key key =
+        row_key_of(&grouping, grouping.by >= BY_THREAD ? alloc : owner, tally->scratch);
+    return row_or_other(tally, &key);
+}
+
+void tally_note_peak(struct tally *tally)
+{
+    tally->peaks++;
+}
+
+void tally_update_holding(const struct tally *tally, struct holding *holding)
+{
+    if (holding->peaks_seen != tally->peaks)
+        holding->at_peak_bytes = holding->live_bytes;
+    holding->peaks_seen = tally->peaks;
 }
 
 bool tally_deduct(struct tally *tally, uint64_t id, uint64_t ns)
@@ -349,10 +330,14 @@ void tally_scale(struct tally *tally, double factor)
     }
 }
 
-static int by_falling_self_time(const void *first, const void *second)
+static int by_falling_size(const void *first, const void *second)
 {
     const struct row *a = first, *b = second;
 
+    if (a->memory.live_bytes != b->memory.live_bytes)
+        return a->memory.live_bytes < b->memory.live_bytes ? 1 : -1;
+    if (a->memory.at_peak_bytes != b->memory.at_peak_bytes)
+        return a->memory.at_peak_bytes < b->memory.at_peak_bytes ? 1 : -1;
     if (a->self_ns != b->self_ns)
         return a->self_ns < b->self_ns ? 1 : -1;
     return (a->calls < b->calls) - (a->calls > b->calls);
@@ -364,14 +349,17 @@ GArray *tally_rows(const struct tally *tally)
 
     for (unsigned i = 0; i < tally->rows->len; i++) {
         struct row row = *(const struct row *)tally->rows->pdata[i];
+        if (tally->grouping.memory && !row.calls && !row.self_ns && !row.memory.allocated_bytes)
+            continue; /* it only held blocks until their operation's shapes were known */
         row.original = tally->rows->pdata[i];
+        tally_update_holding(tally, &row.memory);
         row.p50_ns = histogram_quantile(&row.durations, 0.5);
         row.p99_ns = histogram_quantile(&row.durations, 0.99);
         /* The outer span that would bring the total may still be open. */
         row.total_ns = MAX(row.total_ns, row.self_ns);
         g_array_append_val(rows, row);
     }
-    g_array_sort(rows, by_falling_self_time);
+    g_array_sort(rows, by_falling_size);
     return rows;
 }
 

@@ -2,32 +2,21 @@
  * named "(other)", so memory never grows with the number of events.
  *
  * An operation inside one of its own name and row, as when an overload calls another, is part of
- * that call: it adds self time, but no call and no duration. */
+ * that call: it adds self time, but no call and no duration. By a key of the context, so is any
+ * operation inside another of its row. */
 #pragma once
 
+#include "analysis/grouping.h"
 #include "analysis/histogram.h"
-#include "event/event.h"
 
 #define MAX_ROWS 10000
 
-enum grouping { BY_NAME, BY_SHAPE, BY_COMPONENT, BY_RUNTIME, BY_THREAD, BY_PROCESS };
-
-/* The words of --by, then NULL. */
-extern const char *const grouping_names[];
-
-/* What the grouping does not use is empty or 0. */
-struct row_key {
-    const char *runtime, *component, *name, *shapes, *host;
-    uint32_t pid, tid;
-    uint8_t kind;
-    const struct row *owner; /* in another tally, which this one breaks down */
+/* The blocks that were allocated during the trace, by a row or by one call. */
+struct holding {
+    uint64_t allocated_bytes, live_bytes, live_blocks;
+    uint64_t at_peak_bytes; /* that it held when the live bytes of all rows were highest, */
+    uint64_t peaks_seen;    /* as of this many new peaks */
 };
-
-/* The narrowest of its name, component and runtime; empty for a thread or a process. */
-static inline const char *row_key_title(const struct row_key *key)
-{
-    return *key->name ? key->name : *key->component ? key->component : key->runtime;
-}
 
 struct row {
     struct row_key key;
@@ -41,15 +30,26 @@ struct row {
     double timed_flops;         /* of those whose time is known, */
     uint64_t flops_ns;          /* and that time */
     struct histogram durations; /* of the timed calls that finished */
+    struct holding memory;
     const struct row *original; /* of a copy */
 };
 
-struct tally *tally_new(enum grouping grouping, unsigned max_rows);
+struct tally *tally_new(const struct grouping *grouping, unsigned max_rows);
 void tally_free(struct tally *tally);
 
 /* Returns the row, which lasts as long as the tally. `owner` may be NULL. */
-const struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
-                            const struct row *owner);
+struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
+                      const struct row *owner);
+
+/* The row for the block of an alloc, whose owner is an operation that is still open, or the alloc
+ * itself. It has no shapes yet. */
+struct row *tally_row_of_owner(struct tally *tally, const struct event *owner,
+                               const struct event *alloc);
+
+/* Peaks come often while memory grows, so a holding notes its part of the latest only when it is
+ * about to change: call tally_update_holding() then. */
+void tally_note_peak(struct tally *tally);
+void tally_update_holding(const struct tally *tally, struct holding *holding);
 
 /* Takes time out of the self time of an operation that was added already, for a child that came
  * after it. False if there is no recent operation with this id. */
@@ -64,8 +64,8 @@ void tally_finish(struct tally *tally);
 /* Multiplies the counts and total times. The histograms stay as they are. */
 void tally_scale(struct tally *tally, double factor);
 
-/* Copies of the rows, by falling self time. Their texts last as long as the tally, and their
- * histograms' buckets until the next addition. */
+/* Copies of the rows, by falling live bytes and self time. Their texts last as long as the tally,
+ * and their histograms' buckets until the next addition. */
 GArray *tally_rows(const struct tally *tally);
 
 /* The row of this tally with the same key as one of another, or NULL. */

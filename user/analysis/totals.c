@@ -5,17 +5,20 @@
 
 #include <string.h>
 
-void totals_init(struct totals *totals, enum grouping grouping, unsigned max_rows)
+void totals_init(struct totals *totals, const struct grouping *grouping, unsigned max_rows)
 {
-    *totals = (struct totals){.grouping = grouping,
+    *totals = (struct totals){.grouping = *grouping,
                               .tally = tally_new(grouping, max_rows),
                               .self_times = self_times_new()};
+    if (grouping->memory)
+        totals->owners = memory_owners_new(totals->tally);
     pools_init(&totals->pools);
     flop_total_init(&totals->work);
 }
 
 void totals_clear(struct totals *totals)
 {
+    g_clear_pointer(&totals->owners, memory_owners_free);
     tally_free(totals->tally);
     g_clear_pointer(&totals->details, tally_free);
     pools_clear(&totals->pools);
@@ -47,8 +50,10 @@ static void take_from_parent(struct totals *totals, const struct event *event)
 static const struct row *add_operation(struct totals *totals, const struct event *event)
 {
     const uint64_t self_ns = event->timed ? self_times_take(totals->self_times, event) : 0;
-    const struct row *row = tally_add(totals->tally, event, self_ns, NULL);
+    struct row *row = tally_add(totals->tally, event, self_ns, NULL);
 
+    if (totals->owners)
+        memory_owners_settle(totals->owners, event, row);
     flop_total_add(&totals->work, event);
     totals->estimated |= event_stands_for(event) > 1;
     totals->unfinished += event->status == STATUS_UNFINISHED;
@@ -68,6 +73,8 @@ static void add_gap(struct totals *totals, const struct event *gap)
     totals->gap_ns += gap->duration_ns;
     if (strcmp(gap->name, WINDOW_GAP_NAME) != 0)
         return;
+    if (totals->owners && !scale)
+        memory_owners_forget(totals->owners);
     totals->estimated = true;
     totals->last_ns = totals->events ? MAX(totals->last_ns, event_end_ns(gap)) : 0;
     if (scale && scale->type == ATTRIBUTE_FLOAT && scale->real > 0 && scale->real <= MAX_WEIGHT) {
@@ -87,10 +94,14 @@ const struct row *totals_add(struct totals *totals, const struct event *event)
         return NULL;
     totals->first_ns = totals->events++ ? MIN(totals->first_ns, event->time_ns) : event->time_ns;
     totals->last_ns = MAX(totals->last_ns, event_end_ns(event));
-    if (event->kind < TT_KIND_EXEC || event->kind == KIND_FINDING ||
-        pools_add(&totals->pools, event))
+    if (event->kind < TT_KIND_EXEC || event->kind == KIND_FINDING)
         return NULL;
-    return add_operation(totals, event);
+    if (!is_alloc_or_free(event))
+        return add_operation(totals, event);
+    const struct pool *pool = pools_add(&totals->pools, event);
+    if (pool && totals->owners)
+        memory_owners_add(totals->owners, event, pool);
+    return NULL;
 }
 
 void totals_finish(struct totals *totals)

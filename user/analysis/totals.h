@@ -2,14 +2,14 @@
 #pragma once
 
 #include "analysis/flop_total.h"
-#include "analysis/memory_pools.h"
-#include "analysis/tally.h"
+#include "analysis/memory_owners.h"
 
 struct totals {
-    enum grouping grouping;
+    struct grouping grouping;
     struct tally *tally;
     struct tally *details; /* if set, breaks each row down by name and shape */
     struct pools pools;
+    struct memory_owners *owners; /* NULL unless the grouping has memory */
     struct flop_total work;
     struct self_times *self_times;
     uint64_t events, lost, unfinished;
@@ -22,7 +22,7 @@ struct totals {
     unsigned scale_count;
 };
 
-void totals_init(struct totals *totals, enum grouping grouping, unsigned max_rows);
+void totals_init(struct totals *totals, const struct grouping *grouping, unsigned max_rows);
 void totals_clear(struct totals *totals);
 typedef struct totals Totals;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Totals, totals_clear)

@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include "capture/contexts.h"
 #include "capture/description.h"
 #include "capture/frame_order.h"
 #include "capture/schema.h"
@@ -31,6 +32,7 @@ struct capture {
 
     /* The current frame. */
     GArray *descriptions;
+    struct context_reader contexts;
     struct pb_input columns[ROW_COLUMNS];
     uint64_t previous[ROW_COLUMNS];
     struct span *spans;
@@ -86,6 +88,7 @@ struct capture *capture_open(const char *path, GError **error)
                                 .descriptions = g_array_new(false, false, sizeof(struct pb_input)),
                                 .spans = g_new(struct span, MAX_FRAME_SPANS),
                                 .span_texts = g_string_chunk_new(4096)};
+    context_reader_init(&capture->contexts);
     if (frame_file_next(file, &frame) && take_origin(capture, frame))
         return capture;
     error_set(error, "%s is %s in its first frame, so none of it can be read", file->name,
@@ -100,6 +103,7 @@ void capture_close(struct capture *capture)
     g_string_chunk_free(capture->texts);
     event_free(capture->event);
     g_array_unref(capture->descriptions);
+    context_reader_clear(&capture->contexts);
     g_free(capture->spans);
     g_string_chunk_free(capture->span_texts);
     g_free(capture);
@@ -145,12 +149,27 @@ static void reject_frame(struct capture *capture)
     capture->columns[ROW_DESCRIPTION] = (struct pb_input){0};
 }
 
-/* Rows share descriptions, so a small frame could otherwise stand for terabytes of events. */
+static uint64_t bytes_in_contexts(const struct capture *capture)
+{
+    const GPtrArray *contexts = capture->contexts.contexts;
+    struct pb_input rows = capture->columns[ROW_CONTEXT];
+    uint64_t bytes = 0, number = 0;
+
+    while (pb_left(&rows) && !rows.bad) {
+        number += pb_unzigzag(pb_take_bare(&rows));
+        if (number && number < contexts->len)
+            bytes += ((const struct context *)contexts->pdata[number])->printed_size;
+    }
+    return bytes;
+}
+
+/* Rows share descriptions and contexts, so a small frame could otherwise stand for terabytes of
+ * events. */
 static bool inflates_too_much(const struct capture *capture)
 {
     const GArray *descriptions = capture->descriptions;
     struct pb_input rows = capture->columns[ROW_DESCRIPTION];
-    uint64_t bytes = 0, events = 0;
+    uint64_t bytes = bytes_in_contexts(capture), events = 0;
 
     while (pb_left(&rows) && !rows.bad && bytes <= MAX_FRAME_BYTES) {
         const uint64_t row = pb_take_bare(&rows);
@@ -192,6 +211,7 @@ static void start_frame(struct capture *capture, struct pb_input frame,
                         const struct adjustment *adjustment)
 {
     g_array_set_size(capture->descriptions, 0);
+    context_reader_start_frame(&capture->contexts);
     g_string_chunk_clear(capture->span_texts);
     capture->span_count = 0;
     memset(capture->columns, 0, sizeof capture->columns);
@@ -208,6 +228,8 @@ static void start_frame(struct capture *capture, struct pb_input frame,
             capture->finished = field.number;
         else if (field.id == FRAME_DESCRIPTION)
             g_array_append_val(capture->descriptions, field.body);
+        else if (field.id == FRAME_TEXT || field.id == FRAME_CONTEXT)
+            frame.bad = !context_reader_take(&capture->contexts, &field);
         else if (field.id - FRAME_COLUMNS < ROW_COLUMNS)
             capture->columns[field.id - FRAME_COLUMNS] = field.body;
         frame.bad |= capture->descriptions->len > MAX_FRAME_DESCRIPTIONS;
@@ -226,7 +248,7 @@ static bool take_row(struct capture *capture, const struct adjustment *adjustmen
 
     row[ROW_START] += row[ROW_DURATION];
     for (enum row_column column = 0; column < ROW_COLUMNS; column++) {
-        if (column == ROW_PROBE_TIME && !pb_left(&capture->columns[column]))
+        if (column >= ROW_PROBE_TIME && !pb_left(&capture->columns[column]))
             continue;
         const uint64_t number = pb_take_bare(&capture->columns[column]);
         if (capture->columns[column].bad)
@@ -234,7 +256,8 @@ static bool take_row(struct capture *capture, const struct adjustment *adjustmen
         row[column] = column < ROW_START ? number : row[column] + pb_unzigzag(number);
     }
     const uint64_t index = row[ROW_DESCRIPTION] / 2;
-    if (index >= capture->descriptions->len || row[ROW_ENCLOSING] > capture->span_count)
+    if (index >= capture->descriptions->len || row[ROW_ENCLOSING] > capture->span_count ||
+        row[ROW_CONTEXT] >= capture->contexts.contexts->len)
         return false;
     *is_open = row[ROW_DESCRIPTION] % 2;
     event_reset(event);
@@ -244,6 +267,7 @@ static bool take_row(struct capture *capture, const struct adjustment *adjustmen
     event->id = row[ROW_ID] * adjustment->id_factor + adjustment->id_offset;
     event->pid = row[ROW_PID];
     event->tid = row[ROW_TID];
+    event_set_context(event, capture->contexts.contexts->pdata[row[ROW_CONTEXT]]);
     if (row[ROW_ENCLOSING])
         event->enclosing = &capture->spans[capture->span_count - row[ROW_ENCLOSING]].event;
     return description_take(g_array_index(capture->descriptions, struct pb_input, index), event);
@@ -266,6 +290,7 @@ static bool keep_span(struct capture *capture, const struct event *event)
                                  .runtime = g_string_chunk_insert_const(texts, event->runtime),
                                  .name = g_string_chunk_insert_const(texts, event->name),
                                  .engine = "",
+                                 .context = event->context, /* which the frame keeps alive */
                                  .attributes = span->attributes,
                                  .enclosing = event->enclosing,
                                  .depth = depth};

@@ -1,5 +1,6 @@
 #include "capture/frame_builder.h"
 
+#include "capture/contexts.h"
 #include "capture/description.h"
 #include "capture/schema.h"
 
@@ -24,10 +25,13 @@ struct known_span {
 
 struct frame_builder {
     const struct selection *selection;
-    GString *descriptions, *scratch, *columns[ROW_COLUMNS];
+    GString *descriptions; /* and contexts */
+    GString *scratch, *columns[ROW_COLUMNS];
+    struct context_writer *contexts;
     struct {
         uint32_t description_count, span_count;
         size_t expanded_bytes;
+        bool has_contexts;
         uint64_t previous[ROW_COLUMNS];
         struct known_description descriptions[1 << DESCRIPTION_SLOT_BITS];
         struct known_span spans[SPAN_SLOTS];
@@ -41,6 +45,7 @@ struct frame_builder *frame_builder_new(const struct selection *selection)
     builder->selection = selection;
     builder->descriptions = g_string_new(NULL);
     builder->scratch = g_string_new(NULL);
+    builder->contexts = context_writer_new();
     for (enum row_column column = 0; column < ROW_COLUMNS; column++)
         builder->columns[column] = g_string_new(NULL);
     return builder;
@@ -50,6 +55,7 @@ void frame_builder_free(struct frame_builder *builder)
 {
     g_string_free(builder->descriptions, true);
     g_string_free(builder->scratch, true);
+    context_writer_free(builder->contexts);
     for (enum row_column column = 0; column < ROW_COLUMNS; column++)
         g_string_free(builder->columns[column], true);
     g_free(builder);
@@ -89,7 +95,11 @@ static void put_row(struct frame_builder *builder, const struct event *event, bo
     uint64_t *previous = builder->frame.previous;
 
     (is_open ? description_put_outline : description_put)(description, event);
-    builder->frame.expanded_bytes += description->len;
+    builder->frame.expanded_bytes +=
+        description->len + (event->context ? event->context->printed_size : 0);
+    builder->frame.has_contexts |= event->context != NULL;
+    const uint32_t context =
+        context_writer_add(builder->contexts, event->context, builder->descriptions);
     const uint64_t row[ROW_COLUMNS] = {
         [ROW_DESCRIPTION] = 2 * intern(builder, description) + is_open,
         [ROW_ENCLOSING] = enclosing ? builder->frame.span_count + 1 - enclosing : 0,
@@ -98,7 +108,8 @@ static void put_row(struct frame_builder *builder, const struct event *event, bo
         [ROW_ID] = event->id,
         [ROW_PID] = event->pid,
         [ROW_TID] = event->tid,
-        [ROW_PROBE_TIME] = is_open ? 0 : event->probe_ns};
+        [ROW_PROBE_TIME] = is_open ? 0 : event->probe_ns,
+        [ROW_CONTEXT] = context};
     for (enum row_column column = 0; column < ROW_COLUMNS; column++) {
         pb_put_bare(builder->columns[column],
                     column < ROW_START ? row[column] : pb_zigzag(row[column] - previous[column]));
@@ -126,7 +137,8 @@ static bool is_too_deep(const struct selection *selection, const struct event *s
     if (!selection->levels || selection->levels >= MAX_ENCLOSING)
         return false;
     for (const struct event *outer = span->enclosing; outer; outer = outer->enclosing)
-        depth += outer->match == MATCH_YES && strcmp(outer->runtime, span->runtime) == 0;
+        depth += outer->match == MATCH_YES && !kind_is_scope(outer->kind) &&
+                 strcmp(outer->runtime, span->runtime) == 0;
     return depth >= selection->levels;
 }
 
@@ -176,8 +188,10 @@ void frame_builder_finish(struct frame_builder *builder, GString *out)
     g_string_truncate(builder->descriptions, 0);
     for (enum row_column column = 0; column < ROW_COLUMNS; column++) {
         GString *numbers = builder->columns[column];
-        pb_put_bytes(out, FRAME_COLUMNS + column, numbers->str, numbers->len);
+        if (column != ROW_CONTEXT || builder->frame.has_contexts)
+            pb_put_bytes(out, FRAME_COLUMNS + column, numbers->str, numbers->len);
         g_string_truncate(numbers, 0);
     }
+    context_writer_start_frame(builder->contexts);
     memset(&builder->frame, 0, sizeof builder->frame);
 }

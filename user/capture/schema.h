@@ -14,15 +14,17 @@ struct preamble {
 #define CAPTURE_SIGNATURE "T*M\x18\x10\0\0\0tensortrace"
 
 /* Sizes before compression. Only a frame with a single event may exceed FRAME_BYTES.
- * MAX_FRAME_BYTES also bounds a frame's descriptions when each is counted once for every row that
- * uses it. */
+ * MAX_FRAME_BYTES also bounds a frame's descriptions and contexts when each is counted once for
+ * every row that uses it. */
 #define FRAME_BYTES (1 << 20)
 #define MAX_FRAME_BYTES (256 << 20)
 
 #define MAX_FRAME_SPANS 8192
 #define MAX_FRAME_DESCRIPTIONS (FRAME_BYTES / 4)
 #define MAX_ENCLOSING 1024 /* spans around one event */
-#define MAX_PARTS 4096     /* tensors and attributes of one event */
+#define MAX_STACK_FRAMES 1024
+#define MAX_CONTEXT_TEXT 32768
+#define MAX_PARTS 4096 /* tensors and attributes of one event */
 
 enum frame_field {
     FRAME_ORIGIN = 1,
@@ -34,6 +36,8 @@ enum frame_field {
     FRAME_CAPTURE_ID = 32,
     FRAME_NUMBER,
     FRAME_THREAD,
+    FRAME_TEXT,
+    FRAME_CONTEXT,
 };
 
 /* A row is an event or an open span, and has one number in each column. */
@@ -45,7 +49,8 @@ enum row_column {
     ROW_ID,
     ROW_PID,
     ROW_TID,
-    ROW_PROBE_TIME, /* a frame may lack this column */
+    ROW_PROBE_TIME, /* a frame may lack the columns from here on */
+    ROW_CONTEXT,    /* its number in the frame, from 1; 0 for none */
     ROW_COLUMNS
 };
 
@@ -61,6 +66,11 @@ enum origin_field {
 enum runtime_field { RUNTIME_NAME = 1, RUNTIME_VERSION, RUNTIME_PATH };
 
 enum thread_field { NAMED_PID = 1, NAMED_TID, NAMED_AS };
+
+enum context_field {
+    STORED_STACK = 1,
+    STORED_TEXTS, /* the first of a field for each enum context_key */
+};
 
 enum description_field {
     EVENT_KIND = 1,

@@ -10,12 +10,12 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { KEY_BY = 256, KEY_FAIL_OVER, KEY_UNSCALED };
+enum { KEY_BY = 256, KEY_FOLD, KEY_FAIL_OVER, KEY_UNSCALED };
 
 struct arguments {
     struct selection selection;
     const char *paths[2];
-    enum grouping grouping;
+    struct grouping grouping;
     double allowed;
     bool json, unscaled;
 };
@@ -23,7 +23,9 @@ struct arguments {
 static const struct argp_option options[] = {
     {"fail-over", KEY_FAIL_OVER, "PERCENT", 0,
      "Exit with 1 if the whole, or an operation that matters to it, slowed by more than this", 1},
-    {"by", KEY_BY, "KEY", 0, "Compare by name (default), shape, component or runtime", 1},
+    {"by", KEY_BY, "KEY", 0,
+     "Compare by name (default), shape, component, runtime, line, module or phase", 1},
+    {"fold", KEY_FOLD, NULL, 0, FOLD_HELP, 1},
     {"unscaled", KEY_UNSCALED, NULL, 0,
      "Compare totals as they are, even if one capture has more steps", 1},
     {"format", 'f', "FORMAT", 0, "text (default) or json", 1},
@@ -45,9 +47,12 @@ static error_t parse(int key, char *text, struct argp_state *state)
         parse_percent(text, &arguments->allowed, &error);
         break;
     case KEY_BY:
-        arguments->grouping = words_find(text, grouping_names, "key", &error);
-        if (arguments->grouping == BY_THREAD || arguments->grouping == BY_PROCESS)
+        arguments->grouping.by = words_find(text, grouping_names, "key", &error);
+        if (arguments->grouping.by == BY_THREAD || arguments->grouping.by == BY_PROCESS)
             error_set(&error, "threads and processes differ between runs; choose another key");
+        break;
+    case KEY_FOLD:
+        arguments->grouping.fold = true;
         break;
     case KEY_UNSCALED:
         arguments->unscaled = true;
@@ -126,8 +131,9 @@ int command_diff(int argc, char **argv)
     argv[0] = "tensortrace diff";
     selection_init(&arguments.selection);
     argp_parse(&command, argc, argv, 0, NULL, &arguments);
+    grouping_finish(&arguments.grouping, &arguments.selection);
 
-    struct side *old = side_new(arguments.grouping), *new = side_new(arguments.grouping);
+    struct side *old = side_new(&arguments.grouping), *new = side_new(&arguments.grouping);
     const bool filled = fill(old, arguments.paths[0], &arguments.selection) == EXIT_OK &&
                         fill(new, arguments.paths[1], &arguments.selection) == EXIT_OK;
     const int status = filled ? compare(&arguments, old, new) : EXIT_FAILED;

@@ -22,12 +22,17 @@ extern const struct argp selection_options;
 /* struct output_choice: how they are shown; and the parts of that which `record` and `top` take. */
 extern const struct argp output_options, record_options, top_options;
 
+#define FOLD_HELP "By module, with numbered siblings in one row: h.*.attn"
+
+/* Completes what --by and --fold chose, and turns on the context that it needs. */
+void grouping_finish(struct grouping *grouping, struct selection *selection);
+
 enum output_mode { OUTPUT_EVENTS, OUTPUT_SUMMARY, OUTPUT_TOP, OUTPUT_METRICS, OUTPUT_CAPTURE };
 
 struct output_choice {
     enum output_mode mode;
     const struct format *format; /* NULL for the default */
-    enum grouping grouping;
+    struct grouping grouping;
     struct address metrics;
     const char *path;
     bool timestamp;
@@ -35,9 +40,9 @@ struct output_choice {
     uint64_t count;
 };
 
-/* The sink that the options ask for. It may narrow the selection's default depth. */
-struct sink *output_open(const struct output_choice *choice, struct selection *selection,
-                         GError **error);
+/* The sink that the options ask for. It may change the selection's defaults: the depth, and whether
+ * there is a Python context. */
+struct sink *output_open(struct output_choice *choice, struct selection *selection, GError **error);
 
 /* If there is an error, prints it after the option's name and exits. For the end of a parser. */
 error_t option_result(const struct argp *group, int key, GError *error);

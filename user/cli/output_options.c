@@ -7,7 +7,7 @@
 #include "output/summary.h"
 #include "output/top.h"
 
-enum { KEY_COUNT = 256, KEY_BY, KEY_METRICS };
+enum { KEY_COUNT = 256, KEY_BY, KEY_FOLD, KEY_METRICS };
 
 #define COUNT_OPTION \
     { \
@@ -16,7 +16,13 @@ enum { KEY_COUNT = 256, KEY_BY, KEY_METRICS };
 #define BY_OPTION \
     { \
         "by", KEY_BY, "KEY", 0, \
-            "Totals by name (default), shape, component, runtime, thread or process", 0 \
+            "Totals by name (default), shape, component, runtime, thread, process, line, module " \
+            "or phase", \
+            0 \
+    }
+#define FOLD_OPTION \
+    { \
+        "fold", KEY_FOLD, NULL, 0, FOLD_HELP, 0 \
     }
 
 static const struct argp_option options[] = {
@@ -25,6 +31,7 @@ static const struct argp_option options[] = {
     {"output", 'o', "FILE", 0, "Write to a file instead of standard output", 0},
     {"summary", 's', NULL, 0, "Totals instead of lines; as text, or with -f as csv or json", 0},
     BY_OPTION,
+    FOLD_OPTION,
     {"metrics", KEY_METRICS, "[HOST:]PORT", 0,
      "Serve totals to Prometheus instead; on loopback unless a host is given", 0},
     COUNT_OPTION,
@@ -33,8 +40,13 @@ static const struct argp_option options[] = {
 
 static void finish(struct output_choice *choice)
 {
-    if (choice->metrics.size && (choice->mode != OUTPUT_EVENTS || choice->format || choice->path))
-        usage_error("--metrics takes the place of other output; drop -f, -o, -s and --by");
+    const bool adds_label = choice->mode == OUTPUT_SUMMARY &&
+                            (grouping_is_by_context(&choice->grouping) || choice->grouping.fold);
+
+    if (choice->metrics.size &&
+        ((choice->mode != OUTPUT_EVENTS && !adds_label) || choice->format || choice->path))
+        usage_error("--metrics takes the place of other output; drop -f, -o, -s and --by, unless "
+                    "its key is line, module or phase");
     if (choice->mode == OUTPUT_TOP && (choice->format || choice->path))
         usage_error("--top draws on the terminal; drop -f and -o");
     if (choice->metrics.size)
@@ -69,9 +81,11 @@ static error_t parse(int key, char *text, struct argp_state *state)
         choice->path = text;
         break;
     case KEY_BY:
-        choice->grouping = words_find(text, grouping_names, "key", &error);
+        choice->grouping.by = words_find(text, grouping_names, "key", &error);
         G_GNUC_FALLTHROUGH;
+    case KEY_FOLD:
     case 's':
+        choice->grouping.fold |= key == KEY_FOLD;
         choice->mode = MAX(choice->mode, OUTPUT_SUMMARY);
         break;
     case KEY_METRICS:
@@ -112,8 +126,34 @@ const struct argp record_options = {
                                             {0}},
     .parser = parse};
 
-const struct argp top_options = {.options = (const struct argp_option[]){BY_OPTION, {0}},
-                                 .parser = parse};
+const struct argp top_options = {
+    .options = (const struct argp_option[]){BY_OPTION, FOLD_OPTION, {0}}, .parser = parse};
+
+void grouping_finish(struct grouping *grouping, struct selection *selection)
+{
+    if (grouping->fold && grouping->by == BY_NAME)
+        grouping->by = BY_MODULE;
+    if (grouping->fold && grouping->by != BY_MODULE)
+        usage_error("--fold joins numbered modules; drop it, or give --by module");
+    if (grouping_is_by_context(grouping))
+        selection_imply_python(selection);
+}
+
+/* Scopes would change the shares of all rows, so totals have them only if -v names them. */
+static void choose_context(const struct output_choice *choice, struct selection *selection)
+{
+    const bool is_recorded = choice->mode == OUTPUT_CAPTURE;
+    const bool is_listed = choice->mode == OUTPUT_EVENTS;
+    struct tt_filter *filter = &selection->filter;
+
+    /* What a capture has costs nothing to give to a program. */
+    if (is_recorded ||
+        (is_listed && choice->replayed && choice->format && !choice->format->is_for_people))
+        selection_imply_python(selection);
+    if (filter->python && filter->kinds & KIND_BIT(TT_KIND_EXEC) && !selection->only_findings &&
+        (is_recorded || (is_listed && selection->python == PYTHON_ON)))
+        filter->kinds |= SCOPE_KINDS;
+}
 
 static struct sink *sink_for(struct stream *stream, const struct output_choice *choice,
                              struct selection *selection)
@@ -123,7 +163,7 @@ static struct sink *sink_for(struct stream *stream, const struct output_choice *
     if (choice->mode == OUTPUT_CAPTURE)
         return recorder_new(stream, selection);
     if (choice->mode == OUTPUT_SUMMARY)
-        return summary_new(stream, choice->grouping, format->totals, selection->filter.kinds);
+        return summary_new(stream, &choice->grouping, format->totals, selection->filter.kinds);
     return format_open(format, stream,
                        &(struct format_options){choice->timestamp, !choice->replayed}, selection);
 }
@@ -144,14 +184,16 @@ static struct sink *open_file(const struct output_choice *choice, struct selecti
     return sink;
 }
 
-struct sink *output_open(const struct output_choice *choice, struct selection *selection,
-                         GError **error)
+struct sink *output_open(struct output_choice *choice, struct selection *selection, GError **error)
 {
     /* Totals count the findings beside the operations. */
     selection->only_findings &= choice->mode == OUTPUT_EVENTS || choice->mode == OUTPUT_CAPTURE;
+    choice->grouping.memory = selection->filter.all_memory;
+    grouping_finish(&choice->grouping, selection);
+    choose_context(choice, selection);
     if (choice->mode == OUTPUT_METRICS)
-        return metrics_new(&choice->metrics, choice->replayed, error);
+        return metrics_new(&choice->metrics, &choice->grouping, choice->replayed, error);
     if (choice->mode == OUTPUT_TOP)
-        return top_new(choice->grouping, selection->filter.kinds, choice->replayed, error);
+        return top_new(&choice->grouping, selection->filter.kinds, choice->replayed, error);
     return open_file(choice, selection, error);
 }

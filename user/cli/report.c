@@ -78,7 +78,8 @@ static void compare_kinds(const struct selection *selection, uint64_t recorded)
 {
     const uint64_t asked = selection->filter.kinds;
     g_autofree char *missing = kinds_join(selection->named_kinds & asked & ~recorded, ", ");
-    g_autofree char *hidden = kinds_join(asked == DEFAULT_KINDS ? recorded & ~asked : 0, ", ");
+    g_autofree char *hidden =
+        kinds_join(asked == DEFAULT_KINDS ? recorded & TARGET_KINDS & ~asked : 0, ", ");
 
     if (*missing)
         notice("warning: no %s events were recorded; give `record` the same -v", missing);
@@ -106,7 +107,7 @@ static bool may_show_progress(const struct output_choice *output)
 
 static int report(struct arguments *arguments)
 {
-    const struct output_choice *output = &arguments->output;
+    struct output_choice *output = &arguments->output;
     g_autoptr(GError) error = NULL;
     g_autoptr(Replay) replay = replay_open(arguments->paths, &error);
 

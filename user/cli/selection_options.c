@@ -9,7 +9,16 @@
 
 #include <string.h>
 
-enum { KEY_MIN_TIME = 256, KEY_DEPTH, KEY_UNFINISHED, KEY_VAR, KEY_VALUES, KEY_FIND };
+enum {
+    KEY_MIN_TIME = 256,
+    KEY_DEPTH,
+    KEY_UNFINISHED,
+    KEY_VAR,
+    KEY_VALUES,
+    KEY_FIND,
+    KEY_PYTHON,
+    KEY_MEMORY
+};
 
 static const struct argp_option options[] = {
     {"verbose", 'v', "SPEC", 0,
@@ -30,6 +39,12 @@ static const struct argp_option options[] = {
      "Show the operations whose output has one and whose inputs have none; with -v, among other "
      "events",
      0},
+    {"python", KEY_PYTHON, "off", OPTION_ARG_OPTIONAL,
+     "The Python line, module and phase of each event, with autograd's nodes and ranges; implied "
+     "by record, --find and --by line, module or phase",
+     0},
+    {"memory", KEY_MEMORY, NULL, 0,
+     "Add all allocations and frees; in totals, who holds the memory", 0},
     {0},
 };
 
@@ -144,6 +159,17 @@ static void parse_find(struct tt_filter *filter, const char *text, GError **erro
         filter->find |= FIND_NAN + words_find(*word, sought_names + FIND_NAN, "value", error);
 }
 
+/* argp takes an optional argument only after `=`, but no command or file is named `off`. */
+static void parse_python(struct selection *selection, const char *text, struct argp_state *state,
+                         GError **error)
+{
+    static const char *const words[] = {"on", "off", NULL};
+
+    if (!text && state->next < state->argc && g_strv_contains(words, state->argv[state->next]))
+        text = state->argv[state->next++];
+    selection->python = PYTHON_ON + (text ? MAX(words_find(text, words, "value", error), 0) : 0);
+}
+
 static void apply_environment(struct selection *selection)
 {
     g_autofree char *spec = g_strdup(g_getenv("TENSORTRACE_VERBOSE"));
@@ -176,6 +202,12 @@ static void finish(struct selection *selection, const struct progress *progress)
         verbose_spec_reset(selection);
     if (!progress->verbose)
         apply_environment(selection);
+    if (has_find || selection->python == PYTHON_ON)
+        selection_imply_python(selection);
+    if (selection->filter.all_memory) {
+        selection->filter.kinds |= KIND_BIT(TT_KIND_MEMORY);
+        selection->named_kinds |= KIND_BIT(TT_KIND_MEMORY);
+    }
     if (has_find)
         select_for_find(selection, !progress->verbose && !watching &&
                                        selection->filter.kinds == KIND_BIT(TT_KIND_ERROR));
@@ -225,6 +257,12 @@ static error_t parse(int key, char *text, struct argp_state *state)
         break;
     case KEY_FIND:
         parse_find(&selection->filter, text, &error);
+        break;
+    case KEY_PYTHON:
+        parse_python(selection, text, state, &error);
+        break;
+    case KEY_MEMORY:
+        selection->filter.all_memory = true;
         break;
     case KEY_VAR:
         parse_var(selection, text, &error);

@@ -71,6 +71,7 @@ int command_trace(int argc, char **argv)
                "Examples:\n"
                "  sudo tensortrace -p 4211                     every operation\n"
                "  sudo tensortrace -p 4211 -s -d 10s           where the time goes\n"
+               "  sudo tensortrace -p 4211 --by line -d 10s    and in which of your code\n"
                "  sudo tensortrace -p 4211 -c matmul --min-time 1ms\n"
                "  sudo tensortrace -p 4211 -s --max-overhead 2%\n"
                "  sudo tensortrace -p 4211 -v 2 -f native      as ONEDNN_VERBOSE=2 prints\n"

@@ -58,6 +58,8 @@ static const struct word {
     {"call", ADD_NAMED, KIND(CALL)},
     {"stack", ADD_NAMED, KIND(CALL)},
     {"tensor", ADD_NAMED, KIND(TENSOR)},
+    {"backward", ADD_NAMED, KIND_BIT(KIND_BACKWARD)},
+    {"range", ADD_NAMED, KIND_BIT(KIND_RANGE)},
 };
 
 void verbose_spec_reset(struct selection *selection)

@@ -19,6 +19,7 @@ static void receive_alone(const struct wire_record *record, const struct place *
     struct event *event = timeline_draft(timeline, place, record->head.start_ns);
     struct tt_step step;
 
+    timeline_give_context(timeline, event);
     if (wire_decode(record, event, &step))
         timeline_emit_step(timeline, event, place->stack, &step);
     else
@@ -59,6 +60,7 @@ static void receive_event(const struct wire_record *record, const struct place *
     struct event *span = find_span(&record->head, place, timeline);
 
     if (span) {
+        timeline_give_context(timeline, span);
         wire_decode(record, span, NULL);
         timeline_close(timeline, place, deliver);
     } else {
@@ -108,7 +110,7 @@ void packet_receive(const struct envelope *envelope, const void *packet, struct 
         if (head->kind == TT_WIRE_DEVICE_TIME)
             receive_device_time(&record, &place, timeline);
         /* A later header may send kinds that this version does not know. */
-        if (head->kind >= KIND_DEVICE_TIME || !kind_names(head->kind))
+        if (head->kind >= KIND_BACKWARD || !kind_names(head->kind))
             continue;
         if (others)
             receive_others(&record, &place, timeline, others);

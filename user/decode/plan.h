@@ -11,6 +11,7 @@ enum site_group {
     SITES_ALWAYS,
     SITES_BESIDE_PROBES, /* if the process has several files with tensortrace.h's probes */
     SITES_BESIDE_ADAPTERS,
+    SITES_BESIDE_RUNTIMES, /* if anything in the process gives events */
     SITES_IN_COMMANDS, /* the process was started by the tracer, or descends from one that was */
     SITES_BESIDE_OTHER_HEADER, /* if it mixes the first tensortrace.h with a later one */
     SITE_GROUP_COUNT

@@ -24,25 +24,54 @@ static void end_span(struct timeline *timeline, struct source *source,
     timeline_close(timeline, place, true);
 }
 
+static void start_event(struct timeline *timeline, struct source *source,
+                        const struct envelope *envelope, struct event *event)
+{
+    event->runtime = source->runtime->name;
+    timeline_give_context(timeline, event);
+    fill_in(timeline, source, envelope, event);
+}
+
+static void begin_span(struct timeline *timeline, struct source *source,
+                       const struct envelope *envelope, const struct place *place)
+{
+    start_event(
+        timeline, source, envelope,
+        timeline_open(timeline, place, envelope->source, SPAN_END_EXPECTED, envelope->time_ns));
+    timeline_announce(timeline, place);
+}
+
 static void decode_call(struct timeline *timeline, struct source *source,
                         const struct envelope *envelope)
 {
     const struct place place = {envelope->pid, envelope->tid, ADAPTER_STACK, envelope->level};
 
-    if (envelope->type != RECORD_OPEN && envelope->type != RECORD_POINT) {
+    if (envelope->type == RECORD_OPEN) {
+        begin_span(timeline, source, envelope, &place);
+    } else if (envelope->type == RECORD_POINT) {
+        struct event *event = timeline_draft(timeline, &place, envelope->time_ns);
+        start_event(timeline, source, envelope, event);
+        timeline_emit(timeline, event, ADAPTER_STACK);
+    } else {
         end_span(timeline, source, envelope, &place);
+    }
+}
+
+/* Such spans need not nest, so each is a stack of its own. */
+static void decode_handled_span(struct timeline *timeline, struct source *source,
+                                const struct envelope *envelope)
+{
+    const struct place place = {envelope->pid, envelope->tid, envelope->call.result | 1, 0};
+
+    if (envelope->type == RECORD_BEGIN) {
+        begin_span(timeline, source, envelope, &place);
         return;
     }
-    struct event *event = envelope->type == RECORD_OPEN
-                              ? timeline_open(timeline, &place, envelope->source, SPAN_END_EXPECTED,
-                                              envelope->time_ns)
-                              : timeline_draft(timeline, &place, envelope->time_ns);
-    event->runtime = source->runtime->name;
-    fill_in(timeline, source, envelope, event);
-    if (envelope->type == RECORD_POINT)
-        timeline_emit(timeline, event, ADAPTER_STACK);
-    else
-        timeline_announce(timeline, &place);
+    struct event *span = timeline_find(timeline, &place, &(uint64_t){0});
+    if (span) {
+        span->duration_ns = envelope->time_ns - span->time_ns;
+        timeline_close(timeline, &place, true);
+    }
 }
 
 void record_decode(struct timeline *timeline, struct source *source,
@@ -61,6 +90,9 @@ void record_decode(struct timeline *timeline, struct source *source,
     }
     if (envelope->type == RECORD_PACKET && source->runtime->receive)
         source->runtime->receive(source, envelope, envelope + 1, timeline);
+    else if (source->runtime->decode &&
+             (envelope->type == RECORD_BEGIN || envelope->type == RECORD_END))
+        decode_handled_span(timeline, source, envelope);
     else if (source->runtime->decode)
         decode_call(timeline, source, envelope);
     pending_data_drop(pending, envelope->tid);

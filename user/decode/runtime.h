@@ -5,6 +5,7 @@
  * decode() and receive() run on the thread that reads the ring, after the source was planned. */
 #pragma once
 
+#include "decode/python_package.h"
 #include "decode/source.h"
 #include "decode/timeline.h"
 #include "event/format.h"
@@ -35,8 +36,9 @@ struct runtime {
     bool reads_header; /* its probes are those of tensortrace.h, whose events name their runtimes */
 
     /* Fills in the event from a record. For a span it is called with the open record, then with the
-     * closing one unless the function threw. The payload has envelope->size untrusted bytes. A
-     * tensor that is given a `slot` gets the contents that were sent ahead of this record. */
+     * closing one unless the function threw; for a RECORD_BEGIN, only with that. The payload has
+     * envelope->size untrusted bytes. A tensor that is given a `slot` gets the contents that were
+     * sent ahead of this record. */
     void (*decode)(struct source *source, const struct envelope *envelope, const void *payload,
                    struct event *event);
 
@@ -49,7 +51,9 @@ struct runtime {
     native_line *native_for_others; /* for an event whose own runtime has no line */
     const struct format *format;
     const struct bridge *bridge;
-    bool hides_inner_operations; /* in lines for people, unless --depth is given */
+    const struct python_package *python_package; /* exactly one runtime has it */
+    bool hides_inner_operations;                 /* in lines for people, unless --depth is given */
+    bool is_kernel_library; /* other runtimes call it, also from their thread pools */
 };
 
 /* Ends with NULL. */
@@ -59,6 +63,8 @@ const struct runtime *runtime_by_name(const char *name);
 
 /* NULL unless that runtime has one. It is quick enough to call for each event. */
 const struct bridge *runtime_bridge(const char *name);
+
+const struct python_package *runtimes_python_package(void);
 
 /* Every runtime's `looks_for`, joined with commas. The caller frees it. */
 char *runtimes_looked_for(void);

@@ -29,6 +29,15 @@ const struct bridge *runtime_bridge(const char *name)
     return NULL;
 }
 
+const struct python_package *runtimes_python_package(void)
+{
+    const struct runtime *const *runtime = runtimes;
+
+    while (!(*runtime)->python_package)
+        runtime++;
+    return (*runtime)->python_package;
+}
+
 char *runtimes_looked_for(void)
 {
     GString *list = g_string_new(NULL);

@@ -44,6 +44,11 @@ struct probe_set {
     /* Optional: writes to the program's own maps, before the source is first attached. */
     bool (*prepare)(const struct source *source, struct map_entries *stored, GError **error);
 
+    /* Optional: tells the program of a process. Called once the source is linked to it, and again
+     * after each exec or new library. */
+    void (*enrol)(const struct source *source, struct programs *programs, pid_t pid,
+                  bool is_new_link);
+
     GDestroyNotify free_state;
 };
 

@@ -35,7 +35,8 @@ struct timeline {
     GPtrArray *spare_events;
     struct event *draft, *loss;
     uint64_t losses;
-    uint64_t spent_ns; /* the thread's total probe time, from the current record */
+    uint64_t spent_ns;       /* the thread's total probe time, from the current record */
+    struct context *context; /* of the current record */
     struct window window;
     uint64_t longest_ns;
     struct open_steps *open_steps;
@@ -128,6 +129,8 @@ static void drop_span(struct timeline *timeline, struct thread *thread, unsigned
 static void enclose(const struct thread *thread, unsigned count, struct event *event,
                     uint64_t stack)
 {
+    struct context *inherited = NULL;
+
     event->enclosing = NULL;
     for (unsigned i = 0; i < count; i++) {
         const struct span *span = span_at(thread, i);
@@ -136,7 +139,12 @@ static void enclose(const struct thread *thread, unsigned count, struct event *e
             continue;
         span->event->enclosing = event->enclosing;
         event->enclosing = span->event;
+        /* The code inside a range goes on to other lines. */
+        if (span->event->context && span->event->kind != KIND_RANGE)
+            inherited = span->event->context;
     }
+    if (!event->context)
+        event_set_context(event, inherited);
 }
 
 static void note_length(struct timeline *timeline, const struct event *span, uint64_t ns,
@@ -172,6 +180,17 @@ static void deliver_inside(struct timeline *timeline, const struct thread *threa
 void timeline_set_spent(struct timeline *timeline, uint64_t spent_ns)
 {
     timeline->spent_ns = spent_ns;
+}
+
+void timeline_set_context(struct timeline *timeline, struct context *context)
+{
+    timeline->context = context;
+}
+
+void timeline_give_context(const struct timeline *timeline, struct event *event)
+{
+    if (timeline->context)
+        event_set_context(event, timeline->context);
 }
 
 void timeline_report_loss(struct timeline *timeline, uint32_t pid, uint64_t time_ns, uint64_t count)

@@ -35,6 +35,11 @@ void timeline_free(struct timeline *timeline);
  * far. */
 void timeline_set_spent(struct timeline *timeline, uint64_t spent_ns);
 
+/* Likewise, with the record's context or NULL. timeline_give_context() gives it to the event that
+ * the record is about. An event that has none inherits that of the operation around it. */
+void timeline_set_context(struct timeline *timeline, struct context *context);
+void timeline_give_context(const struct timeline *timeline, struct event *event);
+
 /* Drops the spans at this level or deeper, which have ended without our seeing it. */
 void timeline_truncate(struct timeline *timeline, const struct place *place);
 

@@ -27,6 +27,7 @@ struct event *event_new(void)
 
 void event_free(struct event *event)
 {
+    context_unref(event->context);
     obstack_free(event->memory.bytes, NULL);
     g_free(event->memory.bytes);
     g_free(event->tensors);
@@ -46,6 +47,7 @@ void event_reset(struct event *event)
     struct tensor *tensors = event->tensors;
     struct attribute *attributes = event->attributes;
 
+    event_set_context(event, NULL);
     obstack_free(event->memory.bytes, event->memory.start);
     clear(event, offsetof(struct event, memory));
     event->runtime = event->name = event->engine = "";
@@ -74,6 +76,20 @@ void event_own_strings(struct event *event)
     }
 }
 
+void event_own_parts(struct event *event)
+{
+    event_own_strings(event);
+    for (struct tensor *each = event->tensors; each < event->tensors + event->tensor_count; each++)
+        if (each->contents.state == CONTENTS_COPIED && each->contents.size)
+            each->contents.bytes = event_keep(event, each->contents.bytes, each->contents.size);
+    for (unsigned i = 0; i < event->attribute_count; i++) {
+        struct attribute *each = &event->attributes[i];
+        if (each->type == ATTRIBUTE_INTS)
+            each->integers =
+                (void *)event_keep(event, each->integers, each->count * sizeof(int64_t));
+    }
+}
+
 struct event *event_outline(const struct event *event)
 {
     struct event *outline = event_new();
@@ -86,6 +102,7 @@ struct event *event_outline(const struct event *event)
     outline->attributes = NULL;
     outline->tensor_count = outline->attribute_count = 0;
     outline->enclosing = NULL;
+    context_ref(outline->context);
     for (unsigned i = 0; i < G_N_ELEMENTS(outline_keys); i++)
         if (event_text(event, outline_keys[i]))
             event_add_text(outline, outline_keys[i], event_text(event, outline_keys[i]));
@@ -170,6 +187,14 @@ const char *event_text(const struct event *event, const char *key)
     const struct attribute *attribute = event_attribute(event, key);
 
     return attribute && attribute->type == ATTRIBUTE_TEXT ? attribute->text : NULL;
+}
+
+const char *event_context_text(const struct event *event, enum context_key key)
+{
+    for (const struct event *span = event; span && key == CONTEXT_MODULE; span = span->enclosing)
+        if (event_text(span, NODE_KEY))
+            return event_text(span, NODE_KEY);
+    return context_text(event->context, key);
 }
 
 void tensor_set_strides(struct tensor *tensor, const int64_t *strides)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "common/scan.h"
+#include "event/context.h"
 #include "event/keys.h"
 #include "event/names.h"
 
@@ -88,8 +89,9 @@ struct event {
     bool is_announced;    /* to the stages, as a span that has begun */
     bool inputs_cut;      /* it has more inputs than are listed */
     bool only_fills;      /* it sets memory to a constant, perhaps one that is never used */
-    uint8_t found_inside; /* bits of enum sought: what was already blamed on an inner operation */
+    uint8_t found_inside; /* bits of enum sought: what was already blamed on it, or inside it */
     const char *runtime, *name, *engine;
+    struct context *context; /* or NULL; change it with event_set_context() */
 
     struct tensor *tensors; /* inputs first */
     struct attribute *attributes;
@@ -130,8 +132,26 @@ struct event *event_new(void);
 void event_free(struct event *event);
 void event_reset(struct event *event);
 
+/* The event takes its own reference. `context` may be NULL. */
+static inline void event_set_context(struct event *event, struct context *context)
+{
+    struct context *old = event->context;
+
+    if (context == old)
+        return;
+    event->context = context_ref(context);
+    context_unref(old);
+}
+
+/* A text of the event's context, or an empty one. Inside a graph's node, the module is the node's
+ * name. */
+const char *event_context_text(const struct event *event, enum context_key key);
+
 /* Copies all of the event's strings into it, so that they last until it is reset. */
 void event_own_strings(struct event *event);
+
+/* Likewise its lists and its tensors' contents too, for an event that has borrowed them. */
+void event_own_parts(struct event *event);
 
 /* Makes an outline: a copy of a span with only what the events inside it need. It has no tensors or
  * `enclosing`, and of the attributes only `outline_keys`. It owns its strings. */

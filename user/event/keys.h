@@ -23,6 +23,9 @@
 #define DEVICE_START_KEY "device_start_ns" /* on the monotonic clock */
 #define DEVICE_TIME_KEY "device_time"      /* "missing", if it never came */
 
+/* The making and the run of an autograd node. */
+#define SEQUENCE_KEY "sequence_nr" /* its number among those that its thread made */
+
 /* A compile. */
 #define SOURCE_KEY "source"
 #define LOG_KEY "log"

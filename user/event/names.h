@@ -3,10 +3,6 @@
 
 #include "common/shared.h"
 
-/* Kinds that the tracer makes itself. A device time goes only as far as the stage that joins it to
- * its launch. Gaps and losses pass every selection. */
-enum { KIND_DEVICE_TIME = 60, KIND_FINDING, KIND_GAP, KIND_LOST };
-
 #define TARGET_KINDS ((KIND_BIT(TT_KIND_TENSOR + 1) - 1) & ~KIND_BIT(TT_KIND_INFO + 1))
 
 #define ALL_COMPONENTS UINT64_MAX

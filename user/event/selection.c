@@ -39,6 +39,11 @@ void selection_clear(struct selection *selection)
     g_ptr_array_unref(selection->shallow_runtimes);
 }
 
+void selection_imply_python(struct selection *selection)
+{
+    selection->filter.python = selection->python != PYTHON_OFF;
+}
+
 bool selection_has_runtime(const struct selection *selection, const char *runtime)
 {
     for (unsigned i = 0; i < selection->runtimes->len; i++)
@@ -60,7 +65,7 @@ bool selection_wants(const struct selection *selection, uint32_t kind, uint64_t 
                      const char *name)
 {
     return filter_admits(&selection->filter, kind, components) &&
-           selection_has_name(selection, name);
+           (filter_exempts(&selection->filter, kind) || selection_has_name(selection, name));
 }
 
 bool selection_is_narrowed(const struct selection *selection)
@@ -87,7 +92,8 @@ uint32_t selection_levels(const struct selection *selection, const char *runtime
 /* A graph's node goes by its own name as well as by its operation's. */
 static bool is_named(const struct selection *selection, const struct event *event)
 {
-    if (selection_has_name(selection, event->name))
+    if (selection_has_name(selection, event->name) ||
+        filter_exempts(&selection->filter, event->kind))
         return true;
     const char *node = event_text(event, NODE_KEY);
     return node && selection_has_name(selection, node);
@@ -114,16 +120,18 @@ static bool matches(const struct selection *selection, struct event *event)
 static bool too_deep(const struct selection *selection, const struct event *event, uint32_t depth)
 {
     if (selection->levels)
-        return depth >= selection->levels;
+        return depth >= selection->levels && !filter_exempts(&selection->filter, event->kind);
     return depth && event->kind == TT_KIND_EXEC && is_shallow(selection, event->runtime);
 }
 
+/* Scopes do not count, so showing them changes no operation's depth. */
 static uint32_t depth_of(const struct selection *selection, const struct event *event)
 {
     uint32_t depth = 0;
 
     for (struct event *span = event->enclosing; span; span = span->enclosing)
-        depth += matches(selection, span) && strcmp(span->runtime, event->runtime) == 0;
+        depth += matches(selection, span) && !kind_is_scope(span->kind) &&
+                 strcmp(span->runtime, event->runtime) == 0;
     return depth;
 }
 
@@ -208,6 +216,8 @@ bool selection_admit(const struct selection *selection, struct event *event)
         (event->kind == TT_KIND_VAR && !admit_variable(selection, event)))
         return false;
     limit_values(selection, event);
+    if (!selection->filter.python)
+        event_set_context(event, NULL);
     event->depth = depth_of(selection, event);
     event->parent_id = nearest_shown(selection, event);
     return finding || !too_deep(selection, event, event->depth);

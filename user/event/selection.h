@@ -16,8 +16,12 @@ enum { VAR_FORM_VARS = 1, VAR_FORM_INDEX = 2 };
 
 enum { NO_VAR = -1, EVERY_VAR = -2 };
 
+/* What --python said. */
+enum python_choice { PYTHON_UNSAID, PYTHON_ON, PYTHON_OFF };
+
 struct selection {
     struct tt_filter filter;
+    enum python_choice python;
     uint64_t named_kinds;        /* the kinds that -v named one by one */
     GPtrArray *runtimes;         /* empty for all */
     GPtrArray *globs;            /* likewise */
@@ -36,6 +40,9 @@ void selection_clear(struct selection *selection);
 typedef struct selection Selection;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 
+/* Turns the Python context on, unless the user has turned it off. */
+void selection_imply_python(struct selection *selection);
+
 bool selection_has_runtime(const struct selection *selection, const char *runtime);
 bool selection_has_name(const struct selection *selection, const char *name);
 
@@ -50,7 +57,7 @@ bool selection_is_narrowed(const struct selection *selection);
 uint32_t selection_levels(const struct selection *selection, const char *runtime);
 
 /* Whether the event is shown. If so, sets its depth and parent among the selected events, and
- * takes out the values that were not asked for. */
+ * takes out the values and the context that were not asked for. */
 bool selection_admit(const struct selection *selection, struct event *event);
 
 /* The same for a span that is still open. It may yet prove shorter than --min-time. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "output/traceback.h"
 #include "output/verbose.h"
 
 #define BOLD "\033[1m"
@@ -134,4 +135,6 @@ void columns_append_event(GString *out, const struct event *event, const struct 
         finish_cell(out, start, column, style->colour ? colour_of(column, event) : NULL, widths);
     }
     finish_line(out);
+    if (event->kind == KIND_FINDING)
+        traceback_append(out, event);
 }

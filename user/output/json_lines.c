@@ -105,6 +105,26 @@ static void append_attributes(GString *out, const struct event *event)
     g_string_append_c(out, '}');
 }
 
+static void append_stack(GString *out, const GArray *stack)
+{
+    json_add_key(out, "stack");
+    for (unsigned i = 0; i < stack->len; i++) {
+        g_string_append(out, i ? "},{" : "[{");
+        json_add_text(out, "file", stack_frame_at(stack, i)->file);
+        json_add_count(out, "line", stack_frame_at(stack, i)->line);
+        json_add_text(out, "function", stack_frame_at(stack, i)->function);
+    }
+    g_string_append(out, "}]");
+}
+
+static void append_context(GString *out, const struct event *event)
+{
+    for (enum context_key key = 0; key < CONTEXT_KEYS; key++)
+        json_add_any_text(out, context_key_names[key], event_context_text(event, key));
+    if (event->context && event->context->stack->len)
+        append_stack(out, event->context->stack);
+}
+
 static void append_common(GString *out, const struct event *event, const char *kind,
                           const char *level)
 {
@@ -162,6 +182,7 @@ void json_append_event(GString *out, const struct event *event)
         append_tensors(out, event);
     if (event->attribute_count && !count)
         append_attributes(out, event);
+    append_context(out, event);
     if (event->cut)
         g_string_append(out, ",\"cut\":true");
     g_string_append(out, "}\n");

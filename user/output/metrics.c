@@ -119,7 +119,8 @@ static void metrics_free(struct sink *sink)
     g_free(metrics);
 }
 
-struct sink *metrics_new(const struct address *address, bool linger, GError **error)
+struct sink *metrics_new(const struct address *address, const struct grouping *grouping,
+                         bool linger, GError **error)
 {
     const int fd = listen_at(*address, error);
 
@@ -136,7 +137,9 @@ struct sink *metrics_new(const struct address *address, bool linger, GError **er
                                          .free = metrics_free},
                                 .server = http_server_new(fd, &page, error),
                                 .linger = linger};
-    totals_init(&metrics->totals, BY_NAME, MAX_METRIC_ROWS);
+    totals_init(&metrics->totals,
+                &(struct grouping){grouping->by, grouping->fold, .keep_names = true},
+                MAX_METRIC_ROWS);
     if (metrics->server)
         return &metrics->sink;
     metrics_free(&metrics->sink);

@@ -2,6 +2,7 @@
  * nothing is shared between threads. */
 #pragma once
 
+#include "analysis/grouping.h"
 #include "event/sink.h"
 
 #include <sys/socket.h>
@@ -14,5 +15,7 @@ struct address {
 /* PORT or :PORT on loopback, HOST:PORT, or [IPV6]:PORT. Port 0 is any that is free. */
 bool address_parse(const char *text, struct address *address, GError **error);
 
-/* With `linger`, end() goes on serving until SIGINT or SIGTERM. */
-struct sink *metrics_new(const struct address *address, bool linger, GError **error);
+/* A key of the context in `grouping` becomes one more label. With `linger`, end() goes on serving
+ * until SIGINT or SIGTERM. */
+struct sink *metrics_new(const struct address *address, const struct grouping *grouping,
+                         bool linger, GError **error);

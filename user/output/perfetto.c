@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "event/format.h"
 #include "event/window.h"
-#include "output/perfetto_schema.h"
-#include "output/perfetto_tracks.h"
+#include "output/perfetto_modules.h"
 #include "output/verbose.h"
 #include "target/thread_names.h"
 
@@ -13,32 +12,10 @@
 struct perfetto {
     struct stream_sink base;
     struct tracks *tracks;
+    struct module_slices *modules;
     GString *label;
     struct thread_names *names; /* NULL unless the trace is live */
 };
-
-/* A TrackEvent message that is being written. */
-struct mark {
-    size_t packet, body;
-};
-
-static struct mark begin_mark(GString *out, enum mark_type type, uint64_t track, uint64_t time_ns)
-{
-    struct mark mark = {.packet = perfetto_begin_packet(out)};
-
-    pb_put_number(out, PACKET_TIMESTAMP, time_ns);
-    pb_put_number(out, PACKET_CLOCK, BUILTIN_MONOTONIC);
-    mark.body = pb_begin(out, PACKET_TRACK_EVENT);
-    pb_put_number(out, MARK_TYPE, type);
-    pb_put_number(out, MARK_TRACK, track);
-    return mark;
-}
-
-static void end_mark(GString *out, struct mark mark)
-{
-    pb_end(out, mark.body);
-    pb_end(out, mark.packet);
-}
 
 static void put_attribute(GString *out, const struct attribute *attribute)
 {
@@ -86,6 +63,10 @@ static void put_details(GString *out, const struct event *event)
                                                .integer = (int64_t)event->probe_ns});
     for (unsigned i = 0; i < event->attribute_count; i++)
         put_attribute(out, &event->attributes[i]);
+    for (enum context_key key = 0; event->context && key < CONTEXT_KEYS; key++)
+        if (*event_context_text(event, key))
+            put_attribute(out, &(struct attribute){context_key_names[key], ATTRIBUTE_TEXT,
+                                                   .text = event_context_text(event, key)});
 }
 
 /* Perfetto nests slices that begin together in the order written, but parents are written last. So
@@ -102,14 +83,16 @@ static uint64_t begin_of(const struct event *event)
 static void put_on_track(GString *out, const struct event *event, uint64_t track)
 {
     const uint64_t begin_ns = begin_of(event);
-    const struct mark mark = begin_mark(out, event->timed ? SLICE_BEGIN : INSTANT, track, begin_ns);
+    const struct mark mark =
+        perfetto_begin_mark(out, event->timed ? SLICE_BEGIN : INSTANT, track, begin_ns);
 
     put_details(out, event);
     if (event_amount(event, DEVICE_NS_KEY))
         pb_put_fixed64(out, MARK_FLOW, &event->id);
-    end_mark(out, mark);
+    perfetto_end_mark(out, mark);
     if (event->timed)
-        end_mark(out, begin_mark(out, SLICE_END, track, MAX(event_end_ns(event), begin_ns)));
+        perfetto_end_mark(
+            out, perfetto_begin_mark(out, SLICE_END, track, MAX(event_end_ns(event), begin_ns)));
 }
 
 /* If the device gave no start time, the work is drawn as early as it could have run, and marked as
@@ -124,15 +107,15 @@ static void put_device_work(struct perfetto *perfetto, const struct event *event
     struct track *track =
         tracks_find(perfetto->tracks, event, TRACK_OF_SLICES, perfetto->label->str);
     const uint64_t begin_ns = known_ns ? known_ns : MAX(begin_of(event), track->busy_until_ns);
-    const struct mark mark = begin_mark(out, SLICE_BEGIN, track->uuid, begin_ns);
+    const struct mark mark = perfetto_begin_mark(out, SLICE_BEGIN, track->uuid, begin_ns);
 
     put_details(out, event);
     if (!known_ns)
         put_attribute(out, &(struct attribute){"start", ATTRIBUTE_TEXT, .text = "estimated"});
     pb_put_fixed64(out, MARK_TERMINATING_FLOW, &event->id);
-    end_mark(out, mark);
+    perfetto_end_mark(out, mark);
     track->busy_until_ns = begin_ns + event_amount(event, DEVICE_NS_KEY);
-    end_mark(out, begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
+    perfetto_end_mark(out, perfetto_begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
 }
 
 static void put_live_bytes(struct perfetto *perfetto, const struct event *event)
@@ -142,9 +125,9 @@ static void put_live_bytes(struct perfetto *perfetto, const struct event *event)
     g_string_printf(perfetto->label, "%s %s memory", event->runtime, event->engine);
     const struct track *track =
         tracks_find(perfetto->tracks, event, TRACK_OF_BYTES, perfetto->label->str);
-    const struct mark mark = begin_mark(out, COUNTER, track->uuid, event_end_ns(event));
+    const struct mark mark = perfetto_begin_mark(out, COUNTER, track->uuid, event_end_ns(event));
     pb_put_number(out, MARK_COUNTER_VALUE, event_amount(event, LIVE_BYTES_KEY));
-    end_mark(out, mark);
+    perfetto_end_mark(out, mark);
 }
 
 static void note_name(struct sink *sink, const struct thread_name *thread)
@@ -170,6 +153,7 @@ static void write_event(struct sink *sink, const struct event *event)
         put_device_work(perfetto, event);
     if (event->kind == TT_KIND_MEMORY && event_attribute(event, LIVE_BYTES_KEY))
         put_live_bytes(perfetto, event);
+    module_slices_add(perfetto->modules, event);
     stream_appended(perfetto->base.stream);
 }
 
@@ -195,10 +179,19 @@ static void begin(struct sink *sink, const struct trace_origin *origin)
     pb_end(out, packet);
 }
 
+static bool end(struct sink *sink, GError **error)
+{
+    struct perfetto *perfetto = (struct perfetto *)sink;
+
+    module_slices_finish(perfetto->modules);
+    return stream_close(perfetto->base.stream, error);
+}
+
 static void perfetto_free(struct sink *sink)
 {
     struct perfetto *perfetto = (struct perfetto *)sink;
 
+    module_slices_free(perfetto->modules);
     tracks_free(perfetto->tracks);
     g_clear_pointer(&perfetto->names, thread_names_free);
     g_string_free(perfetto->label, true);
@@ -208,11 +201,14 @@ static void perfetto_free(struct sink *sink)
 static struct sink *new_sink(struct stream *stream, const struct format_options *options)
 {
     struct perfetto *perfetto = g_new(struct perfetto, 1);
+    struct tracks *tracks = tracks_new(stream->buffer);
 
-    *perfetto = (struct perfetto){stream_sink(stream, write_event), tracks_new(stream->buffer),
-                                  g_string_new(NULL), options->is_live ? thread_names_new() : NULL};
+    *perfetto = (struct perfetto){stream_sink(stream, write_event), tracks,
+                                  module_slices_new(tracks, stream->buffer), g_string_new(NULL),
+                                  options->is_live ? thread_names_new() : NULL};
     perfetto->base.sink.begin = begin;
     perfetto->base.sink.named = note_name;
+    perfetto->base.sink.end = end;
     perfetto->base.sink.free = perfetto_free;
     return &perfetto->base.sink;
 }

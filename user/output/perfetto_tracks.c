@@ -3,7 +3,6 @@
 #include "base/protobuf.h"
 #include "base/text.h"
 #include "event/window.h"
-#include "output/perfetto_schema.h"
 
 /* Past this many, all are forgotten and described again as needed, which Perfetto allows. */
 #define MAX_TRACKS 65536
@@ -45,6 +44,24 @@ size_t perfetto_begin_packet(GString *out)
 
     pb_put_number(out, PACKET_SEQUENCE, 1);
     return packet;
+}
+
+struct mark perfetto_begin_mark(GString *out, enum mark_type type, uint64_t track, uint64_t time_ns)
+{
+    struct mark mark = {.packet = perfetto_begin_packet(out)};
+
+    pb_put_number(out, PACKET_TIMESTAMP, time_ns);
+    pb_put_number(out, PACKET_CLOCK, BUILTIN_MONOTONIC);
+    mark.body = pb_begin(out, PACKET_TRACK_EVENT);
+    pb_put_number(out, MARK_TYPE, type);
+    pb_put_number(out, MARK_TRACK, track);
+    return mark;
+}
+
+void perfetto_end_mark(GString *out, struct mark mark)
+{
+    pb_end(out, mark.body);
+    pb_end(out, mark.packet);
 }
 
 void perfetto_put_text(GString *out, unsigned field, const char *text)

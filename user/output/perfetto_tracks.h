@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/sink.h"
+#include "output/perfetto_schema.h"
 
 enum track_type {
     TRACK_OF_PROCESS,
@@ -27,6 +28,15 @@ void tracks_name(struct tracks *tracks, const struct thread_name *thread);
 
 /* Starts a packet, for pb_end() to finish. */
 size_t perfetto_begin_packet(GString *out);
+
+/* A TrackEvent message that is being written. */
+struct mark {
+    size_t packet, body;
+};
+
+struct mark perfetto_begin_mark(GString *out, enum mark_type type, uint64_t track,
+                                uint64_t time_ns);
+void perfetto_end_mark(GString *out, struct mark mark);
 
 /* A string field, as valid UTF-8. */
 void perfetto_put_text(GString *out, unsigned field, const char *text);

@@ -44,6 +44,8 @@ static char *labels_of(const struct row_key *key)
     append_label(labels, "kind", kind_names(key->kind)->json);
     append_label(labels, "component", key->component);
     append_label(labels, "operation", key->name);
+    if (key->context)
+        append_label(labels, context_key_names[key->context_key], key->context);
     return g_string_free(labels, false);
 }
 

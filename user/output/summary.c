@@ -37,8 +37,8 @@ static void summary_free(struct sink *sink)
     stream_sink_free(sink);
 }
 
-struct sink *summary_new(struct stream *stream, enum grouping grouping, enum totals_format format,
-                         uint64_t kinds)
+struct sink *summary_new(struct stream *stream, const struct grouping *grouping,
+                         enum totals_format format, uint64_t kinds)
 {
     struct summary *summary = g_new(struct summary, 1);
 

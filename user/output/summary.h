@@ -5,5 +5,5 @@
 #include "event/format.h"
 
 /* The sink owns the stream. `kinds` are those that are selected. */
-struct sink *summary_new(struct stream *stream, enum grouping grouping, enum totals_format format,
-                         uint64_t kinds);
+struct sink *summary_new(struct stream *stream, const struct grouping *grouping,
+                         enum totals_format format, uint64_t kinds);

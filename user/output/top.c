@@ -33,10 +33,10 @@ struct top {
     int real_stderr; /* while the screen is in use, or -1 */
 };
 
-static void start_totals(struct top *top, enum grouping grouping)
+static void start_totals(struct top *top, const struct grouping *grouping)
 {
     totals_init(&top->totals, grouping, MAX_ROWS);
-    top->totals.details = tally_new(BY_SHAPE, MAX_ROWS);
+    top->totals.details = tally_new(&(struct grouping){.by = BY_SHAPE}, MAX_ROWS);
     top->events_at_update = 0;
     top->updated_ns = monotonic_ns();
 }
@@ -133,11 +133,11 @@ static int next_key(struct top *top)
 static void press(struct top *top, int key)
 {
     const enum top_request request = top_view_press(&top->view, key, top->page);
-    const enum grouping grouping = top->totals.grouping;
+    const struct grouping grouping = top->totals.grouping;
 
     if (request == TOP_ZERO) {
         totals_clear(&top->totals);
-        start_totals(top, grouping);
+        start_totals(top, &grouping);
     }
     if (request == TOP_ZERO || request == TOP_UPDATE)
         update(top);
@@ -214,7 +214,7 @@ static SCREEN *prepare_screen(GError **error)
     return screen;
 }
 
-struct sink *top_new(enum grouping grouping, uint64_t kinds, bool linger, GError **error)
+struct sink *top_new(const struct grouping *grouping, uint64_t kinds, bool linger, GError **error)
 {
     SCREEN *screen = prepare_screen(error);
 
@@ -234,6 +234,7 @@ struct sink *top_new(enum grouping grouping, uint64_t kinds, bool linger, GError
                         .real_stderr = -1};
     start_totals(top, grouping);
     top_view_init(&top->view);
+    top->view.order = grouping->memory ? FIGURE_LIVE : FIGURE_SELF;
     sigemptyset(&top->terminal_signals);
     sigaddset(&top->terminal_signals, SIGWINCH);
     sigaddset(&top->terminal_signals, SIGTSTP);

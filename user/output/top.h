@@ -6,4 +6,4 @@
 #include "event/sink.h"
 
 /* `kinds` are those that are selected. With `linger`, end() waits until the user quits. */
-struct sink *top_new(enum grouping grouping, uint64_t kinds, bool linger, GError **error);
+struct sink *top_new(const struct grouping *grouping, uint64_t kinds, bool linger, GError **error);

@@ -5,8 +5,8 @@
 #include <curses.h>
 
 #define FIGURE_WIDTH 9
-#define NAME_WIDTH 34   /* left for the runtime and the name */
-#define SHAPES_WIDTH 70 /* and for the tensors, where they show */
+#define NAME_WIDTH 34 /* left for the runtime and the name */
+#define WIDE_WIDTH 70 /* and for tensors, a line or a module, where they show */
 #define MOST_FOOTER_LINES 4
 
 static void draw_line(int y, const char *text, attr_t style)
@@ -33,10 +33,12 @@ static bool any_has(const GArray *rows, enum figure figure)
 static unsigned figures_that_fit(const struct top_view *view, const GArray *rows)
 {
     static const enum figure by_importance[] = {
-        FIGURE_SHARE, FIGURE_SELF,  FIGURE_CALLS,  FIGURE_DEVICE, FIGURE_FAILED, FIGURE_P50,
-        FIGURE_P99,   FIGURE_TOTAL, FIGURE_GFLOPS, FIGURE_MEAN,   FIGURE_MAX};
-    const bool has_shapes = rows->len && *row_at(rows, 0)->key.shapes;
-    const int room = MAX(3, (COLS - (has_shapes ? SHAPES_WIDTH : NAME_WIDTH)) / FIGURE_WIDTH);
+        FIGURE_LIVE,   FIGURE_AT_PEAK, FIGURE_SHARE, FIGURE_SELF,   FIGURE_CALLS,
+        FIGURE_DEVICE, FIGURE_FAILED,  FIGURE_P50,   FIGURE_P99,    FIGURE_TOTAL,
+        FIGURE_GFLOPS, FIGURE_MEAN,    FIGURE_MAX,   FIGURE_BLOCKS, FIGURE_ALLOCATED};
+    const bool is_wide =
+        rows->len && (*row_at(rows, 0)->key.shapes || row_at(rows, 0)->key.context);
+    const int room = MAX(3, (COLS - (is_wide ? WIDE_WIDTH : NAME_WIDTH)) / FIGURE_WIDTH);
     unsigned figures = 1U << view->order;
 
     for (size_t i = 0; i < G_N_ELEMENTS(by_importance) && __builtin_popcount(figures) < room; i++)

@@ -45,7 +45,8 @@ static bool is_shown(const struct top_view *view, const struct row_key *key)
     g_snprintf(ids, sizeof ids, "%.0u %.0u", key->pid, key->tid);
     return strcasestr(key->name, filter) || strcasestr(key->runtime, filter) ||
            strcasestr(key->component, filter) || strcasestr(key->shapes, filter) ||
-           strcasestr(key->host, filter) || strstr(ids, filter);
+           strcasestr(key->host, filter) || strcasestr(row_key_title(key), filter) ||
+           strstr(ids, filter);
 }
 
 static int by_falling_figure(const void *first, const void *second, void *figure)

@@ -6,11 +6,21 @@
 
 #include <math.h>
 
-static const char *const keys[FIGURE_COUNT] = {
-    [FIGURE_SHARE] = "share",      [FIGURE_SELF] = "self_ns", [FIGURE_TOTAL] = "total_ns",
-    [FIGURE_DEVICE] = "device_ns", [FIGURE_CALLS] = "calls",  [FIGURE_FAILED] = "failed",
-    [FIGURE_MEAN] = "mean_ns",     [FIGURE_P50] = "p50_ns",   [FIGURE_P99] = "p99_ns",
-    [FIGURE_MAX] = "max_ns",       [FIGURE_GFLOPS] = "gflops"};
+static const char *const keys[FIGURE_COUNT] = {[FIGURE_SHARE] = "share",
+                                               [FIGURE_SELF] = "self_ns",
+                                               [FIGURE_TOTAL] = "total_ns",
+                                               [FIGURE_DEVICE] = "device_ns",
+                                               [FIGURE_CALLS] = "calls",
+                                               [FIGURE_FAILED] = "failed",
+                                               [FIGURE_MEAN] = "mean_ns",
+                                               [FIGURE_P50] = "p50_ns",
+                                               [FIGURE_P99] = "p99_ns",
+                                               [FIGURE_MAX] = "max_ns",
+                                               [FIGURE_GFLOPS] = "gflops",
+                                               [FIGURE_LIVE] = "live_bytes",
+                                               [FIGURE_BLOCKS] = "live_blocks",
+                                               [FIGURE_AT_PEAK] = "at_peak_bytes",
+                                               [FIGURE_ALLOCATED] = "allocated_bytes"};
 
 static void append_id(GString *out, uint32_t id)
 {
@@ -37,7 +47,13 @@ static void append_figure(GString *out, const struct row *row, enum figure figur
         g_string_append_printf(out, "%.0f", floor(value));
 }
 
-static void append_row(GString *out, const struct row *row, uint64_t whole_ns)
+static enum figure figure_count(const struct grouping *grouping)
+{
+    return grouping->memory ? FIGURE_COUNT : FIGURE_LIVE;
+}
+
+static void append_row(GString *out, const struct row *row, uint64_t whole_ns,
+                       const struct grouping *grouping)
 {
     const struct row_key *key = &row->key;
 
@@ -52,8 +68,12 @@ static void append_row(GString *out, const struct row *row, uint64_t whole_ns)
     const size_t start = out->len;
     g_string_append(out, key->shapes);
     text_finish_csv_field(out, start);
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+    for (enum figure figure = 0; figure < figure_count(grouping); figure++)
         append_figure(out, row, figure, whole_ns);
+    if (grouping_is_by_context(grouping)) {
+        text_append_csv_field(g_string_append_c(out, ','), key->context ? key->context : "");
+        g_string_truncate(out, out->len - 1);
+    }
     text_append(out, "\n");
 }
 
@@ -63,11 +83,13 @@ void totals_append_csv(GString *out, const struct totals *totals)
     const uint64_t whole_ns = rows_self_ns(rows);
 
     text_append(out, "host,pid,tid,runtime,kind,component,name,tensors");
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
+    for (enum figure figure = 0; figure < figure_count(&totals->grouping); figure++)
         g_string_append_printf(out, ",%s", keys[figure]);
+    if (grouping_is_by_context(&totals->grouping))
+        g_string_append_printf(out, ",%s", grouping_names[totals->grouping.by]);
     text_append(out, "\n");
     for (unsigned i = 0; i < rows->len; i++)
-        append_row(out, row_at(rows, i), whole_ns);
+        append_row(out, row_at(rows, i), whole_ns, &totals->grouping);
     if (totals->estimated)
         notice("the figures are estimates, scaled up from windows");
 }

@@ -13,6 +13,7 @@ void json_add_row_key(GString *out, const struct row_key *key)
     json_add_any_text(out, "component", key->component);
     json_add_any_text(out, "name", key->name);
     json_add_any_text(out, "tensors", key->shapes);
+    json_add_any_text(out, context_key_names[key->context_key], key->context ? key->context : "");
 }
 
 static void add_row(GString *out, const struct row *row, uint64_t whole_ns)
@@ -33,6 +34,14 @@ static void add_row(GString *out, const struct row *row, uint64_t whole_ns)
     }
     json_add_any_count(out, "device_ns", row->device_ns);
     json_add_real(out, "gflops", figure_of(row, FIGURE_GFLOPS));
+}
+
+static void add_holding(GString *out, const struct holding *holding)
+{
+    json_add_count(out, "allocated_bytes", holding->allocated_bytes);
+    json_add_count(out, "live_bytes", holding->live_bytes);
+    json_add_count(out, "live_blocks", holding->live_blocks);
+    json_add_count(out, "at_peak_bytes", holding->at_peak_bytes);
 }
 
 static void add_pool(GString *out, const struct pool *pool)
@@ -74,7 +83,7 @@ void totals_append_json(GString *out, const struct totals *totals)
     const uint64_t whole_ns = rows_self_ns(rows);
 
     g_string_append(out, "{\"kind\":\"summary\"");
-    json_add_any_text(out, "by", grouping_names[totals->grouping]);
+    json_add_any_text(out, "by", grouping_names[totals->grouping.by]);
     add_counts(out, totals);
     g_string_append(out, ",\"memory\":[");
     for (unsigned i = 0; i < pools->len; i++) {
@@ -84,6 +93,8 @@ void totals_append_json(GString *out, const struct totals *totals)
     g_string_append(out, "],\"rows\":[");
     for (unsigned i = 0; i < rows->len; i++) {
         add_row(g_string_append(out, i ? ",{" : "{"), row_at(rows, i), whole_ns);
+        if (totals->grouping.memory)
+            add_holding(out, &row_at(rows, i)->memory);
         g_string_append_c(out, '}');
     }
     g_string_append(out, "]}\n");

@@ -5,11 +5,15 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define TIME_FIGURES ((1U << FIGURE_LIVE) - 1)
+#define MEMORY_FIGURES \
+    (1U << FIGURE_SELF | 1U << FIGURE_CALLS | ((1U << FIGURE_COUNT) - 1 - TIME_FIGURES))
+
 static const char *figure_title(enum figure figure)
 {
-    static const char *const titles[FIGURE_COUNT] = {"SHARE", "SELF",   "TOTAL",  "DEVICE",
-                                                     "CALLS", "FAILED", "MEAN",   "P50",
-                                                     "P99",   "MAX",    "GFLOP/S"};
+    static const char *const titles[FIGURE_COUNT] = {
+        "SHARE", "SELF", "TOTAL",   "DEVICE", "CALLS",  "FAILED",  "MEAN",     "P50",
+        "P99",   "MAX",  "GFLOP/S", "LIVE",   "BLOCKS", "AT PEAK", "ALLOCATED"};
 
     return titles[figure];
 }
@@ -21,7 +25,7 @@ static double if_known(bool known, uint64_t amount)
 
 double figure_of(const struct row *row, enum figure figure)
 {
-    const uint64_t finished = row->durations.count;
+    const uint64_t finished = row->durations.count, allocated = row->memory.allocated_bytes;
 
     switch (figure) {
     case FIGURE_TOTAL:
@@ -42,6 +46,14 @@ double figure_of(const struct row *row, enum figure figure)
         return if_known(finished, row->durations.max_ns);
     case FIGURE_GFLOPS:
         return row->timed_flops / if_known(row->flops_ns, row->flops_ns);
+    case FIGURE_LIVE:
+        return if_known(allocated, row->memory.live_bytes);
+    case FIGURE_BLOCKS:
+        return if_known(allocated, row->memory.live_blocks);
+    case FIGURE_AT_PEAK:
+        return if_known(allocated, row->memory.at_peak_bytes);
+    case FIGURE_ALLOCATED:
+        return if_known(allocated, allocated);
     default:
         return if_known(row->timed, row->self_ns);
     }
@@ -56,10 +68,12 @@ static void append_figure(GString *out, const struct row *row, enum figure figur
         return;
     if (figure == FIGURE_SHARE)
         g_string_append_printf(out, "%.1f%%", whole_ns ? 100 * value / (double)whole_ns : 0);
-    else if (figure == FIGURE_CALLS || figure == FIGURE_FAILED)
+    else if (figure == FIGURE_CALLS || figure == FIGURE_FAILED || figure == FIGURE_BLOCKS)
         g_string_append_printf(out, "%.0f", value);
     else if (figure == FIGURE_GFLOPS)
         g_string_append_printf(out, "%.1f", value);
+    else if (figure >= FIGURE_LIVE)
+        append_size(out, value);
     else
         append_duration(out, value);
 }
@@ -73,6 +87,9 @@ void table_add_key_columns(struct table *table)
     table_add_column(table, "COMPONENT", ALIGN_LEFT);
     table_add_column(table, "NAME", ALIGN_LEFT);
     table_add_column(table, "TENSORS", ALIGN_LEFT);
+    table_add_column(table, "LINE", ALIGN_LEFT);
+    table_add_column(table, "MODULE", ALIGN_LEFT);
+    table_add_column(table, "PHASE", ALIGN_LEFT);
 }
 
 static void add_id(struct table *table, uint32_t id)
@@ -97,6 +114,9 @@ void table_add_key(struct table *table, const struct row_key *key)
     if (key->kind != TT_KIND_EXEC)
         g_string_append_printf(name, " (%s)", kind_names(key->kind)->json);
     g_string_append(table_add_cell(table), key->shapes);
+    for (enum context_key each = CONTEXT_LINE; each <= CONTEXT_PHASE; each++)
+        text_append_escaped(table_add_cell(table),
+                            key->context && key->context_key == each ? row_key_title(key) : "");
 }
 
 void append_rows(GString *out, const GArray *rows, uint64_t whole_ns, unsigned figures,
@@ -205,12 +225,17 @@ void totals_append_text(GString *out, const struct totals *totals, uint64_t kind
 {
     g_autoptr(GArray) rows = tally_rows(totals->tally);
 
-    append_rows(out, rows, rows_self_ns(rows), ALL_FIGURES, FIGURE_COUNT);
+    append_rows(out, rows, rows_self_ns(rows),
+                totals->grouping.memory ? MEMORY_FIGURES : TIME_FIGURES, FIGURE_COUNT);
     g_string_append(out, rows->len ? "\ntime: " : "time: ");
     append_duration(out, (double)rows_self_ns(rows));
     g_string_append(out, " in operations, over ");
     append_duration(out, (double)(totals->last_ns - totals->first_ns));
     g_string_append_c(out, '\n');
+    if (rows->len == 1 && row_at(rows, 0)->key.context && !*row_at(rows, 0)->key.context)
+        g_string_append_printf(
+            out, "%s: no operation has one; it needs a Python job, traced without --python=off\n",
+            grouping_names[totals->grouping.by]);
     append_flops(out, &totals->work);
     append_footer(out, totals, kinds);
 }

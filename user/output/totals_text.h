@@ -16,11 +16,12 @@ enum figure {
     FIGURE_P99,
     FIGURE_MAX,
     FIGURE_GFLOPS,
+    FIGURE_LIVE, /* from here on, only under --memory */
+    FIGURE_BLOCKS,
+    FIGURE_AT_PEAK,
+    FIGURE_ALLOCATED,
     FIGURE_COUNT
 };
-
-/* A set of figures has a bit for each. */
-#define ALL_FIGURES ((1U << FIGURE_COUNT) - 1)
 
 /* NAN where the row has none. For FIGURE_SHARE it is the self time, for the caller to divide by the
  * whole. */
@@ -30,7 +31,8 @@ double figure_of(const struct row *row, enum figure figure);
 void table_add_key_columns(struct table *table);
 void table_add_key(struct table *table, const struct row_key *key);
 
-/* Shares are of `whole_ns`. The title of the figure `marked`, if there is one, gets a mark. */
+/* `figures` has a bit for each. Shares are of `whole_ns`. The title of the figure `marked`, if
+ * there is one, gets a mark. */
 void append_rows(GString *out, const GArray *rows, uint64_t whole_ns, unsigned figures,
                  enum figure marked);
 

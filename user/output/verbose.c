@@ -91,6 +91,12 @@ void verbose_append_attributes(GString *out, const struct event *event)
     for (unsigned i = 0; i < event->attribute_count; i++)
         if (!event->attributes[i].lengthy)
             append_attribute(out, start, &event->attributes[i]);
+    for (enum context_key key = 0; event->context && key < CONTEXT_KEYS; key++) {
+        const struct attribute part = {context_key_names[key], ATTRIBUTE_TEXT,
+                                       .text = event_context_text(event, key)};
+        if (*part.text)
+            append_attribute(out, start, &part);
+    }
     append_contents(out, start, event);
     if (event->cut)
         g_string_append(out, out->len > start ? " cut" : "cut");

@@ -1,5 +1,6 @@
 #include "session/catalog.h"
 
+#include "context/interpreter.h"
 #include "session/own_probes.h"
 #include "target/lease.h"
 
@@ -115,6 +116,8 @@ static void find_sources(struct catalog *catalog, struct code_file *file)
 {
     try_probes(catalog, file, &linker_probes, NULL);
     try_probes(catalog, file, &catch_probes, NULL);
+    if (catalog->selection && catalog->selection->filter.python)
+        try_probes(catalog, file, &interpreter_probes, NULL);
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
         if ((*runtime)->probes.recognise)
             try_probes(catalog, file, &(*runtime)->probes, *runtime);

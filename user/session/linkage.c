@@ -70,6 +70,16 @@ bool linkage_link(struct linkage *linkage, struct attachment *attachment, enum s
     return !status;
 }
 
+void linkage_enrol(const struct linkage *linkage, const struct attachment *attachment,
+                   enum site_group group, bool is_new_link)
+{
+    const struct source *source = attachment->source;
+
+    if (source->probes->enrol && attachment->links[group].open && !attachment->unmapped_ns &&
+        process_table_find(linkage->table, attachment->pid))
+        source->probes->enrol(source, linkage->programs, attachment->pid, is_new_link);
+}
+
 void linkage_unlink_group(struct linkage *linkage, struct attachment *attachment,
                           enum site_group group)
 {

@@ -25,6 +25,10 @@ struct attachment *attachment_new(struct source *source, struct code_file *file,
 bool linkage_link(struct linkage *linkage, struct attachment *attachment, enum site_group group,
                   GError **error);
 
+/* Calls the source's enrol(), if it has one and this group of its sites is linked. */
+void linkage_enrol(const struct linkage *linkage, const struct attachment *attachment,
+                   enum site_group group, bool is_new_link);
+
 /* These start to remove links, and linkage_await() returns when they are gone. */
 void linkage_unlink_group(struct linkage *linkage, struct attachment *attachment,
                           enum site_group group);

@@ -1,6 +1,7 @@
 #include "session/reader.h"
 
 #include "base/clock.h"
+#include "context/stacks.h"
 #include "decode/last_batches.h"
 #include "decode/merger.h"
 #include "decode/record.h"
@@ -26,6 +27,7 @@ struct reader {
     struct timeline *timeline;
     struct merger *merger;
     struct last_batches *last_batches;
+    struct python_stacks *stacks; /* NULL unless events have a Python context */
     pid_t only_pid;
     uint64_t losses_reported;
     uint64_t flush_due_ns;
@@ -141,7 +143,10 @@ static void dispatch(void *context, struct source *source, const struct envelope
 
     if (envelope->type == RECORD_PACKET && source_is_header(source))
         last_batches_note(reader->last_batches, source, envelope);
+    if (envelope->python_stack && reader->stacks)
+        timeline_set_context(reader->timeline, python_stacks_find(reader->stacks, envelope));
     record_decode(reader->timeline, source, envelope);
+    timeline_set_context(reader->timeline, NULL);
 }
 
 /* NULL if the record's file has been freed, as can happen before the end of a span. */
@@ -149,8 +154,8 @@ static struct source *source_of(const struct reader *reader, const struct envelo
 {
     static struct source kernel;
 
-    if (envelope->type == RECORD_THREAD_END)
-        return &kernel;
+    if (envelope->type >= RECORD_THREAD_END)
+        return envelope->type == RECORD_THREAD_END ? &kernel : NULL;
     struct source *source = catalog_source(reader->catalog, envelope->source);
     return source && source->runtime ? source : NULL;
 }
@@ -165,6 +170,8 @@ static int read_record(void *context, void *bytes, size_t size)
         collect_messages(reader);
     apply_messages_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
+    if (envelope->type > RECORD_THREAD_END && reader->stacks)
+        python_stacks_define(reader->stacks, envelope);
     struct source *source = source_of(reader, envelope);
     if (source)
         report_unsent(reader, (pid_t)envelope->pid, merger_add(reader->merger, source, envelope),
@@ -243,6 +250,8 @@ struct reader *reader_new(struct programs *programs, struct catalog *catalog,
                         .only_pid = only_pid,
                         .inbox = g_async_queue_new_full(g_free)};
     reader->merger = merger_new(reader->timeline, dispatch, reader);
+    if (pipeline->probed.filter.python)
+        reader->stacks = python_stacks_new(programs);
     /* Edge-triggered, or any unread record would end the wait at once. */
     if (reader->ring && epoll_ctl(reader->wakeups, EPOLL_CTL_ADD, ring_fd,
                                   &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0)
@@ -259,6 +268,7 @@ void reader_free(struct reader *reader)
     merger_free(reader->merger);
     last_batches_free(reader->last_batches);
     timeline_free(reader->timeline);
+    g_clear_pointer(&reader->stacks, python_stacks_free);
     collect_messages(reader);
     for (const GList *each = reader->pending.head; each; each = each->next)
         if (((struct message *)each->data)->file)

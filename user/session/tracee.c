@@ -139,6 +139,8 @@ static bool is_group_needed(const struct tracee *process, enum site_group group)
         return headers > 1;
     case SITES_BESIDE_ADAPTERS:
         return adapters;
+    case SITES_BESIDE_RUNTIMES:
+        return adapters || headers;
     case SITES_IN_COMMANDS:
         return process_table_settings(process->linkage->table)->holds_always;
     case SITES_BESIDE_OTHER_HEADER:
@@ -180,13 +182,18 @@ static unsigned link_groups(struct tracee *process, bool linker, bool *ok, GErro
         const bool is_needed = is_group_needed(process, group);
         for (unsigned i = 0; is_needed && i < process->attachments->len; i++) {
             struct attachment *each = attachment_at(process->attachments, i);
-            if (attachment_is_linker(each) != linker || !is_due(process, each, group))
+            if (attachment_is_linker(each) != linker)
                 continue;
+            if (!is_due(process, each, group)) {
+                linkage_enrol(process->linkage, each, group, false);
+                continue;
+            }
             each->done[group] = true;
             count++;
             const bool is_linked =
                 linkage_link(process->linkage, each, group, error && !*error ? error : NULL);
             *ok &= is_linked;
+            linkage_enrol(process->linkage, each, group, true);
             if (!is_linked && !each->untraced_ns)
                 each->untraced_ns = monotonic_ns();
             if (group == SITES_ALWAYS && !each->takes_over)

@@ -12,10 +12,10 @@ struct range {
 struct bad_ranges {
     struct range ring[MAX_RANGES];
     uint64_t added;
-    enum sought sought;
+    unsigned sought;
 };
 
-struct bad_ranges *bad_ranges_new(enum sought sought)
+struct bad_ranges *bad_ranges_new(unsigned sought)
 {
     struct bad_ranges *ranges = g_new0(struct bad_ranges, 1);
 
@@ -39,7 +39,7 @@ static bool overlaps(const struct range *range, uint32_t pid, const struct scan 
     return range->pid == pid && range->start < scan->end && scan->start < range->end;
 }
 
-static void wipe(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan)
+void bad_ranges_wipe(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan)
 {
     for (unsigned i = 0; i < MIN(ranges->added, MAX_RANGES); i++) {
         const struct range range = ranges->ring[i];
@@ -53,13 +53,14 @@ static void wipe(struct bad_ranges *ranges, uint32_t pid, const struct scan *sca
 
 void bad_ranges_update(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan)
 {
-    const bool bad = scan_matches(scan, ranges->sought)->count;
+    const bool bad = (ranges->sought & FIND_NAN && scan->nans.count) ||
+                     (ranges->sought & FIND_INF && scan->infinities.count);
 
     if (scan->state != SCAN_DONE)
         return;
     /* A clean tensor that is not dense says nothing of the memory between its elements. */
     if (bad || scan->dense)
-        wipe(ranges, pid, scan);
+        bad_ranges_wipe(ranges, pid, scan);
     if (bad)
         add(ranges, (struct range){pid, scan->start, scan->end});
 }

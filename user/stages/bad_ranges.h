@@ -4,10 +4,12 @@
 
 #include "common/scan.h"
 
-struct bad_ranges *bad_ranges_new(enum sought sought);
+/* `sought` has a bit for each enum sought that counts as bad. */
+struct bad_ranges *bad_ranges_new(unsigned sought);
 void bad_ranges_free(struct bad_ranges *ranges);
 
 void bad_ranges_update(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan);
+void bad_ranges_wipe(struct bad_ranges *ranges, uint32_t pid, const struct scan *scan);
 bool bad_ranges_touch(const struct bad_ranges *ranges, uint32_t pid, const struct scan *scan);
 
 /* Pid 0 is every process. */

@@ -3,6 +3,7 @@
  * into a NaN is named too. Only the selected operations are scanned and judged. */
 #include "base/text.h"
 #include "stages/bad_ranges.h"
+#include "stages/held_findings.h"
 #include "stages/pipeline.h"
 #include "stages/scan_totals.h"
 
@@ -27,7 +28,7 @@ struct nan_finder {
     struct stage stage;
     const struct delivery *delivery;
     struct scan_totals totals;
-    struct event *finding;
+    struct held_findings *held;
     struct bad_ranges *bad_ranges[FIND_INF + 1]; /* by enum sought */
     GHashTable *histories;                       /* by tid */
     bool interrupted;
@@ -142,6 +143,8 @@ static void add_surroundings(struct event *finding, struct history *history)
     g_autoptr(GString) text = g_string_new(NULL);
 
     for (const struct event *span = finding->enclosing; span; span = span->enclosing) {
+        if (kind_is_scope(span->kind))
+            continue;
         g_string_prepend(text, text->len ? ">" : "");
         g_string_prepend(text, label_of(span));
     }
@@ -170,11 +173,12 @@ static void add_unchecked_inputs(struct event *finding, const struct event *even
 
 /* The finding borrows the operation's strings and contents, which last until it has been
  * delivered. */
-static void start_finding(struct event *finding, const struct event *event, uint64_t id)
+static struct event *finding_new(const struct event *event)
 {
-    event_reset(finding);
+    struct event *finding = event_new();
+
     finding->kind = KIND_FINDING;
-    finding->id = id;
+    finding->id = event_next_id();
     finding->time_ns = event->time_ns;
     finding->components = event->components;
     finding->pid = event->pid;
@@ -184,12 +188,23 @@ static void start_finding(struct event *finding, const struct event *event, uint
     finding->name = event->name;
     finding->engine = event->engine;
     finding->enclosing = event->enclosing;
+    event_set_context(finding, event->context);
     for (unsigned i = 0; i < event->tensor_count; i++)
         *event_add_tensor(finding, event->tensors[i].role, "") = event->tensors[i];
     for (unsigned i = 0; i < event->attribute_count; i++)
         *event_add_int(finding, "", 0) = event->attributes[i];
     event_remove_attribute(finding, FLOPS_KEY);
     event_remove_attribute(finding, BYTES_KEY);
+    return finding;
+}
+
+static void release(void *context, struct event *finding)
+{
+    struct nan_finder *finder = context;
+    const bool is_nan = strcmp(event_text(finding, FOUND_KEY), sought_names[FIND_NAN]) == 0;
+
+    finder->totals.of[is_nan ? FIND_NAN : FIND_INF].findings++;
+    stage_end(finder->stage.next, finding);
 }
 
 /* Counts an operation that only passed a bad value on. Of nested ones the outermost is named as the
@@ -224,10 +239,9 @@ static bool is_inner_fill(const struct event *event)
     return event->only_fills && event->depth;
 }
 
-static void judge(struct nan_finder *finder, const struct event *event, enum sought sought,
+static void judge(struct nan_finder *finder, struct event *event, enum sought sought,
                   struct history *history)
 {
-    struct sought_totals *totals = &finder->totals.of[sought];
     const struct tensor *output = first_bad(finder, event, TENSOR_OUT, sought);
 
     if (!output || is_inner_fill(event))
@@ -235,19 +249,22 @@ static void judge(struct nan_finder *finder, const struct event *event, enum sou
 
     const struct tensor *input = first_bad(finder, event, TENSOR_IN, sought);
     if (input || event->inputs_cut) {
-        note_carrier(totals, event, input ? input : output);
+        if (!held_findings_feed(finder->held, event))
+            note_carrier(&finder->totals.of[sought], event, input ? input : output);
         return;
     }
     if (event->found_inside & sought || may_have_inherited(finder, event))
         return;
-    for (struct event *span = event->enclosing; span; span = span->enclosing)
+    for (struct event *span = event; span; span = span->enclosing)
         span->found_inside |= sought;
-    start_finding(finder->finding, event, event_next_id());
-    add_culprit(finder->finding, event, output, sought);
-    add_unchecked_inputs(finder->finding, event);
-    add_surroundings(finder->finding, history);
-    totals->findings++;
-    stage_end(finder->stage.next, finder->finding);
+    struct event *finding = finding_new(event);
+    add_culprit(finding, event, output, sought);
+    add_unchecked_inputs(finding, event);
+    add_surroundings(finding, history);
+    if (held_findings_add(finder->held, finding))
+        return;
+    release(finder, finding);
+    event_free(finding);
 }
 
 static void examine(struct nan_finder *finder, struct event *event)
@@ -267,6 +284,7 @@ static void examine(struct nan_finder *finder, struct event *event)
         /* Infinities first: one more often leads to a NaN than the other way round. */
         judge(finder, event, FIND_INF, history);
         judge(finder, event, FIND_NAN, history);
+        held_findings_follow(finder->held, event);
     }
     if (!(event->components & TT_MEMORY))
         remember(history, event);
@@ -278,7 +296,11 @@ static void examine(struct nan_finder *finder, struct event *event)
 
 static void end(struct stage *stage, struct event *event)
 {
-    examine((struct nan_finder *)stage, event);
+    struct nan_finder *finder = (struct nan_finder *)stage;
+
+    if (event->kind == KIND_BACKWARD)
+        held_findings_end_node(finder->held, event);
+    examine(finder, event);
     stage_end(stage->next, event);
 }
 
@@ -291,6 +313,7 @@ static void reset(struct stage *stage, uint32_t pid, uint64_t time_ns)
 {
     struct nan_finder *finder = (struct nan_finder *)stage;
 
+    held_findings_end_process(finder->held, pid);
     for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
         bad_ranges_forget(finder->bad_ranges[sought], pid);
     g_hash_table_foreach_remove(finder->histories, is_of_process, GUINT_TO_POINTER(pid));
@@ -307,7 +330,7 @@ static void finder_free(struct stage *stage)
 {
     struct nan_finder *finder = (struct nan_finder *)stage;
 
-    event_free(finder->finding);
+    held_findings_free(finder->held);
     for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
         bad_ranges_free(finder->bad_ranges[sought]);
     g_hash_table_unref(finder->histories);
@@ -324,7 +347,7 @@ static struct stage *new_stage(const struct delivery *delivery)
         {.end = end, .reset = reset, .print_totals = print_totals, .free = finder_free},
         delivery,
         .totals.sought = delivery->selection->filter.find,
-        .finding = event_new(),
+        .held = held_findings_new(release, finder),
         .histories = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (enum sought sought = FIND_NAN; sought <= FIND_INF; sought++)
         finder->bad_ranges[sought] = bad_ranges_new(sought);

@@ -1,10 +1,11 @@
 #include "stages/pipeline.h"
 
-extern const struct stage_type live_memory_stage, nan_finder_stage, launches_stage;
+extern const struct stage_type backward_stage, pool_threads_stage, live_memory_stage,
+    nan_finder_stage, launches_stage;
 
 /* Launches come last, since they hold events back. */
-static const struct stage_type *const stage_types[] = {&live_memory_stage, &nan_finder_stage,
-                                                       &launches_stage};
+static const struct stage_type *const stage_types[] = {
+    &backward_stage, &pool_threads_stage, &live_memory_stage, &nan_finder_stage, &launches_stage};
 
 struct pipeline *pipeline_new(struct sink *sink, const struct selection *selection, uint64_t limit,
                               enum event_origin origin)

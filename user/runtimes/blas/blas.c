@@ -169,4 +169,5 @@ const struct runtime blas_runtime = {
                .free_state = (GDestroyNotify)g_array_unref},
     .decode = decode,
     .native = blas_native,
+    .is_kernel_library = true,
 };

@@ -298,4 +298,5 @@ const struct runtime onednn_runtime = {
                .free_state = free_state},
     .decode = decode,
     .native = info_append_native,
+    .is_kernel_library = true,
 };

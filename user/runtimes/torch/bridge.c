@@ -8,16 +8,16 @@
 
 #define MAX_NAMES 8192 /* that are remembered; PyTorch has about 2,000 */
 
-/* Whether the bridge can take the adapter's place. It sends no contents, and slows even the
- * operations that are not selected. */
+/* Whether the bridge can take the adapter's place. It sends no contents, context or scopes, and
+ * slows even the operations that are not selected. */
 static bool replaces(const struct source *adapter, const struct selection *selection)
 {
     const struct tt_filter *filter = &selection->filter;
 
     return !g_getenv("TENSORTRACE_NO_TORCH_BRIDGE") &&
-           !(filter->kinds & KIND_BIT(TT_KIND_MEMORY)) &&
-           adapter->kinds == KIND_BIT(TT_KIND_EXEC) && !selection_is_narrowed(selection) &&
-           !selection->unfinished && !selection->windowed &&
+           !(filter->kinds & (KIND_BIT(TT_KIND_MEMORY) | SCOPE_KINDS)) && !filter->python &&
+           (adapter->kinds & TARGET_KINDS) == KIND_BIT(TT_KIND_EXEC) &&
+           !selection_is_narrowed(selection) && !selection->unfinished && !selection->windowed &&
            !filter_wants_elements(filter, TT_KIND_EXEC);
 }
 

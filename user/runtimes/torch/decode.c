@@ -2,6 +2,7 @@
 #include "runtimes/torch/components.h"
 #include "runtimes/torch/flops.h"
 #include "runtimes/torch/library.h"
+#include "runtimes/torch/scopes.h"
 #include "runtimes/torch/tensors.h"
 
 #include <string.h>
@@ -87,6 +88,8 @@ void torch_decode(struct source *source, const struct envelope *envelope, const 
 {
     const struct library *library = source->state;
 
+    if (torch_decode_scope(envelope, payload, event))
+        return;
     if (envelope->function < TORCH_BOXED) {
         decode_memory(envelope, payload, event);
         return;

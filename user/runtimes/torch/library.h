@@ -16,5 +16,7 @@ struct library {
     struct tt_torch_file file;
 };
 
+extern const struct python_package torch_package;
+
 void torch_decode(struct source *source, const struct envelope *envelope, const void *payload,
                   struct event *event);

@@ -3,6 +3,7 @@
  * torch.profiler records it. Boxed calls alone take another way. */
 #include "runtimes/torch/bridge.h"
 #include "runtimes/torch/library.h"
+#include "runtimes/torch/scopes.h"
 #include "runtimes/torch/sites.h"
 
 #include "torch/torch.skel.h"
@@ -53,7 +54,7 @@ static void recognise_operations(struct source *source, struct library *library)
     if (!torch_layout_learn(source->file, library->operations->optional_abi, &library->file.layout,
                             &error))
         notice("%s: operations are shown without tensors: %s", source->file->path, error->message);
-    source->kinds |= KIND_BIT(TT_KIND_EXEC);
+    source->kinds |= KIND_BIT(TT_KIND_EXEC) | SCOPE_KINDS;
     source->version = find_version(source->file);
     source->summary = g_strdup_printf("%u operations%s", library->operations->all->len,
                                       library->closure ? ", boxed calls" : "");
@@ -82,10 +83,14 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
     struct library *library = source->state;
+    const bool needs_calls =
+        selection->filter.kinds & (KIND_BIT(TT_KIND_EXEC) | KIND_BIT(KIND_RANGE));
 
-    if (library->call_boxed && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC))
+    if (library->call_boxed && needs_calls)
         torch_plan_boxed_returns(source);
-    if (library->operations && selection->filter.kinds & KIND_BIT(TT_KIND_EXEC)) {
+    if (library->operations)
+        torch_plan_autograd(source, selection);
+    if (library->operations && needs_calls) {
         torch_plan_operations(source, selection);
         library->file.boxed_is_level = !selection_is_narrowed(selection);
         library->file.levels = selection_levels(selection, "torch");
@@ -136,5 +141,6 @@ const struct runtime torch_runtime = {
                .free_state = free_state},
     .decode = torch_decode,
     .bridge = &torch_bridge,
+    .python_package = &torch_package,
     .hides_inner_operations = true, /* one call from Python makes up to nine more */
 };

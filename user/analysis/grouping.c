@@ -1,0 +1,89 @@
+#include "analysis/grouping.h"
+
+#include "base/table.h"
+#include "event/tensor_text.h"
+
+#include <string.h>
+
+#define MAX_SHAPES_BYTES 512
+
+const char *const grouping_names[] = {"name",    "shape", "component", "runtime", "thread",
+                                      "process", "line",  "module",    "phase",   NULL};
+
+const char *row_key_title(const struct row_key *key)
+{
+    if (key->context)
+        return *key->context ? key->context : NO_CONTEXT;
+    return *key->name ? key->name : *key->component ? key->component : key->runtime;
+}
+
+/* h.0.attn becomes h.*.attn, and ffn_up-4 becomes ffn_up-*. A number that is part of a word stays,
+ * as fc1 and fc2 are different layers. */
+static const char *folded(const char *module, GString *out)
+{
+    g_string_truncate(out, 0);
+    for (const char *next = module; *next;) {
+        const size_t digits = *next == '.' || *next == '-' ? strspn(next + 1, "0123456789") : 0;
+        g_string_append_c(out, *next++);
+        if (digits && !g_ascii_isalpha(next[digits]) && next[digits] != '_') {
+            g_string_append_c(out, '*');
+            next += digits;
+        }
+    }
+    return out->str;
+}
+
+static const char *shapes_of(const struct event *event, GString *out)
+{
+    tensors_append_text(g_string_truncate(out, 0), event);
+    shorten_text(out, MAX_SHAPES_BYTES);
+    return out->str;
+}
+
+struct row_key row_key_of(const struct grouping *grouping, const struct event *event,
+                          GString *scratch)
+{
+    const enum group_by by = grouping->by;
+    struct row_key key = ROW_KEY("", "", "");
+
+    if (by <= BY_SHAPE || grouping->keep_names) {
+        key = ROW_KEY(event->runtime, component_name(event->components), event->name);
+        key.kind = event->kind;
+    }
+    if (by == BY_SHAPE) {
+        key.shapes = shapes_of(event, scratch);
+    } else if (by == BY_COMPONENT) {
+        key.component = component_name(event->components);
+    } else if (by == BY_RUNTIME) {
+        key.runtime = event->runtime;
+    } else if (by == BY_THREAD || by == BY_PROCESS) {
+        key.host = event_host(event);
+        key.pid = event->pid;
+        key.tid = by == BY_THREAD ? event->tid : 0;
+    } else if (grouping_is_by_context(grouping)) {
+        key.context_key = CONTEXT_LINE + (by - BY_LINE);
+        key.context = event_context_text(event, key.context_key);
+        key.context = grouping->fold ? folded(key.context, scratch) : key.context;
+    }
+    return key;
+}
+
+guint row_key_hash(const void *pointer)
+{
+    const struct row_key *key = pointer;
+
+    return g_str_hash(row_key_title(key)) + (*key->shapes ? 31 * g_str_hash(key->shapes) : 0) +
+           7 * g_str_hash(key->context ? key->name : key->runtime) +
+           (*key->host ? g_str_hash(key->host) : 0) + 127 * key->pid + key->tid +
+           g_direct_hash(key->owner);
+}
+
+gboolean row_keys_equal(const void *first, const void *second)
+{
+    const struct row_key *a = first, *b = second;
+
+    return a->pid == b->pid && a->tid == b->tid && a->kind == b->kind && a->owner == b->owner &&
+           strcmp(a->name, b->name) == 0 && strcmp(a->shapes, b->shapes) == 0 &&
+           strcmp(a->runtime, b->runtime) == 0 && strcmp(a->component, b->component) == 0 &&
+           strcmp(a->host, b->host) == 0 && g_strcmp0(a->context, b->context) == 0;
+}

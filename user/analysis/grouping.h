@@ -1,0 +1,56 @@
+/* How totals are broken down into rows, and the key of an event's row. */
+#pragma once
+
+#include "event/event.h"
+
+enum group_by {
+    BY_NAME,
+    BY_SHAPE,
+    BY_COMPONENT,
+    BY_RUNTIME,
+    BY_THREAD,
+    BY_PROCESS,
+    BY_LINE, /* these three are in the order of enum context_key */
+    BY_MODULE,
+    BY_PHASE
+};
+
+/* The words of --by, then NULL. */
+extern const char *const grouping_names[];
+
+struct grouping {
+    enum group_by by;
+    bool fold;       /* numbered modules share a row */
+    bool keep_names; /* a key of the context divides the rows of names, and does not replace them */
+    bool memory;     /* rows have the blocks that they allocated, and are sorted by live bytes */
+};
+
+static inline bool grouping_is_by_context(const struct grouping *grouping)
+{
+    return grouping->by >= BY_LINE;
+}
+
+/* What the grouping does not use is empty or 0. */
+struct row_key {
+    const char *runtime, *component, *name, *shapes, *host;
+    uint32_t pid, tid;
+    uint8_t kind;
+    enum context_key context_key;
+    const char *context;     /* NULL unless it is grouped by; empty for events that lack it */
+    const struct row *owner; /* in another tally, which this one breaks down */
+};
+
+#define ROW_KEY(runtime, component, name) \
+    ((struct row_key){runtime, component, name, "", "", .kind = TT_KIND_EXEC})
+
+#define NO_CONTEXT "(none)"
+
+/* The narrowest of its texts; empty for a thread or a process. */
+const char *row_key_title(const struct row_key *key);
+
+/* The key borrows from the event and from `scratch`. */
+struct row_key row_key_of(const struct grouping *grouping, const struct event *event,
+                          GString *scratch);
+
+guint row_key_hash(const void *key);
+gboolean row_keys_equal(const void *first, const void *second);

@@ -1,0 +1,22 @@
+/* What is known of a Python code object: its names, its lines, and what it means for a context. */
+#pragma once
+
+#include "context/line_table.h"
+#include "decode/python_package.h"
+
+#include <glib.h>
+
+struct code {
+    char *file, *function;             /* GRefStrings */
+    struct line_table lines;           /* but for its `minor` */
+    bool is_users;                     /* neither the standard library's nor the package's */
+    const struct phase_marker *marker; /* or NULL */
+};
+
+struct code_decoder *code_decoder_new(const struct python_package *package);
+void code_decoder_free(struct code_decoder *decoder);
+
+/* From the `size` bytes of a RECORD_CODE. NULL if they are not whole. */
+struct code *code_decode(const struct code_decoder *decoder, const struct python_code *sent,
+                         size_t size);
+void code_free(struct code *code);

@@ -1,0 +1,138 @@
+#include "context/interpreter.h"
+
+#include "arch/pointers.h"
+#include "base/clock.h"
+#include "context/layouts.h"
+#include "decode/runtime.h"
+
+#include "tracer/python.skel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+
+/* Offsets in a PyTypeObject, from the end of its PyObject. */
+#define TYPE_DEALLOCATOR 32
+#define TYPE_MEMBERS 224
+
+/* A PyMemberDef starts with a pointer to its name. */
+#define MEMBER_BYTES 40
+#define MEMBER_OFFSET 16
+#define MAX_MEMBERS 32
+
+struct interpreter {
+    uint64_t code_type;
+    const struct python_layout *layout; /* NULL until it is planned, and if it is unknown */
+};
+
+static uint64_t exported(const struct elf_file *file, const char *name)
+{
+    g_autoptr(Symbols) symbols = symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){name, NULL});
+    const struct symbol *symbol = symbols_get(symbols, name);
+
+    return symbol ? symbol->address : 0;
+}
+
+/* A program that only links to libpython may export its own copy of a type, but no function. */
+static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
+{
+    const struct interpreter interpreter = {.code_type = exported(source->file, "PyCode_Type")};
+
+    if (!interpreter.code_type || !exported(source->file, "PyEval_EvalCode"))
+        return false;
+    source->state = g_memdup2(&interpreter, sizeof interpreter);
+    return true;
+}
+
+/* Before 3.11 the version is not exported, but each one added a function. 0 if it is older. */
+static unsigned minor_version(const struct elf_file *file)
+{
+    const uint64_t address = exported(file, "Py_Version");
+    uint32_t version;
+
+    if (address)
+        return elf_read(file, address, &version, sizeof version) && version >> 24 == 3
+                   ? (uint8_t)(version >> 16)
+                   : 0;
+    return exported(file, "Py_NewRef") ? 10 : exported(file, "PyCMethod_New") ? 9 : 0;
+}
+
+static bool points_to_text(const struct elf_file *file, struct pointers *pointers, uint64_t address,
+                           const char *expected)
+{
+    g_autofree char *text = pointers_read(pointers, address, &address)
+                                ? elf_read_string(file, address, strlen(expected) + 1)
+                                : NULL;
+
+    return g_strcmp0(text, expected) == 0;
+}
+
+/* The type of code objects lists where its attributes are. That exposes a build whose objects are
+ * not laid out as its version's. Gives the type's deallocator, or 0 for such a build. */
+static uint64_t check_code_type(const struct elf_file *file, uint64_t type,
+                                const struct python_layout *layout)
+{
+    struct pointers *pointers = pointers_new(file);
+    uint64_t members = 0, file_offset = 0, deallocator = 0;
+
+    if (points_to_text(file, pointers, type + PYTHON_TYPE_NAME(layout), "code"))
+        pointers_read(pointers, type + layout->object_size + TYPE_MEMBERS, &members);
+    for (uint64_t i = 0; members && !file_offset && i < MAX_MEMBERS; i++)
+        if (points_to_text(file, pointers, members + i * MEMBER_BYTES, "co_filename"))
+            elf_read(file, members + i * MEMBER_BYTES + MEMBER_OFFSET, &file_offset,
+                     sizeof file_offset);
+    if (file_offset == layout->code.file)
+        pointers_read(pointers, type + layout->object_size + TYPE_DEALLOCATOR, &deallocator);
+    pointers_free(pointers);
+    return deallocator;
+}
+
+static bool plan(struct source *source, G_GNUC_UNUSED const struct selection *selection,
+                 GError **error)
+{
+    struct interpreter *interpreter = source->state;
+    const unsigned minor = minor_version(source->file);
+    const struct python_layout *layout =
+        layout_of_python(minor, exported(source->file, "_Py_DecRefShared"));
+    struct symbol deallocator = {
+        .address = layout ? check_code_type(source->file, interpreter->code_type, layout) : 0};
+    g_autofree char *title =
+        minor ? g_strdup_printf("this build of Python 3.%u", minor) : g_strdup("an older Python");
+
+    if (!deallocator.address) {
+        notice("%s: events have no Python context: it is read from " KNOWN_PYTHONS ", not from %s",
+               source->file->path, title);
+        return true;
+    }
+    interpreter->layout = layout;
+    elf_function_bounds(source->file, deallocator.address, &(uint64_t){0}, &deallocator.size);
+    return plan_add_point(&source->plan, SITES_BESIDE_RUNTIMES, &deallocator, 0, error);
+}
+
+/* While there was no probe, code objects may have been freed unseen. So a new link starts a new
+ * epoch, in which everything is sent again. */
+static void enrol(const struct source *source, struct programs *programs, pid_t pid,
+                  bool is_new_link)
+{
+    const struct python_package *package = runtimes_python_package();
+    const uint64_t epoch = python_mix(monotonic_ns(), pid);
+    struct tt_interpreter entry = {.layout = *((const struct interpreter *)source->state)->layout,
+                                   .epoch = epoch,
+                                   .seed = epoch,
+                                   .layer_file_length = strlen(package->layer_file)};
+
+    memcpy(entry.layer_calls, package->layer_calls, sizeof entry.layer_calls);
+    memcpy(entry.layer_file, package->layer_file, sizeof entry.layer_file);
+    if (bpf_map_update_elem(programs_map_fd(programs, "tt_interpreters"), &pid, &entry,
+                            is_new_link ? BPF_ANY : BPF_NOEXIST) &&
+        errno != EEXIST && is_new_link)
+        notice("the events of pid %d have no Python context: %s", pid, g_strerror(errno));
+}
+
+const struct probe_set interpreter_probes = {
+    .program = {"python", python_bpf__elf_bytes},
+    .recognise = recognise,
+    .plan = plan,
+    .enrol = enrol,
+    .free_state = g_free,
+};

@@ -1,0 +1,146 @@
+#include "context/layers.h"
+
+#include "base/cache.h"
+#include "base/error.h"
+#include "base/table.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+#define MAX_PATH_BYTES 1024
+#define MAX_SEARCHED 2048 /* layers whose children are read, for one path */
+#define MAX_CACHED_CHILDREN (1 << 18)
+
+struct children {
+    GArray *items;
+    uint64_t read_ns;
+};
+
+struct layer_names {
+    const char *attribute;
+    struct cache *children; /* by epoch and address */
+    bool lacks_rights;
+};
+
+struct search {
+    struct python_memory memory;
+    struct layer_names *names;
+    const struct layer_stack *stack;
+    uint64_t now_ns;
+    unsigned searched;
+};
+
+static void children_free(void *children)
+{
+    g_array_unref(((struct children *)children)->items);
+    g_free(children);
+}
+
+struct layer_names *layer_names_new(const char *children)
+{
+    struct layer_names *names = g_new(struct layer_names, 1);
+
+    *names = (struct layer_names){children, cache_new(MAX_CACHED_CHILDREN, children_free), false};
+    return names;
+}
+
+void layer_names_free(struct layer_names *names)
+{
+    cache_free(names->children);
+    g_free(names);
+}
+
+static bool read_process(struct python_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    const struct search *search = (struct search *)memory;
+    const ssize_t done = process_vm_readv(search->stack->pid, &(struct iovec){bytes, size}, 1,
+                                          &(struct iovec){(void *)address, size}, 1, 0);
+
+    if (done < 0 && errno == EPERM && !search->names->lacks_rights) {
+        notice("no rights to read the memory of pid %d, so modules are named by their classes; run "
+               "with sudo",
+               search->stack->pid);
+        search->names->lacks_rights = true;
+    }
+    return done == (ssize_t)size;
+}
+
+/* Valid until the next call. */
+static const GArray *children_of(struct search *search, uint64_t layer)
+{
+    const uint64_t key = cache_key(search->stack->epoch, layer);
+    struct children *children = cache_find(search->names->children, key);
+
+    if (children && search->now_ns < children->read_ns + LAYERS_FRESH_NS)
+        return children->items;
+    const uint64_t dict = python_read_attribute(&search->memory, layer, search->names->attribute);
+    children = g_new(struct children, 1);
+    *children = (struct children){python_read_dict(&search->memory, dict), search->now_ns};
+    cache_put(search->names->children, key, children, 1 + children->items->len);
+    return children->items;
+}
+
+/* A layer that the search has come to. */
+struct visit {
+    struct dict_item child;
+    unsigned parent; /* the index of its visit */
+};
+
+/* Appends the names that lead to a visit from the first. False if one cannot be read. */
+static bool append_names(struct search *search, const struct visit *visits, unsigned index,
+                         GString *path)
+{
+    if (!index)
+        return true;
+    g_autofree char *name = python_read_text(&search->memory, visits[index].child.key);
+    if (!name || !append_names(search, visits, visits[index].parent, path))
+        return false;
+    g_string_append_printf(path, ".%s", name);
+    return true;
+}
+
+/* A list of layers is itself a layer, but is never called. So search all that is inside `outer`,
+ * the nearest first. */
+static bool append_route(struct search *search, uint64_t outer, uint64_t sought, GString *path)
+{
+    g_autoptr(GArray) visits = g_array_new(false, false, sizeof(struct visit));
+
+    g_array_append_vals(visits, &(struct visit){.child.value = outer}, 1);
+    for (unsigned next = 0; next < visits->len && search->searched++ < MAX_SEARCHED; next++) {
+        const GArray *children =
+            children_of(search, g_array_index(visits, struct visit, next).child.value);
+        for (unsigned i = 0; i < children->len; i++) {
+            const struct visit visit = {g_array_index(children, struct dict_item, i), next};
+            if (visit.child.value == sought || visits->len < MAX_SEARCHED)
+                g_array_append_val(visits, visit);
+            if (visit.child.value == sought)
+                return append_names(search, (const void *)visits->data, visits->len - 1, path);
+        }
+    }
+    return false;
+}
+
+bool layer_names_find(struct layer_names *names, const struct layer_stack *stack, uint64_t now_ns,
+                      char **path)
+{
+    struct search search = {{&stack->layout, read_process}, names, stack, now_ns, 0};
+    const struct layer *layers = (const void *)stack->layers->data;
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    bool is_whole = true;
+
+    for (unsigned i = 0; i < stack->layers->len; i++) {
+        GString *text = g_string_new(layers[i].class_name);
+        bool is_found = i == 0;
+        /* A layer may be called by another than its parent. */
+        for (unsigned outer = i; !is_found && outer-- > 0;)
+            is_found = append_route(&search, layers[outer].address, layers[i].address,
+                                    g_string_assign(text, paths->pdata[outer]));
+        if (!is_found)
+            g_string_printf(text, "%s.%s", (char *)paths->pdata[i - 1], layers[i].class_name);
+        is_whole &= is_found;
+        shorten_text(text, MAX_PATH_BYTES);
+        g_ptr_array_add(paths, g_string_free(text, false));
+    }
+    *path = g_strdup(paths->len ? paths->pdata[paths->len - 1] : "");
+    return is_whole;
+}

@@ -1,0 +1,31 @@
+/* Reads the strings and dicts of a running Python. It may be hostile, or change them meanwhile, so
+ * every read is bounded, and what does not look right is left out. */
+#pragma once
+
+#include "common/python.h"
+
+#include <glib.h>
+
+#define MAX_DICT_ITEMS 16384
+
+struct python_memory {
+    const struct python_layout *layout;
+    bool (*read)(struct python_memory *memory, uint64_t address, void *bytes, size_t size);
+};
+
+struct dict_item {
+    uint64_t key, value; /* addresses */
+};
+
+/* UTF-8 from the `text->size` bytes of a str. Bytes of a path that were not UTF-8, which Python
+ * holds as surrogates, become those bytes again. The caller frees it. */
+char *python_decode_text(const struct python_text *text, const void *characters);
+
+/* NULL unless a str is there. */
+char *python_read_text(struct python_memory *memory, uint64_t object);
+
+/* An array of struct dict_item, in order; empty if no dict is there. */
+GArray *python_read_dict(struct python_memory *memory, uint64_t dict);
+
+/* The value under this name in an object's __dict__, or 0. */
+uint64_t python_read_attribute(struct python_memory *memory, uint64_t object, const char *name);

@@ -1,0 +1,15 @@
+/* Turns the Python stacks that BPF sends into contexts, and finds them by their ids. */
+#pragma once
+
+#include "event/context.h"
+#include "kernel/programs.h"
+
+struct python_stacks *python_stacks_new(struct programs *programs);
+void python_stacks_free(struct python_stacks *stacks);
+
+/* Takes a RECORD_CODE or a RECORD_STACK. */
+void python_stacks_define(struct python_stacks *stacks, const struct envelope *envelope);
+
+/* The context of a record that has a stack, valid until the next call of either function. NULL if
+ * the stack has been forgotten; BPF then sends it again. */
+struct context *python_stacks_find(struct python_stacks *stacks, const struct envelope *envelope);

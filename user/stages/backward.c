@@ -1,0 +1,110 @@
+/* The stage that ties backward to forward. It remembers the context in which each autograd node was
+ * made, and gives it to the node when that runs. The operations inside then inherit it. */
+#include "base/cache.h"
+#include "stages/pipeline.h"
+
+#include <string.h>
+
+#define NODES_KEPT 65536
+#define VARIANTS_KEPT 16384
+
+/* Nodes that add a gradient to a parameter's are made by no operation, and all have this number. */
+#define NO_SEQUENCE (-1)
+
+struct backward {
+    struct stage stage;
+    struct cache *made_in;  /* contexts, by the keys of nodes */
+    struct cache *variants; /* of contexts, with another phase and node */
+};
+
+/* Each thread numbers its own nodes. A node that runs on another thread, as on a GPU, is looked up
+ * with tid 0, which stands for the thread that used that number last. */
+static uint64_t key_of(const struct event *node, uint32_t tid)
+{
+    return cache_key((uint64_t)node->pid << 32 | tid, event_int(node, SEQUENCE_KEY, NO_SEQUENCE));
+}
+
+/* Valid until the next call. `base` may be NULL. */
+static struct context *variant_of(struct backward *backward, const struct context *base,
+                                  const char *phase, const char *grad_fn)
+{
+    uint64_t key = base ? base->id : 0;
+
+    for (const char *next = grad_fn; *next; next++)
+        key = cache_key(key, *next);
+    struct context *variant = cache_find(backward->variants, key);
+    if (variant)
+        return variant;
+    variant = context_new(base ? base->stack : NULL,
+                          (const char *[CONTEXT_KEYS]){
+                              [CONTEXT_LINE] = context_text(base, CONTEXT_LINE),
+                              [CONTEXT_MODULE] = context_text(base, CONTEXT_MODULE),
+                              [CONTEXT_PHASE] = phase,
+                              [CONTEXT_GRAD_FN] = grad_fn,
+                          });
+    cache_put(backward->variants, key, variant, 1);
+    return variant;
+}
+
+static void remember(struct backward *backward, const struct event *node)
+{
+    struct context *context = node->context;
+
+    if (!context)
+        return;
+    cache_put(backward->made_in, key_of(node, node->tid), context_ref(context), 1);
+    cache_put(backward->made_in, key_of(node, 0), context_ref(context), 1);
+
+    /* An operation that makes a node is part of the forward pass, even outside any module. */
+    for (struct event *span = node->enclosing; span; span = span->enclosing)
+        if (span->context == context && !*context_text(context, CONTEXT_PHASE))
+            event_set_context(span, variant_of(backward, context, PHASE_FORWARD, ""));
+}
+
+/* A node that was made before the trace gets no line, since that of backward() would mislead. */
+static struct context *forward_context(struct backward *backward, const struct event *node)
+{
+    if (event_int(node, SEQUENCE_KEY, NO_SEQUENCE) == NO_SEQUENCE)
+        return node->context;
+    return cache_find(backward->made_in, key_of(node, node->tid))
+               ?: cache_find(backward->made_in, key_of(node, 0));
+}
+
+static void begin(struct stage *stage, struct event *span)
+{
+    struct backward *backward = (struct backward *)stage;
+
+    if (span->kind == KIND_BACKWARD)
+        event_set_context(span, variant_of(backward, forward_context(backward, span),
+                                           PHASE_BACKWARD, span->name));
+    stage_begin(stage->next, span);
+}
+
+static void end(struct stage *stage, struct event *event)
+{
+    if (event->kind == KIND_NEW_NODE)
+        remember((struct backward *)stage, event);
+    else
+        stage_end(stage->next, event);
+}
+
+static void backward_free(struct stage *stage)
+{
+    cache_free(((struct backward *)stage)->made_in);
+    cache_free(((struct backward *)stage)->variants);
+    g_free(stage);
+}
+
+static struct stage *new_stage(const struct delivery *delivery)
+{
+    if (!delivery->selection->filter.python)
+        return NULL;
+    struct backward *backward = g_new(struct backward, 1);
+
+    *backward = (struct backward){{.begin = begin, .end = end, .free = backward_free},
+                                  cache_new((size_t)2 * NODES_KEPT, (GDestroyNotify)context_unref),
+                                  cache_new(VARIANTS_KEPT, (GDestroyNotify)context_unref)};
+    return &backward->stage;
+}
+
+const struct stage_type backward_stage = {.new_stage = new_stage, .is_recorded = true};

@@ -47,7 +47,8 @@ void select_everything(struct selection *selection)
 {
     selection_init(selection);
     g_assert(verbose_spec_apply(selection, "all,vars", NULL));
-    selection->filter.kinds |= KIND_BIT(KIND_FINDING);
+    selection->filter.kinds |= KIND_BIT(KIND_FINDING) | SCOPE_KINDS;
+    selection->filter.python = true;
     selection->filter.value_kinds = TARGET_KINDS;
     selection->filter.find = FIND_BOTH;
     selection->watched_var = EVERY_VAR;

@@ -68,7 +68,7 @@ def cuda(folder):
 
 def torch(_folder):
     requests = [f"list(cases.run(cases.{group}()))" for group in ("unboxed", "boxed")]
-    return Job(pytorch.start("debian"), "torch", requests)
+    return Job(pytorch.start("debian"), "torch", [*requests, "context.nan_in_backward()"])
 
 
 JOBS = {

@@ -109,7 +109,7 @@ static size_t check_string(GString *text, line_check *check)
 static void check_analyses(struct side *side)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    struct side *empty = side_new(side->totals.grouping);
+    struct side *empty = side_new(&side->totals.grouping);
     const struct side *olds[] = {side, empty};
 
     totals_append_metrics(text, &side->totals);
@@ -212,14 +212,17 @@ struct sink *checked_outputs_new(const struct selection *selection)
                              .flush = flush,
                              .end = end,
                              .free = outputs_free},
-                            .side = side_new(BY_NAME),
+                            .side = side_new(&(struct grouping){.by = BY_NAME}),
                             .columns = g_string_new(NULL)};
     all->sinks[VERBOSE] = open_format(all, VERBOSE, "verbose");
     all->sinks[JSON] = open_format(all, JSON, "json");
     all->sinks[NATIVE] = open_format(all, NATIVE, "native");
-    all->sinks[SUMMARY] = summary_new(open_output(all, SUMMARY), BY_SHAPE, TOTALS_TEXT, kinds);
-    all->sinks[SUMMARY_JSON] =
-        summary_new(open_output(all, SUMMARY_JSON), BY_THREAD, TOTALS_JSON, kinds);
+    all->sinks[SUMMARY] =
+        summary_new(open_output(all, SUMMARY), &(struct grouping){BY_SHAPE, .memory = true},
+                    TOTALS_TEXT, kinds);
+    all->sinks[SUMMARY_JSON] = summary_new(
+        open_output(all, SUMMARY_JSON), &(struct grouping){BY_MODULE, .fold = true, .memory = true},
+        TOTALS_JSON, kinds);
     all->sinks[PERFETTO] = open_format(all, PERFETTO, "perfetto");
     all->sinks[HALIDE] = open_format(all, HALIDE, "halide");
     all->sinks[CAPTURE] = recorder_new(open_output(all, CAPTURE), selection);

@@ -1,6 +1,9 @@
 /* A reader that makes seeds for fuzz_records.c. It copies each record, padded to 8 bytes, to
- * $FUZZ_RING/records, and names each source in a line of $FUZZ_RING/sources. */
+ * $FUZZ_RING/records, and names each source in a line of $FUZZ_RING/sources. The seed for
+ * fuzz_python.c goes to $FUZZ_RING/python. */
 #include <bpf/libbpf.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 
 static int tap(void *context, void *bytes, size_t size);
 
@@ -14,6 +17,24 @@ static FILE *create(const char *name)
     return fopen(path, "we");
 }
 
+static FILE *python;
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name */
+ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
+                                const struct iovec *remote, unsigned long count,
+                                unsigned long flags)
+{
+    const ssize_t done =
+        syscall(SYS_process_vm_readv, pid, local, local_count, remote, count, flags);
+    const bool succeeds = done == (ssize_t)local->iov_len;
+
+    if (python) {
+        fputc(succeeds, python);
+        fwrite(local->iov_base, local->iov_len, succeeds, python);
+    }
+    return done;
+}
+
 static int tap(void *context, void *bytes, size_t size)
 {
     static FILE *records, *sources;
@@ -21,6 +42,10 @@ static int tap(void *context, void *bytes, size_t size)
     const struct envelope *envelope = bytes;
     const struct source *source = source_of(context, envelope);
 
+    if (envelope->type > RECORD_THREAD_END) {
+        python = python ?: create("python");
+        fwrite(bytes, sizeof *envelope + envelope->size, 1, python);
+    }
     if (!source || envelope->type == RECORD_THREAD_END)
         return read_record(context, bytes, size);
     if (!records) {

@@ -16,14 +16,15 @@ from pathlib import Path
 
 import captures
 import harness
+import installs
 import pytest
-from harness import ROOT, Tracer, build, run
-from jobs import E2E, JOBS, SMALL
+from harness import ROOT, Target, Tracer, build, run, trace
+from jobs import E2E, JOBS, RUNTIMES, SMALL
 
 FUZZERS = Path(harness.TRACER).parent
 EVERYTHING = "-v", "all", "--values=64", "--var", "*", "--find", "nan", "--unfinished"
-ENVELOPE = struct.Struct("<40xI2H2B6x")  # size, source, function, type and level
-RECORD_OPEN, RECORD_CONTENTS = 2, 5
+ENVELOPE = struct.Struct("<48xI2H2B6x")  # size, source, function, type and level
+RECORD_OPEN, RECORD_CONTENTS, RECORD_BEGIN = 2, 5, 7
 LIB = Path("/usr/lib/x86_64-linux-gnu")
 NATIVE_RUNTIMES = ["blas", "cuda", "halide", "litert", "onednn", "runmat"]
 WITH_LIBRARIES = ["onednn_2", "onednn_3", "halide", "ggml", "litert"]
@@ -77,8 +78,9 @@ def runs_of_records(ring):
         ahead += record
         if kind == RECORD_OPEN:
             opened[level], ahead = ahead, b""
-        elif kind < RECORD_CONTENTS:
-            whole = (opened.pop(level, b"") if kind > RECORD_OPEN else b"") + ahead
+        elif not RECORD_CONTENTS <= kind < RECORD_BEGIN:
+            closes = RECORD_OPEN < kind < RECORD_CONTENTS
+            whole = (opened.pop(level, b"") if closes else b"") + ahead
             runs.setdefault((len(whole), source, function), []).append(whole)
             ahead = b""
     alike = [each[:40] for each in runs.values()]
@@ -91,6 +93,17 @@ def test_records(tmp_path, recording, job):
     folder = recording(job)
     seeds = runs_of_records((folder / "records").read_bytes())
     fuzz(tmp_path, "fuzz_records", seeds, 500, 48 << 10, FUZZ_RING=folder)
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.14t"])
+def test_python_objects(tmp_path, version):
+    """These have the three formats of line tables, and each layout of dicts."""
+    programs = RUNTIMES / "programs"
+    marks = build(programs / "marks.c", tmp_path / "marks.so", "-shared", "-fPIC", "-lopenblas")
+    with Target(installs.python(version) / "bin/python", programs / "stacks_job.py", marks) as job:
+        trace(job, "mark modules", "--python", env={"FUZZ_RING": tmp_path})
+    seed = (tmp_path / "python").read_bytes()
+    fuzz(tmp_path, "fuzz_python", [seed], 1500, len(seed) + 1024, FUZZ_RING=tmp_path)
 
 
 def excerpts(frame):

@@ -6,6 +6,7 @@ import subprocess
 import tarfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import builds
 import installs
@@ -32,6 +33,10 @@ def initramfs(tmp_path_factory):
     builds.onednn_primitives("2.6", root / "bin/onednn_primitives")
     build(ROOT / "tests/runtimes/blas/static.c", root / "bin/blas_in_span", "-lopenblas")
     build(PROGRAMS / "strange_torch.cpp", root / "bin/strange_torch", "-rdynamic")
+    shutil.copy("/usr/bin/python3", root / "bin")
+    (library,) = Path("/usr/lib").glob("python3.*/lib-dynload/_ctypes.*")
+    shutil.copy(library, root / "bin")
+    shutil.copytree(library.parents[1] / "encodings", root / "python/encodings")
     output("strip", "-g", "-o", root / "bin/tensortrace", TRACER)
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(ROOT / "tests/kernels/init", root)
@@ -158,6 +163,14 @@ def test_blas_inside_a_span(guest):
     assert [(row["name"], row["tensors"]) for row in traced(guest, "blas").rows] == [
         ("cblas_sgemm", "in:f32:2x4 in:f32:4x3 out:f32:2x3"),
         ("layer", ""),
+    ]
+
+
+def test_a_python_stack(guest):
+    (event,) = traced(guest, "python").events
+    assert [(frame["function"], frame["line"]) for frame in event["stack"]] == [
+        ("load", 3),
+        ("<module>", 4),
     ]
 
 

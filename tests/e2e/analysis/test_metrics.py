@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import installs
 import pytest
-from captures import GAP, op, write
+from captures import GAP, op, within, write
 from harness import TRACER, Lines, Process, Target, Tracer, run, wait_until
 
 
@@ -193,3 +193,15 @@ def test_a_late_launch_makes_no_counter_fall(job):
         job.ask("device_time 1")
         wait_until(lambda: "saxpy" in get(port)[1])
         assert samples(port)["operation_self_seconds_total" + labels] == before
+
+
+def test_a_module_is_a_label_of_bounded_values(tmp_path):
+    operations = [within(op("a", 1000), module=f"Net.m{index}") for index in range(3000)]
+    with Server(
+        TRACER, "report", write(tmp_path / "a.tt", operations), "--metrics=0", "--by=module"
+    ) as server:
+        values = samples(port_in(server.lines.until("tensortrace: all is read")[-2]))
+    calls = {key: value for key, value in values.items() if key.startswith("operation_calls_total")}
+    labels = 'runtime="rt",kind="exec",component="matmul",operation="a",module="Net.m0"'
+    assert calls[f"operation_calls_total{{{labels}}}"] == 1
+    assert len(calls) < 1100 and sum(calls.values()) == 3000

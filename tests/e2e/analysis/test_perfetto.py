@@ -7,7 +7,7 @@ from pathlib import Path
 
 import installs
 import pytest
-from captures import LOST, MS, op, record, write
+from captures import LOST, MS, op, record, within, write
 from harness import Tracer, report, run, trace, wait_until
 
 PROBLEMS = "select name, value from stats where severity != 'info' and value > 0"
@@ -116,3 +116,22 @@ def test_a_thread_may_be_renamed(job, tmp_path, query):
         wait_until(is_renamed)
         tracer.stop()
     assert query(path, NAMES) == [[["job", "trainer"]]]
+
+
+def test_modules_are_nested_slices(tmp_path, query):
+    def inside(module):
+        return within(op("linear", MS), module=module, phase="forward")
+
+    capture = write(tmp_path / "a.tt", list(map(inside, ["Net.h.0", "Net.h.1", "Net", "Net.out"])))
+    (slices,) = query(
+        export(tmp_path / "a.pftrace", capture),
+        "select name, depth, ts, dur from slice where name != 'linear' order by ts, depth",
+    )
+    assert [(name, depth, start / MS, time / MS) for name, depth, start, time in slices] == [
+        ("forward", 0, 0, 4),
+        ("Net", 1, 0, 4),
+        ("Net.h", 2, 0, 2),
+        ("Net.h.0", 3, 0, 1),
+        ("Net.h.1", 3, 1, 1),
+        ("Net.out", 2, 3, 1),
+    ]

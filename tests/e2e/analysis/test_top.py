@@ -9,7 +9,7 @@ import time
 
 import installs
 import pytest
-from captures import GAP, LOST, MS, op, write
+from captures import GAP, LOST, MS, op, within, write
 from harness import PATIENCE, TRACER, run
 
 
@@ -140,3 +140,9 @@ def test_needs_a_known_terminal(job):
     os.close(screen)
     os.close(terminal)
     assert result.returncode == 1 and "unknown terminal 'nonesuch'" in result.stderr
+
+
+def test_by_line(terminal, tmp_path):
+    operations = [within(op(name, MS), line="train.py:41") for name in ("add", "mul")]
+    terminal.start("report", "--top", "--by", "line", write(tmp_path / "a.tt", operations))
+    assert re.search(r" 2\.00 ms +2 ", terminal.until(r" train\.py:41$"))

@@ -11,6 +11,7 @@ import time
 import warnings
 
 import cases
+import context  # noqa: F401 - for requests
 import models
 import quantized  # noqa: F401 - for requests
 import torch

@@ -18,12 +18,14 @@ def main() -> None:
             ROUNDS,
             untraced=partial(ask, job),
             summary=partial(traced, job, "-s"),
+            by_line=partial(traced, job, "--by", "line"),
             profiler=partial(ask, job, "profiled"),
         )
     for workload in "decoding", "training":
         seconds = {way: column(samples, way, workload) for way in samples}
         show(f"PyTorch, {workload}, untraced", [1000 * each for each in seconds["untraced"]], "ms")
         show("  -s / untraced, none lost", ratios(seconds["summary"], seconds["untraced"]), "x")
+        show("  --by line / untraced", ratios(seconds["by_line"], seconds["untraced"]), "x")
         show("  torch.profiler / untraced", ratios(seconds["profiler"], seconds["untraced"]), "x")
 
 

@@ -53,30 +53,38 @@ static __always_inline bool is_inner_call(struct tt_stack *stack, const struct t
     return caller && caller->components == BLAS_COMPONENTS;
 }
 
-static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
-                                  const struct tt_blas_signature *signature)
+static __noinline void send_open(const struct hit *hit, struct pt_regs *regs,
+                                 const struct tt_blas_signature *signature, struct tt_frame *frame,
+                                 uint64_t python_stack)
 {
-    struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, BLAS_COMPONENTS);
     struct call call = {
         .signature = signature,
         .registers = {ARG1(regs), ARG2(regs), ARG3(regs), ARG4(regs), ARG5(regs), ARG6(regs)},
         .stack = STACK_ARGS(regs)};
+    uint64_t groups = read_argument(&call, BLAS_GROUPS);
     struct record record;
+
+    groups = groups < 1 ? 1 : groups > BLAS_MAX_GROUPS ? BLAS_MAX_GROUPS : groups;
+    if (!span_reserve_open_with(&record, hit, frame, groups * sizeof call.problem, python_stack))
+        return;
+    for (uint32_t group = 0; group < BLAS_MAX_GROUPS && group < groups; group++) {
+        call.group = group;
+        bpf_loop(BLAS_FIELD_COUNT, read_field, &call, 0);
+        record_put(&record, group * sizeof call.problem, &call.problem, sizeof call.problem);
+    }
+    record_submit(&record);
+}
+
+static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
+                                  const struct tt_blas_signature *signature)
+{
+    struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, BLAS_COMPONENTS);
 
     if (frame && is_inner_call(hit->stack, frame))
         frame->state = FRAME_SILENT;
     if (!frame || frame->state == FRAME_SILENT)
         return;
-    uint64_t groups = read_argument(&call, BLAS_GROUPS);
-    groups = groups < 1 ? 1 : groups > BLAS_MAX_GROUPS ? BLAS_MAX_GROUPS : groups;
-    if (span_reserve_open(&record, hit, frame, groups * sizeof call.problem)) {
-        for (uint32_t group = 0; group < BLAS_MAX_GROUPS && group < groups; group++) {
-            call.group = group;
-            bpf_loop(BLAS_FIELD_COUNT, read_field, &call, 0);
-            record_put(&record, group * sizeof call.problem, &call.problem, sizeof call.problem);
-        }
-        record_submit(&record);
-    }
+    send_open(hit, regs, signature, frame, span_python_stack(hit, frame));
     span_start(frame);
 }
 

@@ -50,9 +50,6 @@ __noinline int tt_walk_step(struct tt_walker *walker, struct tt_interpreter *pyt
 struct definition {
     struct python_walk walk;
     struct bpf_dynptr memory;
-    uint64_t address; /* of the bytes that are being copied, */
-    uint32_t left;    /* and how many remain */
-    uint32_t written;
 };
 
 /* Reserves the record, and writes the first `head` bytes of the walker's draft. */
@@ -63,9 +60,8 @@ static __always_inline bool definition_begin(struct definition *definition, uint
 
     walker->envelope.type = type;
     walker->envelope.size = head + rest;
-    definition->written = sizeof walker->envelope + head;
-    if (bpf_ringbuf_reserve_dynptr(&tt_events, definition->written + rest, 0,
-                                   &definition->memory)) {
+    walker->written = sizeof walker->envelope + head;
+    if (bpf_ringbuf_reserve_dynptr(&tt_events, walker->written + rest, 0, &definition->memory)) {
         bpf_ringbuf_discard_dynptr(&definition->memory, BPF_RB_NO_WAKEUP);
         return false;
     }
@@ -73,30 +69,38 @@ static __always_inline bool definition_begin(struct definition *definition, uint
     return true;
 }
 
-static __always_inline void mark_as_sent(const uint64_t *id)
+/* These take the id by value, since Linux 6.1 refuses a key in a global function's argument. */
+static __always_inline bool was_sent(uint64_t id)
 {
-    bpf_map_update_elem(&tt_python_sent, id, id, BPF_ANY);
+    return bpf_map_lookup_elem(&tt_python_sent, &id);
+}
+
+static __always_inline void mark_as_sent(uint64_t id)
+{
+    bpf_map_update_elem(&tt_python_sent, &id, &id, BPF_ANY);
 }
 
 static long copy_piece(uint32_t index __attribute__((unused)), struct definition *definition)
 {
     struct tt_walker *walker = definition->walk.walker;
-    const uint64_t size = AT_MOST(definition->left, WINDOW_BYTES);
+    const uint64_t size = AT_MOST(walker->left, WINDOW_BYTES);
 
     walker->window_size = 0; /* its bytes are borrowed */
-    read_target(walker->bytes, size, definition->address);
-    bpf_dynptr_write(&definition->memory, definition->written, walker->bytes, size, 0);
-    definition->address += size;
-    definition->written += size;
-    definition->left -= size;
+    read_target(walker->bytes, size, walker->copied_address);
+    bpf_dynptr_write(&definition->memory, walker->written, walker->bytes, size, 0);
+    walker->copied_address += size;
+    walker->written += size;
+    walker->left -= size;
     return 0;
 }
 
 static __always_inline void definition_copy(struct definition *definition, uint64_t address,
                                             uint32_t size)
 {
-    definition->address = address;
-    definition->left = size;
+    struct tt_walker *walker = definition->walk.walker;
+
+    walker->copied_address = address;
+    walker->left = size;
     bpf_loop((size + WINDOW_BYTES - 1) / WINDOW_BYTES, copy_piece, definition, 0);
 }
 
@@ -156,37 +160,44 @@ static __always_inline bool is_code(struct tt_walker *walker, const struct pytho
     return walker->name[0] == *(const uint32_t *)"code";
 }
 
-/* Sends the code of the walker's frame, unless the reader has it. False on failure. */
-__noinline int tt_send_code(struct tt_walker *walker, struct tt_interpreter *python)
+/* Fills in the draft from the code of the walker's frame. False if that is no code object. */
+__noinline int tt_describe_code(struct tt_walker *walker, struct tt_interpreter *python)
 {
-    if (!walker || !python)
+    if (!walker || !python || !is_code(walker, &python->layout))
         return false;
-    struct definition definition = {.walk = {walker, python}};
     const struct python_layout *layout = &python->layout;
     struct python_code *code = &walker->draft.code;
 
     code->id = code_id(python, walker->code);
-    if (bpf_map_lookup_elem(&tt_python_sent, &code->id))
-        return true;
-    if (!is_code(walker, layout))
-        return false;
     *code_seen(python, code->id) = true;
     tt_locate_text(walker, python, &code->file, layout->code.file);
     tt_locate_text(walker, python, &code->name, layout->code.name);
     tt_note_layer_call(walker, python);
     code->first_line = (int32_t)read_u32(walker->code + layout->code.first_line);
+    walker->line_table = read_u64(walker->code + layout->code.line_table);
 
-    const uint64_t table = read_u64(walker->code + layout->code.line_table);
-    const uint64_t table_size = read_u64(table + PYTHON_LENGTH(layout));
+    const uint64_t table_size = read_u64(walker->line_table + PYTHON_LENGTH(layout));
     code->line_table_size = table_size <= PYTHON_MAX_LINE_TABLE ? table_size : 0;
+    return true;
+}
+
+/* Sends the code in the draft. False on failure. */
+__noinline int tt_send_code(struct tt_walker *walker, struct tt_interpreter *python)
+{
+    if (!walker || !python)
+        return false;
+    struct definition definition = {.walk = {walker, python}};
+    const struct python_code *code = &walker->draft.code;
+
     if (!definition_begin(&definition, RECORD_CODE, sizeof *code,
                           code->file.size + code->name.size + code->line_table_size))
         return false;
     definition_copy(&definition, code->file.address, code->file.size);
     definition_copy(&definition, code->name.address, code->name.size);
-    definition_copy(&definition, table + PYTHON_BYTES(layout), code->line_table_size);
+    definition_copy(&definition, walker->line_table + PYTHON_BYTES(&python->layout),
+                    code->line_table_size);
     bpf_ringbuf_submit_dynptr(&definition.memory, BPF_RB_NO_WAKEUP);
-    mark_as_sent(&code->id);
+    mark_as_sent(code->id);
     return true;
 }
 
@@ -196,7 +207,9 @@ static long send_code_of_frame(uint32_t index __attribute__((unused)), struct py
 
     if (!tt_walk_step(walker, walk->python))
         return 1;
-    walker->failed = walker->code && !tt_send_code(walker, walk->python);
+    walker->failed =
+        walker->code && !was_sent(code_id(walk->python, walker->code)) &&
+        !(tt_describe_code(walker, walk->python) && tt_send_code(walker, walk->python));
     return walker->failed;
 }
 
@@ -227,9 +240,9 @@ static long write_frame(uint32_t index __attribute__((unused)), struct definitio
     if (!walker->code)
         return 0;
     tt_describe_frame(walker, definition->walk.python);
-    bpf_dynptr_write(&definition->memory, definition->written, &walker->draft.frame,
+    bpf_dynptr_write(&definition->memory, walker->written, &walker->draft.frame,
                      sizeof walker->draft.frame, 0);
-    definition->written += sizeof walker->draft.frame;
+    walker->written += sizeof walker->draft.frame;
     walker->count--;
     return 0;
 }
@@ -256,7 +269,7 @@ __noinline int tt_send_stack(struct tt_walker *walker, struct tt_interpreter *py
     }
     /* The reader looks up the layers' names in the process, so wake it while they are alive. */
     bpf_ringbuf_submit_dynptr(&definition.memory, BPF_RB_FORCE_WAKEUP);
-    mark_as_sent(&walker->hash);
+    mark_as_sent(walker->hash);
     return true;
 }
 
@@ -272,7 +285,7 @@ __noinline uint64_t tt_python_stack(uint32_t pid, uint64_t crowded_bytes)
     if (!walker || !walk_find_thread(&walk))
         return 0;
     tt_hash_stack(walker, walk.python);
-    if (bpf_map_lookup_elem(&tt_python_sent, &walker->hash))
+    if (was_sent(walker->hash))
         return walker->hash;
     if (!walker->count || ring_fill() > crowded_bytes)
         return 0;

@@ -29,6 +29,10 @@ struct tt_walker {
     uint32_t count;
     bool failed;
 
+    /* The record that is being written, and the bytes that remain to be copied into it. */
+    uint32_t written, left;
+    uint64_t copied_address, line_table;
+
     struct envelope envelope;
     union {
         struct python_code code;

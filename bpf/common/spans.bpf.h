@@ -31,7 +31,8 @@ static __always_inline bool has_python_stack(struct tt_stack *stack)
 /* For the open record of a frame: the Python stack if this is an outermost operation, or 0. */
 static __always_inline uint64_t span_python_stack(const struct hit *hit, struct tt_frame *frame)
 {
-    const uint64_t id = frame->has_python_stack ? 0 : python_stack(hit);
+    const uint64_t id =
+        frame->has_python_stack || frame->state != FRAME_WANTED ? 0 : python_stack(hit);
 
     if (id)
         frame->has_python_stack = true;
@@ -110,7 +111,7 @@ static __always_inline void span_send(const struct hit *hit, struct tt_frame *fr
 }
 
 struct unwinding {
-    struct hit hit;
+    const struct hit *hit;
     struct tt_stack *stack;
     uint64_t live_from;
 };
@@ -121,7 +122,7 @@ static long unwind_one(uint32_t index __attribute__((unused)), struct unwinding 
 
     if (!frame || frame->stack_pointer >= unwinding->live_from)
         return 1;
-    span_close(&unwinding->hit, frame, RECORD_THROWN, 0);
+    span_close(unwinding->hit, frame, RECORD_THROWN, 0);
     unwinding->stack->depth--;
     unwinding->stack->overflow = 0;
     return 0;
@@ -134,7 +135,7 @@ static __always_inline void span_unwind(const struct hit *hit, struct tt_stack *
     const struct tt_frame *frame = top_frame(stack);
 
     if (frame && frame->stack_pointer < live_from) {
-        struct unwinding unwinding = {*hit, stack, live_from};
+        struct unwinding unwinding = {hit, stack, live_from};
         bpf_loop(TT_MAX_DEPTH, unwind_one, &unwinding, 0);
     }
 }
@@ -167,18 +168,26 @@ static __always_inline struct tt_frame *span_push(const struct hit *hit, const s
     return frame;
 }
 
-static __always_inline bool span_reserve_open(struct record *record, const struct hit *hit,
-                                              struct tt_frame *frame, uint32_t size)
+/* For a function whose frame leaves no room for the walk, so its caller has found the stack. */
+static __always_inline bool span_reserve_open_with(struct record *record, const struct hit *hit,
+                                                   struct tt_frame *frame, uint32_t size,
+                                                   uint64_t python_stack)
 {
     if (frame->state != FRAME_WANTED)
         return false;
     struct envelope envelope = frame_envelope(hit, RECORD_OPEN, frame, size);
 
-    envelope.python_stack = span_python_stack(hit, frame);
+    envelope.python_stack = python_stack;
     if (!record_reserve(record, hit, &envelope, false))
         return false;
     frame->state = FRAME_SENT;
     return true;
+}
+
+static __always_inline bool span_reserve_open(struct record *record, const struct hit *hit,
+                                              struct tt_frame *frame, uint32_t size)
+{
+    return span_reserve_open_with(record, hit, frame, size, span_python_stack(hit, frame));
 }
 
 /* Called last, so that the span does not time the entry probe's own work. */

@@ -48,8 +48,9 @@ struct side {
     const struct tt_litert_layout *layout;
     struct litert_call call;
     uint64_t array;
-    uint64_t tensors, tensor_count; /* of a subgraph */
     uint64_t name;
+    uint64_t tensors; /* of a subgraph */
+    uint32_t tensor_count;
     bool of_subgraph;
 };
 

@@ -150,7 +150,7 @@ static __always_inline void add_arguments(struct tt_onednn_draft *draft, const s
 
 /* For a record that outgrows the draft. */
 static __noinline void send_long(struct tt_onednn_draft *draft, const struct hit *hit,
-                                 struct tt_frame *frame, uint8_t type)
+                                 struct tt_frame *frame, uint8_t type, uint64_t python_stack)
 {
     struct onednn_primitive *primitive = &draft->primitive;
     const uint32_t drafted = sizeof *primitive + AT_MOST(primitive->arguments_size, ARGUMENTS_ROOM);
@@ -158,7 +158,7 @@ static __noinline void send_long(struct tt_onednn_draft *draft, const struct hit
         drafted + primitive->info_size + primitive->impl_size + primitive->post_ops_size;
     struct record record;
 
-    if (!(type == RECORD_OPEN ? span_reserve_open(&record, hit, frame, size)
+    if (!(type == RECORD_OPEN ? span_reserve_open_with(&record, hit, frame, size, python_stack)
                               : span_reserve_close(&record, hit, frame, 0, size)))
         return;
     record_put(&record, 0, primitive, drafted);
@@ -176,7 +176,7 @@ static __always_inline void draft_send(struct tt_onednn_draft *draft, const stru
     const struct onednn_primitive *primitive = &draft->primitive;
 
     if (primitive->impl_size || primitive->info_size > SHORT_INFO) {
-        send_long(draft, hit, frame, type);
+        send_long(draft, hit, frame, type, type == RECORD_OPEN ? span_python_stack(hit, frame) : 0);
         return;
     }
     read_target(draft->details + AT_MOST(primitive->arguments_size, ARGUMENTS_ROOM),

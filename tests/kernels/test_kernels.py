@@ -53,7 +53,9 @@ def run_scenarios(series, initramfs):
     """The files that the scenarios left, by name."""
     with tarfile.open(boot(series, initramfs)) as archive:
         return {
-            member.name.removeprefix("./"): archive.extractfile(member).read().decode()
+            member.name.removeprefix("./"): archive.extractfile(member)
+            .read()
+            .decode(errors="replace")
             for member in archive
             if member.isfile()
         }

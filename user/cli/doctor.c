@@ -1,6 +1,7 @@
 /* `tensortrace doctor`: checks the kernel's features, the rights and each BPF program. */
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "context/interpreter.h"
 #include "kernel/features.h"
 
 #include <sys/utsname.h>
@@ -45,7 +46,7 @@ static bool check_program(struct programs *programs, const struct program *progr
 static bool check_programs(void)
 {
     const struct program *const own[] = {&linker_probes.program, &catch_probes.program,
-                                         &processes_program};
+                                         &processes_program, &interpreter_probes.program};
     g_autoptr(GError) error = NULL;
     struct programs *programs = programs_new(own[0], &(struct tt_filter){0}, SMALLEST_RING, &error);
     bool all = true;

@@ -191,10 +191,12 @@ const char *event_text(const struct event *event, const char *key)
 
 const char *event_context_text(const struct event *event, enum context_key key)
 {
+    const char *text = context_text(event->context, key);
+
     for (const struct event *span = event; span && key == CONTEXT_MODULE; span = span->enclosing)
         if (event_text(span, NODE_KEY))
             return event_text(span, NODE_KEY);
-    return context_text(event->context, key);
+    return text;
 }
 
 void tensor_set_strides(struct tensor *tensor, const int64_t *strides)

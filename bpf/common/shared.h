@@ -11,12 +11,15 @@
 #define KIND_BIT(kind) (UINT64_C(1) << (kind))
 #define MESSAGE_KINDS (KIND_BIT(TT_KIND_EXEC) - 1)
 
-/* Kinds that tensortrace.h does not have. The first two are scopes: spans around operations that
- * are none themselves. A new node and a device time go only as far as the stage that needs them.
+/* Kinds that tensortrace.h does not have. Backward and range are scopes: spans around operations
+ * that are none themselves. A new node and a device time go only as far as the stage that needs them.
  * Gaps and losses pass every selection. */
 enum {
-    KIND_BACKWARD = 57, /* the run of an autograd node */
-    KIND_RANGE,         /* a stretch that the job has named */
+    KIND_USAGE = 54, /* of a process's memory and cores, once a second while it is sampled */
+    KIND_STEP,       /* one turn of the job's loop */
+    KIND_SAMPLE,     /* see user/event/sample.h */
+    KIND_BACKWARD,   /* the run of an autograd node */
+    KIND_RANGE,      /* a stretch that the job has named */
     KIND_NEW_NODE,
     KIND_DEVICE_TIME,
     KIND_FINDING,
@@ -25,6 +28,8 @@ enum {
 };
 
 #define SCOPE_KINDS (KIND_BIT(KIND_BACKWARD) | KIND_BIT(KIND_RANGE))
+
+#define SAMPLED_KINDS (KIND_BIT(KIND_SAMPLE) | KIND_BIT(KIND_USAGE))
 
 static inline bool kind_is_scope(uint32_t kind)
 {

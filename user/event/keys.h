@@ -58,6 +58,19 @@
 #define LEAD_IN_KEY "lead_in_ns"    /* a span's time in children that a lead-in hid */
 #define SCALE_KEY "scale"           /* of the last gap: a factor for all totals */
 
+/* A sample: see sample.h. */
+#define STATE_KEY "state"
+#define OPERATION_KEY "operation"   /* the outermost one, in whatever state */
+#define NATIVE_KEY "native"         /* the names of functions, one on each line, innermost first */
+#define WAIT_KEY "wait"             /* what a blocked thread waits for: "gil", "lock", "sleep"... */
+#define SLOW_PATH_KEY "slow_path"   /* "reference", "reorder", "copy" or "cast" */
+#define BACKGROUND_KEY "background" /* "pool" or "idle" */
+
+/* A process's usage. */
+#define RESIDENT_KEY "resident_bytes"
+#define CORES_KEY "cores"            /* that its affinity allows */
+#define QUOTA_KEY "quota_millicores" /* of its cgroup, if that has one */
+
 /* A gap for code that was not examined. */
 #define PROGRAM_KEY "program"
 

@@ -29,6 +29,8 @@ struct selection {
     GPtrArray *shallow_runtimes; /* show only their outermost execs, unless `levels` is set */
     bool unfinished;             /* --unfinished: probes announce each span as it begins */
     bool only_findings;          /* operations are selected to be scanned, and not shown */
+    uint32_t sample_hz;          /* not 0 under --sample: few operations are probed, or none */
+    const char *step;            /* of --step, or NULL */
     bool windowed;               /* only stretches of time are traced, to limit the cost */
     uint8_t var_forms;           /* 0 if variables are selected by `watched_var` alone */
     int64_t watched_var;         /* whose stores are shown with their values */

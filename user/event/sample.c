@@ -1,0 +1,16 @@
+#include "event/sample.h"
+
+const char *const state_names[SAMPLE_STATES] = {"operation", "python", "native", "blocked",
+                                                "preempted"};
+const char *const state_titles[SAMPLE_STATES] = {"[operation]", "[python]", "[native]", "[blocked]",
+                                                 "[preempted]"};
+
+enum sample_state sample_state(const struct event *sample)
+{
+    const char *name = event_text(sample, STATE_KEY);
+
+    for (enum sample_state state = 0; name && state < SAMPLE_STATES; state++)
+        if (strcmp(name, state_names[state]) == 0)
+            return state;
+    return STATE_NATIVE;
+}

@@ -1,0 +1,32 @@
+/* A sample is an event of KIND_SAMPLE: what one thread was inside at one moment. Its duration is
+ * the wall time that it stands for, which is longer for a thread that has not moved meanwhile.
+ *
+ * In STATE_OPERATION it has the name, runtime and components of the outermost operation. Otherwise
+ * it is named after its state, in brackets. keys.h lists its attributes. */
+#pragma once
+
+#include "event/event.h"
+
+#define DEFAULT_SAMPLE_HZ 99 /* not 100, which could keep time with a job's own timers */
+
+enum sample_state {
+    STATE_OPERATION,
+    STATE_PYTHON,    /* the interpreter and its built-ins */
+    STATE_NATIVE,    /* other compiled code */
+    STATE_BLOCKED,   /* asleep, in I/O, or waiting for a lock, the GIL or a peer */
+    STATE_PREEMPTED, /* ready but given no core, or waiting for a pool thread that is */
+    SAMPLE_STATES
+};
+
+/* "python", and "[python]". */
+extern const char *const state_names[SAMPLE_STATES], *const state_titles[SAMPLE_STATES];
+
+/* STATE_NATIVE for a state that this version does not know. */
+enum sample_state sample_state(const struct event *sample);
+
+/* Whether it is of a pool thread, or of a thread that hardly ever runs. Such time is left out of
+ * every share, as it would drown that of the threads that do the work. */
+static inline bool sample_is_background(const struct event *sample)
+{
+    return event_attribute(sample, BACKGROUND_KEY);
+}

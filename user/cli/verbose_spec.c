@@ -59,6 +59,7 @@ static const struct word {
     {"stack", ADD_NAMED, KIND(CALL)},
     {"tensor", ADD_NAMED, KIND(TENSOR)},
     {"backward", ADD_NAMED, KIND_BIT(KIND_BACKWARD)},
+    {"sample", ADD_NAMED, SAMPLED_KINDS},
     {"range", ADD_NAMED, KIND_BIT(KIND_RANGE)},
 };
 

@@ -44,7 +44,7 @@ class FlameGraph {
   }
 
   listen() {
-    // The legend is as wide as the graph, and unlike it keeps its height when the graph is laid out.
+    // Watch the legend: it is as wide as the graph, and a new layout does not resize it.
     keepDrawn(this.section.querySelector(".legend"), () => this.layOut());
     addTooltip(this.canvas, (event) => this.describe(event));
     this.scroller.addEventListener("scroll", () => this.draw());

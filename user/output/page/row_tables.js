@@ -4,7 +4,7 @@ const FIRST_TOTALS = 10;
 
 // The model's class begins every module's name, so it is the quiet part.
 function moduleElement({ name, members }) {
-  const count = members > 1 && element("span.count", `×${members}`);
+  const count = members > 1 && element("span.count", `×${GROUPED.format(members)}`);
   return element("div.inline", pathElement(name, name.indexOf(".") + 1), count);
 }
 

@@ -41,9 +41,11 @@ class StepChart {
   constructor(canvas, profile, groups) {
     this.canvas = canvas;
     this.groups = groups;
-    // Rare groups are drawn last, so that the others do not cover them.
-    const groupSize = (step) => groups[step.group].count;
-    this.steps = [...profile.step_times].sort((a, b) => groupSize(b) - groupSize(a));
+    // Rare colours are drawn last and larger, so that the others do not cover them.
+    const counts = {};
+    for (const { color, count } of groups) counts[color] = (counts[color] ?? 0) + count;
+    this.crowd = (step) => counts[groups[step.group].color];
+    this.steps = [...profile.step_times].sort((a, b) => this.crowd(b) - this.crowd(a));
     this.end = this.steps.reduce((end, step) => Math.max(end, step.start_ns), profile.duration_ns);
     this.durations = durationAxis(this.steps, groups);
     this.dots = [];
@@ -87,10 +89,9 @@ class StepChart {
   drawDots({ pen, fillWith }) {
     pen.globalAlpha = 0.8;
     for (const { step, x, y } of this.dots) {
-      const group = this.groups[step.group];
-      fillWith(group.color);
+      fillWith(this.groups[step.group].color);
       pen.beginPath();
-      pen.arc(x, y, group.count > 300 ? 1.5 : 3, 0, 2 * Math.PI);
+      pen.arc(x, y, this.crowd(step) > 300 ? 1.5 : 3, 0, 2 * Math.PI);
       pen.fill();
     }
   }

@@ -5,7 +5,7 @@ const PHASES = ["data", "forward", "backward", "optimizer", "compile"];
 const WAIT_NAMES = new Map([
   ["gil", "the GIL"],
   ["lock", "a lock"],
-  ["sleep", "a timer"],
+  ["sleep", "a timer (sleep)"],
   ["io", "I/O"],
   ["poll", "a poll"],
   ["child", "a child process"],

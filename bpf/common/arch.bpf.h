@@ -11,7 +11,9 @@
 #define ARG6(regs) ((regs)->r9)
 #define STACK_ARGS(regs) ((regs)->rsp + 8) /* at a function's entry */
 #define STACK_POINTER(regs) ((regs)->rsp)
+#define FRAME_POINTER(regs) ((regs)->rbp)
 #define PROBE_ADDRESS(regs) ((regs)->rip)
+#define SYSTEM_CALL(regs) ((regs)->orig_rax)
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct thread_struct {
@@ -22,10 +24,15 @@ struct task_struct___x86 {
 };
 #pragma clang attribute pop
 
-/* What pthread_self() gives. */
+/* What pthread_self() gives in that task. */
+static __always_inline uint64_t thread_pointer_of(const void *task)
+{
+    return ((const struct task_struct___x86 *)task)->thread.fsbase;
+}
+
 static __always_inline uint64_t thread_pointer(void)
 {
-    return ((const struct task_struct___x86 *)bpf_get_current_task_btf())->thread.fsbase;
+    return thread_pointer_of(bpf_get_current_task_btf());
 }
 
 static __always_inline bool condition_holds(const struct pt_regs *regs, uint8_t condition)

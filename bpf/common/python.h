@@ -10,6 +10,14 @@
 #define PYTHON_MAX_LINE_TABLE (256 << 10)
 #define PYTHON_KNOWN_STACKS 16384 /* that BPF remembers having sent; likewise code objects */
 
+/* glibc keeps the values of a thread's first pthread keys here, from its thread pointer. */
+#define FIRST_KEY_SLOT 0x318
+#define KEY_SLOT_BYTES 16
+#define KEY_SLOTS 32
+
+#define FIRST_SHIM_OWNER 3 /* from here up, a frame only marks a call from C */
+#define REFERENCE_TAGS 3   /* low bits that 3.14 keeps in a frame's pointers */
+
 /* Byte offsets in the structs of one version of CPython. A field that it lacks is 0. */
 struct python_layout {
     uint8_t minor;
@@ -39,6 +47,24 @@ struct python_layout {
 #define PYTHON_LENGTH(layout) ((layout)->object_size)
 #define PYTHON_TYPE_NAME(layout) ((layout)->object_size + 8)
 #define PYTHON_BYTES(layout) ((layout)->object_size + 16)
+
+/* Where the address of one copy of a bytecode is. Their array starts with its size. */
+#define PYTHON_BYTECODE_COPY(copies, index) ((copies) + 8 * ((index) + 1))
+
+static inline __attribute__((always_inline)) bool
+python_has_cframe(const struct python_layout *layout)
+{
+    return layout->minor == 11 || layout->minor == 12;
+}
+
+/* Where a frame's instruction is in its bytecode, in bytes. */
+static inline __attribute__((always_inline)) int32_t
+python_offset(const struct python_layout *layout, uint64_t instruction, uint64_t bytecode)
+{
+    if (layout->minor < 11)
+        return (int32_t)instruction * (layout->minor == 9 ? 1 : 2);
+    return (int32_t)(instruction - bytecode);
+}
 
 /* What follows the PyObject in a str. */
 struct python_text_head {

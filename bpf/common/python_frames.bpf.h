@@ -4,18 +4,10 @@
 
 #include "common/interpreters.bpf.h"
 
-/* glibc keeps the values of a thread's first pthread keys here, from its thread pointer. */
-#define FIRST_KEY_SLOT 0x318
-#define KEY_SLOT_BYTES 16
-#define KEY_SLOTS 32
-
 #define STATE_BYTES 304
 #define FRAME_BYTES 112
 #define DATA_CHUNK_BYTES 16384
 #define WINDOW_BYTES 6144 /* some kernels give a task's storage no more than 8 KiB */
-
-#define FIRST_SHIM_OWNER 3 /* from here up, a frame only marks a call from C */
-#define REFERENCE_TAGS 3   /* low bits that 3.14 keeps in a frame's pointers */
 
 /* A walk's state is kept off the stack, whose 512 bytes the caller needs. */
 struct tt_walker {
@@ -95,7 +87,7 @@ static __always_inline bool walk_find_thread(struct python_walk *walk)
         return false;
     walker->chunk = layout->state.chunk ? walker_word(walker, 0, layout->state.chunk) : 0;
     walker->first = walker_word(walker, 0, layout->state.frame);
-    if (layout->minor == 11 || layout->minor == 12)
+    if (python_has_cframe(layout))
         walker->first = read_u64(walker->first + layout->state.in_cframe);
     return walker->first;
 }
@@ -153,18 +145,14 @@ static __always_inline bool walk_step(struct tt_walker *walker, const struct tt_
     return true;
 }
 
-/* Where the frame's instruction is in its bytecode, in bytes. */
 static __always_inline int32_t walk_offset(const struct tt_walker *walker,
                                            const struct python_layout *layout)
 {
     const uint64_t copy =
         layout->frame.bytecode_index ? read_u32(walker->address + layout->frame.bytecode_index) : 0;
+    const uint64_t copies = copy ? read_u64(walker->code + layout->code.bytecode_copies) : 0;
 
-    if (layout->minor < 11)
-        return (int32_t)walker->instruction * (layout->minor == 9 ? 1 : 2);
-    if (!copy)
-        return (int32_t)(walker->instruction - walker->code - layout->code.bytecode);
-    /* The array of copies starts with its size. */
-    const uint64_t copies = read_u64(walker->code + layout->code.bytecode_copies);
-    return (int32_t)(walker->instruction - read_u64(copies + 8 * (copy + 1)));
+    return python_offset(layout, walker->instruction,
+                         copy ? read_u64(PYTHON_BYTECODE_COPY(copies, copy))
+                              : walker->code + layout->code.bytecode);
 }

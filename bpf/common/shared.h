@@ -12,8 +12,8 @@
 #define MESSAGE_KINDS (KIND_BIT(TT_KIND_EXEC) - 1)
 
 /* Kinds that tensortrace.h does not have. Backward and range are scopes: spans around operations
- * that are none themselves. A new node and a device time go only as far as the stage that needs them.
- * Gaps and losses pass every selection. */
+ * that are none themselves. A new node and a device time go only as far as the stage that needs
+ * them. Gaps and losses pass every selection. */
 enum {
     KIND_USAGE = 54, /* of a process's memory and cores, once a second while it is sampled */
     KIND_STEP,       /* one turn of the job's loop */
@@ -158,6 +158,7 @@ enum record_type {
     RECORD_THREAD_END, /* this and the following have no source */
     RECORD_CODE,       /* see python.h */
     RECORD_STACK,
+    RECORD_SAMPLE, /* see tracer/samples.h */
 };
 
 struct envelope {

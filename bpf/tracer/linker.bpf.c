@@ -10,18 +10,6 @@
 #define PATIENCE_NS 2000000000
 #define MAX_LOOPS (1 << 23)
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 128 << 10);
-} tt_hold_requests SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 4096);
-    __type(key, uint32_t);
-    __type(value, bool);
-} tt_waiting SEC(".maps");
-
 struct wait {
     struct tt_following *following;
     uint64_t deadline_ns;

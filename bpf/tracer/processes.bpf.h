@@ -46,6 +46,19 @@ struct {
     __uint(max_entries, 512 << 10);
 } tt_notices SEC(".maps");
 
+/* The holder needs these two even where the linker's program cannot be loaded. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 128 << 10);
+} tt_hold_requests SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, uint32_t);
+    __type(value, bool);
+} tt_waiting SEC(".maps");
+
 static __always_inline struct tt_following *following_settings(void)
 {
     return bpf_map_lookup_elem(&tt_following, &(uint32_t){0});

@@ -87,7 +87,7 @@ static unsigned run(const void *bytes, size_t size)
 
     select_everything(&selection);
     struct sink *sink = checked_outputs_new(&selection);
-    struct python_stacks *stacks = python_stacks_new(NULL);
+    struct python_stacks *stacks = python_stacks_new(NULL, 1 << 20);
     input = bytes;
     input_size = size;
     sink->begin(sink, &(struct trace_origin){.host = "", .command = ""});

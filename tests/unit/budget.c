@@ -39,7 +39,7 @@ static struct outcome simulate(struct job job, unsigned seconds)
     struct budget budget;
 
     g_random_set_seed(1);
-    budget_init(&budget, SHARE, 0);
+    budget_init(&budget, SHARE, 2 * NS_PER_SECOND, 0);
     for (unsigned tick = 0; tick < 1000 * seconds; tick++) {
         const double cpu =
             !job.idle || tick % (job.busy + job.idle) < job.busy ? job.core * TICK_NS : 0;

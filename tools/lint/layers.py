@@ -18,6 +18,7 @@ LAYERS = [
     "decode",
     "runtimes",
     "context",
+    "sampling",
     "stages",
     "capture",
     "analysis",

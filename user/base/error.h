@@ -19,5 +19,8 @@ void error_set(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Prints "tensortrace: " and one line, with any control characters escaped. */
 void notice(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* The same, unless it has printed this very line before. */
+void notice_once(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 /* Prints the error and gives EXIT_FAILED. */
 int report_failure(const GError *error);

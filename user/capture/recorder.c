@@ -148,6 +148,9 @@ struct sink *recorder_new(struct stream *stream, const struct selection *selecti
                                   .frame = g_string_new(NULL),
                                   .capture_id = (uint64_t)g_random_int() << 32 | g_random_int() | 1,
                                   .kinds = selection->filter.kinds};
+    /* Beside samples, the operations are too few to report. */
+    if (selection->sample_hz)
+        recorder->kinds &= SAMPLED_KINDS;
     recorder->base.sink.begin = begin;
     recorder->base.sink.found = note_runtime;
     recorder->base.sink.named = note_name;

@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "context/interpreter.h"
 #include "kernel/features.h"
+#include "sampling/timers.h"
 
 #include <sys/utsname.h>
 
@@ -46,7 +47,8 @@ static bool check_program(struct programs *programs, const struct program *progr
 static bool check_programs(void)
 {
     const struct program *const own[] = {&linker_probes.program, &catch_probes.program,
-                                         &processes_program, &interpreter_probes.program};
+                                         &processes_program,     &interpreter_probes.program,
+                                         &running_program,       &waiting_program};
     g_autoptr(GError) error = NULL;
     struct programs *programs = programs_new(own[0], &(struct tt_filter){0}, SMALLEST_RING, &error);
     bool all = true;

@@ -9,8 +9,9 @@
 
 #include <argp.h>
 
-/* struct session_options: what to trace, and for how long. */
-extern const struct argp target_options;
+/* struct session_options: what to trace, and for how long; and the part that only names processes.
+ */
+extern const struct argp target_options, process_options;
 void session_options_clear(struct session_options *options);
 
 /* Appends PID[,PID...]. */
@@ -27,6 +28,13 @@ extern const struct argp output_options, record_options, top_options;
 /* Completes what --by and --fold chose, and turns on the context that it needs. */
 void grouping_finish(struct grouping *grouping, struct selection *selection);
 
+/* The argument of --sample, which may be NULL. */
+uint32_t parse_sample_rate(const char *text, struct argp_state *state, GError **error);
+
+/* Selects samples in place of all else. `with_probes` adds the heavy operations, in windows, if the
+ * kernel can probe them. */
+void choose_samples(struct selection *selection, uint32_t hz, bool with_probes);
+
 enum output_mode { OUTPUT_EVENTS, OUTPUT_SUMMARY, OUTPUT_TOP, OUTPUT_METRICS, OUTPUT_CAPTURE };
 
 struct output_choice {
@@ -38,6 +46,7 @@ struct output_choice {
     bool timestamp;
     bool replayed; /* from captures, so top and the metrics outlast the events */
     uint64_t count;
+    uint32_t sample_hz; /* 0 without --sample */
 };
 
 /* The sink that the options ask for. It may change the selection's defaults: the depth, and whether

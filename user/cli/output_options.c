@@ -3,11 +3,15 @@
 #include "cli/options.h"
 #include "cli/units.h"
 #include "cli/words.h"
+#include "event/sample.h"
+#include "kernel/features.h"
 #include "output/formats.h"
 #include "output/summary.h"
 #include "output/top.h"
 
-enum { KEY_COUNT = 256, KEY_BY, KEY_FOLD, KEY_METRICS };
+enum { KEY_COUNT = 256, KEY_BY, KEY_FOLD, KEY_METRICS, KEY_SAMPLE };
+
+#define MAX_SAMPLE_HZ 5000
 
 #define COUNT_OPTION \
     { \
@@ -25,6 +29,12 @@ enum { KEY_COUNT = 256, KEY_BY, KEY_FOLD, KEY_METRICS };
         "fold", KEY_FOLD, NULL, 0, FOLD_HELP, 0 \
     }
 
+#define SAMPLE_OPTION \
+    { \
+        "sample", KEY_SAMPLE, "HZ", OPTION_ARG_OPTIONAL, \
+            "Sample each thread, 99 times a second or HZ, in place of probing every operation", 0 \
+    }
+
 static const struct argp_option options[] = {
     {"format", 'f', "FORMAT", 0, "", 0}, /* see describe() */
     {"timestamp", 't', NULL, 0, "Add the time at which each event began", 0},
@@ -34,6 +44,7 @@ static const struct argp_option options[] = {
     FOLD_OPTION,
     {"metrics", KEY_METRICS, "[HOST:]PORT", 0,
      "Serve totals to Prometheus instead; on loopback unless a host is given", 0},
+    SAMPLE_OPTION,
     COUNT_OPTION,
     {0},
 };
@@ -65,6 +76,22 @@ static const struct format *find_format(const char *word, GError **error)
     return index > 0 ? formats_all()[index] : NULL;
 }
 
+/* argp takes an optional argument only after `=`, but no command or file is named like a rate. */
+uint32_t parse_sample_rate(const char *text, struct argp_state *state, GError **error)
+{
+    const char *next = state->next < state->argc ? state->argv[state->next] : "";
+    uint64_t hz = DEFAULT_SAMPLE_HZ;
+
+    if (!text && g_regex_match_simple("^\\d+(hz)?$", next, G_REGEX_RAW | G_REGEX_CASELESS, 0))
+        text = state->argv[state->next++];
+    g_autofree char *number = text ? g_strstrip(g_ascii_strdown(text, -1)) : NULL;
+    if (number && g_str_has_suffix(number, "hz"))
+        number[strlen(number) - strlen("hz")] = 0;
+    if (number)
+        parse_count(number, 1, MAX_SAMPLE_HZ, &hz, error);
+    return hz;
+}
+
 static error_t parse(int key, char *text, struct argp_state *state)
 {
     struct output_choice *choice = state->input;
@@ -90,6 +117,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
         break;
     case KEY_METRICS:
         address_parse(text, &choice->metrics, &error);
+        break;
+    case KEY_SAMPLE:
+        choice->sample_hz = parse_sample_rate(text, state, &error);
         break;
     case KEY_COUNT:
         parse_count(text, 1, INT64_MAX, &choice->count, &error);
@@ -122,12 +152,14 @@ const struct argp output_options = {.options = options, .parser = parse, .help_f
 const struct argp record_options = {
     .options = (const struct argp_option[]){{"output", 'o', "FILE", 0,
                                              "The capture to write; - for standard output", 0},
+                                            SAMPLE_OPTION,
                                             COUNT_OPTION,
                                             {0}},
     .parser = parse};
 
 const struct argp top_options = {
-    .options = (const struct argp_option[]){BY_OPTION, FOLD_OPTION, {0}}, .parser = parse};
+    .options = (const struct argp_option[]){BY_OPTION, FOLD_OPTION, SAMPLE_OPTION, {0}},
+    .parser = parse};
 
 void grouping_finish(struct grouping *grouping, struct selection *selection)
 {
@@ -137,6 +169,17 @@ void grouping_finish(struct grouping *grouping, struct selection *selection)
         usage_error("--fold joins numbered modules; drop it, or give --by module");
     if (grouping_is_by_context(grouping))
         selection_imply_python(selection);
+}
+
+void choose_samples(struct selection *selection, uint32_t hz, bool with_probes)
+{
+    selection->sample_hz = hz;
+    selection->named_kinds = SAMPLED_KINDS;
+    selection->filter.kinds = SAMPLED_KINDS;
+    selection_imply_python(selection);
+    selection->windowed = with_probes && features_require(FOR_PROBES, NULL);
+    if (selection->windowed)
+        selection->filter.kinds |= KIND_BIT(TT_KIND_EXEC) | KIND_BIT(KIND_RANGE);
 }
 
 /* Scopes would change the shares of all rows, so totals have them only if -v names them. */
@@ -153,6 +196,11 @@ static void choose_context(const struct output_choice *choice, struct selection 
     if (filter->python && filter->kinds & KIND_BIT(TT_KIND_EXEC) && !selection->only_findings &&
         (is_recorded || (is_listed && selection->python == PYTHON_ON)))
         filter->kinds |= SCOPE_KINDS;
+    if (is_recorded && filter->python && filter->kinds & KIND_BIT(TT_KIND_EXEC) &&
+        !selection->only_findings)
+        filter->kinds |= SAMPLED_KINDS;
+    if (selection->named_kinds & KIND_BIT(KIND_SAMPLE))
+        selection_imply_python(selection);
 }
 
 static struct sink *sink_for(struct stream *stream, const struct output_choice *choice,
@@ -186,6 +234,10 @@ static struct sink *open_file(const struct output_choice *choice, struct selecti
 
 struct sink *output_open(struct output_choice *choice, struct selection *selection, GError **error)
 {
+    if (choice->sample_hz && (selection->filter.find || selection->filter.all_memory))
+        usage_error("--find and --memory need every operation; drop them, or --sample");
+    if (choice->sample_hz)
+        choose_samples(selection, choice->sample_hz, choice->mode == OUTPUT_CAPTURE);
     /* Totals count the findings beside the operations. */
     selection->only_findings &= choice->mode == OUTPUT_EVENTS || choice->mode == OUTPUT_CAPTURE;
     choice->grouping.memory = selection->filter.all_memory;

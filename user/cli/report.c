@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/units.h"
+#include "event/sample.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -114,6 +115,10 @@ static int report(struct arguments *arguments)
     if (!replay)
         return report_failure(error);
     refuse_to_overwrite(arguments->paths, output->path);
+    if (replay_kinds(replay) == SAMPLED_KINDS && arguments->selection.filter.kinds == DEFAULT_KINDS)
+        output->sample_hz = DEFAULT_SAMPLE_HZ;
+    if (output->sample_hz && !(replay_kinds(replay) & SAMPLED_KINDS))
+        notice("warning: no samples were recorded; give `record` --sample");
     if (!output->format || !output->format->only_kinds)
         compare_kinds(&arguments->selection, replay_kinds(replay));
     arguments->selection.filter.kinds &= replay_kinds(replay); /* for the summary's hints */

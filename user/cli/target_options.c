@@ -12,11 +12,15 @@
 
 enum { KEY_BUFFER = 256, KEY_WAIT, KEY_CGROUP, KEY_MAX_OVERHEAD };
 
+#define PROCESS_OPTIONS \
+    {"pid", 'p', "PID[,PID...]", 0, "Running processes", 0}, \
+        {"cgroup", KEY_CGROUP, "PATH", 0, "Every process of a container or service", 0}, \
+    { \
+        "follow", 'F', NULL, 0, "Children too; always on for a command", 0 \
+    }
+
 static const struct argp_option options[] = {
-    {"pid", 'p', "PID[,PID...]", 0, "Trace running processes", 0},
-    {"cgroup", KEY_CGROUP, "PATH", 0,
-     "Trace every process of a container or service, present and future", 0},
-    {"follow", 'F', NULL, 0, "Children too; always on for a command", 0},
+    PROCESS_OPTIONS,
     {"wait", KEY_WAIT, NULL, 0, "If no runtime is loaded yet, wait for one", 0},
     {"duration", 'd', "TIME", 0, "Stop after this long: 500ms, 10s, 2m", 0},
     {"max-overhead", KEY_MAX_OVERHEAD, "SHARE", 0,
@@ -135,6 +139,9 @@ static error_t parse(int key, char *text, struct argp_state *state)
 }
 
 const struct argp target_options = {.options = options, .parser = parse};
+
+const struct argp process_options = {.options = (const struct argp_option[]){PROCESS_OPTIONS, {0}},
+                                     .parser = parse};
 
 void session_options_clear(struct session_options *session)
 {

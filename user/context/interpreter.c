@@ -11,6 +11,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define RUNTIME_STATE "_PyRuntime"
+
 /* Offsets in a PyTypeObject, from the end of its PyObject. */
 #define TYPE_DEALLOCATOR 32
 #define TYPE_MEMBERS 224
@@ -19,11 +21,6 @@
 #define MEMBER_BYTES 40
 #define MEMBER_OFFSET 16
 #define MAX_MEMBERS 32
-
-struct interpreter {
-    uint64_t code_type;
-    const struct python_layout *layout; /* NULL until it is planned, and if it is unknown */
-};
 
 static uint64_t exported(const struct elf_file *file, const char *name)
 {
@@ -34,14 +31,15 @@ static uint64_t exported(const struct elf_file *file, const char *name)
 }
 
 /* A program that only links to libpython may export its own copy of a type, but no function. */
+static bool is_interpreter(const struct elf_file *file)
+{
+    return exported(file, "PyCode_Type") && exported(file, "PyEval_EvalCode");
+}
+
 static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
 {
-    const struct interpreter interpreter = {.code_type = exported(source->file, "PyCode_Type")};
-
-    if (!interpreter.code_type || !exported(source->file, "PyEval_EvalCode"))
-        return false;
-    source->state = g_memdup2(&interpreter, sizeof interpreter);
-    return true;
+    source->state = g_new0(struct interpreter, 1);
+    return is_interpreter(source->file);
 }
 
 /* Before 3.11 the version is not exported, but each one added a function. 0 if it is older. */
@@ -87,24 +85,39 @@ static uint64_t check_code_type(const struct elf_file *file, uint64_t type,
     return deallocator;
 }
 
+bool interpreter_examine(const struct elf_file *file, struct interpreter *interpreter)
+{
+    if (!is_interpreter(file))
+        return false;
+    const unsigned minor = minor_version(file);
+    const struct python_layout *layout =
+        layout_of_python(minor, exported(file, "_Py_DecRefShared"));
+    const uint64_t deallocator =
+        layout ? check_code_type(file, exported(file, "PyCode_Type"), layout) : 0;
+    g_autoptr(Symbols) symbols =
+        symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){RUNTIME_STATE, NULL});
+    const struct symbol *runtime = symbols_get(symbols, RUNTIME_STATE);
+    g_autofree char *title =
+        minor ? g_strdup_printf("this build of Python 3.%u", minor) : g_strdup("an older Python");
+
+    if (deallocator)
+        *interpreter = (struct interpreter){layout, deallocator, runtime ? runtime->address : 0,
+                                            runtime ? runtime->size : 0};
+    else
+        notice_once("%s: events have no Python context: it is read from " KNOWN_PYTHONS
+                    ", not from %s",
+                    file->path, title);
+    return deallocator;
+}
+
 static bool plan(struct source *source, G_GNUC_UNUSED const struct selection *selection,
                  GError **error)
 {
     struct interpreter *interpreter = source->state;
-    const unsigned minor = minor_version(source->file);
-    const struct python_layout *layout =
-        layout_of_python(minor, exported(source->file, "_Py_DecRefShared"));
-    struct symbol deallocator = {
-        .address = layout ? check_code_type(source->file, interpreter->code_type, layout) : 0};
-    g_autofree char *title =
-        minor ? g_strdup_printf("this build of Python 3.%u", minor) : g_strdup("an older Python");
 
-    if (!deallocator.address) {
-        notice("%s: events have no Python context: it is read from " KNOWN_PYTHONS ", not from %s",
-               source->file->path, title);
+    if (!interpreter_examine(source->file, interpreter))
         return true;
-    }
-    interpreter->layout = layout;
+    struct symbol deallocator = {.address = interpreter->deallocator};
     elf_function_bounds(source->file, deallocator.address, &(uint64_t){0}, &deallocator.size);
     return plan_add_point(&source->plan, SITES_BESIDE_RUNTIMES, &deallocator, 0, error);
 }
@@ -126,7 +139,7 @@ static void enrol(const struct source *source, struct programs *programs, pid_t 
     if (bpf_map_update_elem(programs_map_fd(programs, "tt_interpreters"), &pid, &entry,
                             is_new_link ? BPF_ANY : BPF_NOEXIST) &&
         errno != EEXIST && is_new_link)
-        notice("the events of pid %d have no Python context: %s", pid, g_strerror(errno));
+        notice_once("the events of pid %d have no Python context: %s", pid, g_strerror(errno));
 }
 
 const struct probe_set interpreter_probes = {

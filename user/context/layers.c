@@ -1,11 +1,7 @@
 #include "context/layers.h"
 
 #include "base/cache.h"
-#include "base/error.h"
 #include "base/table.h"
-
-#include <errno.h>
-#include <sys/uio.h>
 
 #define MAX_PATH_BYTES 1024
 #define MAX_SEARCHED 2048 /* layers whose children are read, for one path */
@@ -19,11 +15,10 @@ struct children {
 struct layer_names {
     const char *attribute;
     struct cache *children; /* by epoch and address */
-    bool lacks_rights;
 };
 
 struct search {
-    struct python_memory memory;
+    struct process_memory process;
     struct layer_names *names;
     const struct layer_stack *stack;
     uint64_t now_ns;
@@ -40,7 +35,7 @@ struct layer_names *layer_names_new(const char *children)
 {
     struct layer_names *names = g_new(struct layer_names, 1);
 
-    *names = (struct layer_names){children, cache_new(MAX_CACHED_CHILDREN, children_free), false};
+    *names = (struct layer_names){children, cache_new(MAX_CACHED_CHILDREN, children_free)};
     return names;
 }
 
@@ -48,21 +43,6 @@ void layer_names_free(struct layer_names *names)
 {
     cache_free(names->children);
     g_free(names);
-}
-
-static bool read_process(struct python_memory *memory, uint64_t address, void *bytes, size_t size)
-{
-    const struct search *search = (struct search *)memory;
-    const ssize_t done = process_vm_readv(search->stack->pid, &(struct iovec){bytes, size}, 1,
-                                          &(struct iovec){(void *)address, size}, 1, 0);
-
-    if (done < 0 && errno == EPERM && !search->names->lacks_rights) {
-        notice("no rights to read the memory of pid %d, so modules are named by their classes; run "
-               "with sudo",
-               search->stack->pid);
-        search->names->lacks_rights = true;
-    }
-    return done == (ssize_t)size;
 }
 
 /* Valid until the next call. */
@@ -73,9 +53,10 @@ static const GArray *children_of(struct search *search, uint64_t layer)
 
     if (children && search->now_ns < children->read_ns + LAYERS_FRESH_NS)
         return children->items;
-    const uint64_t dict = python_read_attribute(&search->memory, layer, search->names->attribute);
+    const uint64_t dict =
+        python_read_attribute(&search->process.memory, layer, search->names->attribute);
     children = g_new(struct children, 1);
-    *children = (struct children){python_read_dict(&search->memory, dict), search->now_ns};
+    *children = (struct children){python_read_dict(&search->process.memory, dict), search->now_ns};
     cache_put(search->names->children, key, children, 1 + children->items->len);
     return children->items;
 }
@@ -92,7 +73,7 @@ static bool append_names(struct search *search, const struct visit *visits, unsi
 {
     if (!index)
         return true;
-    g_autofree char *name = python_read_text(&search->memory, visits[index].child.key);
+    g_autofree char *name = python_read_text(&search->process.memory, visits[index].child.key);
     if (!name || !append_names(search, visits, visits[index].parent, path))
         return false;
     g_string_append_printf(path, ".%s", name);
@@ -123,7 +104,7 @@ static bool append_route(struct search *search, uint64_t outer, uint64_t sought,
 bool layer_names_find(struct layer_names *names, const struct layer_stack *stack, uint64_t now_ns,
                       char **path)
 {
-    struct search search = {{&stack->layout, read_process}, names, stack, now_ns, 0};
+    struct search search = {process_memory(stack->pid, &stack->layout), names, stack, now_ns, 0};
     const struct layer *layers = (const void *)stack->layers->data;
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     bool is_whole = true;

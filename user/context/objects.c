@@ -1,12 +1,33 @@
 #include "context/objects.h"
 
+#include "base/error.h"
+
+#include <errno.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #define REPLACEMENT_CHARACTER 0xfffd
 #define MAX_ATTRIBUTES_SEARCHED 256
 
 #define TYPE_DICT_OFFSET 288 /* in a PyTypeObject, up to 3.10 */
 #define DICT_KEYS 16         /* in a dict, from the end of its PyObject */
+
+static bool read_process(struct python_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    const pid_t pid = ((const struct process_memory *)memory)->pid;
+    const ssize_t done = process_vm_readv(pid, &(struct iovec){bytes, size}, 1,
+                                          &(struct iovec){(void *)address, size}, 1, 0);
+
+    if (done < 0 && errno == EPERM)
+        notice_once("no rights to read the job's memory, so modules are named by their classes, "
+                    "and samples have no Python frames; run with sudo");
+    return done == (ssize_t)size;
+}
+
+struct process_memory process_memory(pid_t pid, const struct python_layout *layout)
+{
+    return (struct process_memory){{layout, read_process}, pid};
+}
 
 char *python_decode_text(const struct python_text *text, const void *characters)
 {
@@ -27,14 +48,22 @@ char *python_decode_text(const struct python_text *text, const void *characters)
     return g_string_free(out, false);
 }
 
-char *python_read_text(struct python_memory *memory, uint64_t object)
+bool python_find_text(struct python_memory *memory, uint64_t object, struct python_text *text)
 {
     struct python_text_head head;
-    struct python_text text;
 
     if (!memory->read(memory, object + memory->layout->object_size, &head, sizeof head))
+        return false;
+    python_locate_text(text, memory->layout, object, &head);
+    return true;
+}
+
+char *python_read_text(struct python_memory *memory, uint64_t object)
+{
+    struct python_text text;
+
+    if (!python_find_text(memory, object, &text))
         return NULL;
-    python_locate_text(&text, memory->layout, object, &head);
     g_autofree char *characters = g_malloc(text.size);
     return text.size && memory->read(memory, text.address, characters, text.size)
                ? python_decode_text(&text, characters)

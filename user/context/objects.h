@@ -5,6 +5,7 @@
 #include "common/python.h"
 
 #include <glib.h>
+#include <sys/types.h>
 
 #define MAX_DICT_ITEMS 16384
 
@@ -12,6 +13,14 @@ struct python_memory {
     const struct python_layout *layout;
     bool (*read)(struct python_memory *memory, uint64_t address, void *bytes, size_t size);
 };
+
+/* That of a running process. If the tracer has no rights to read it, a notice says so once. */
+struct process_memory {
+    struct python_memory memory;
+    pid_t pid;
+};
+
+struct process_memory process_memory(pid_t pid, const struct python_layout *layout);
 
 struct dict_item {
     uint64_t key, value; /* addresses */
@@ -21,7 +30,8 @@ struct dict_item {
  * holds as surrogates, become those bytes again. The caller frees it. */
 char *python_decode_text(const struct python_text *text, const void *characters);
 
-/* NULL unless a str is there. */
+/* These fail unless a str is there. */
+bool python_find_text(struct python_memory *memory, uint64_t object, struct python_text *text);
 char *python_read_text(struct python_memory *memory, uint64_t object);
 
 /* An array of struct dict_item, in order; empty if no dict is there. */

@@ -9,7 +9,6 @@
 #include <bpf/bpf.h>
 
 #define CODE_BYTES_KEPT (16 << 20)
-#define STACK_BYTES_KEPT (128 << 20) /* as printed; frames share their texts, so they take less */
 
 struct known_stack {
     struct context *context;
@@ -31,7 +30,7 @@ static void known_stack_free(struct known_stack *known)
     g_free(known);
 }
 
-struct python_stacks *python_stacks_new(struct programs *programs)
+struct python_stacks *python_stacks_new(struct programs *programs, size_t stack_bytes)
 {
     const struct python_package *package = runtimes_python_package();
     struct python_stacks *stacks = g_new(struct python_stacks, 1);
@@ -39,7 +38,7 @@ struct python_stacks *python_stacks_new(struct programs *programs)
     *stacks = (struct python_stacks){programs, code_decoder_new(package),
                                      layer_names_new(package->children),
                                      cache_new(CODE_BYTES_KEPT, (GDestroyNotify)code_free),
-                                     cache_new(STACK_BYTES_KEPT, (GDestroyNotify)known_stack_free)};
+                                     cache_new(stack_bytes, (GDestroyNotify)known_stack_free)};
     return stacks;
 }
 
@@ -96,13 +95,18 @@ static void add_frame(struct draft *draft, const struct python_frame *frame,
         add_layer(draft->layers, frame);
 }
 
+bool python_stacks_has_code(struct python_stacks *stacks, uint64_t id)
+{
+    return cache_find(stacks->codes, id);
+}
+
 static bool has_every_code(struct python_stacks *stacks, const struct python_frame *frames,
                            unsigned count)
 {
     bool has_all = true;
 
     for (unsigned i = 0; i < count; i++) {
-        if (cache_find(stacks->codes, frames[i].code_id))
+        if (python_stacks_has_code(stacks, frames[i].code_id))
             continue;
         ask_again(stacks, frames[i].code_id);
         has_all = false;

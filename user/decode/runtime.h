@@ -5,6 +5,7 @@
  * decode() and receive() run on the thread that reads the ring, after the source was planned. */
 #pragma once
 
+#include "decode/frames.h"
 #include "decode/python_package.h"
 #include "decode/source.h"
 #include "decode/timeline.h"
@@ -51,6 +52,7 @@ struct runtime {
     native_line *native_for_others; /* for an event whose own runtime has no line */
     const struct format *format;
     const struct bridge *bridge;
+    const struct runtime_frames *frames;
     const struct python_package *python_package; /* exactly one runtime has it */
     bool hides_inner_operations;                 /* in lines for people, unless --depth is given */
     bool is_kernel_library; /* other runtimes call it, also from their thread pools */

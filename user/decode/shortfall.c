@@ -10,8 +10,8 @@ void shortfall_report(const struct shortfall *shortfall, const struct elf_file *
                       const char *what)
 {
     if (shortfall->count == 1)
-        notice("%s: %s is %s", file->path, shortfall->first, what);
+        notice_once("%s: %s is %s", file->path, shortfall->first, what);
     else if (shortfall->count)
-        notice("%s: %s and %u more are %s", file->path, shortfall->first, shortfall->count - 1,
-               what);
+        notice_once("%s: %s and %u more are %s", file->path, shortfall->first, shortfall->count - 1,
+                    what);
 }

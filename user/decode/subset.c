@@ -61,7 +61,7 @@ void subset_plan(struct source *source, function_priority *priority)
             kept++;
         }
     }
-    notice("%s: without uprobe_multi (Linux 6.10), only the main %u of %u %s functions are "
-           "traced; choose others with -c or -n",
-           source->file->path, kept, candidates->len, source->runtime->name);
+    notice_once("%s: without uprobe_multi (Linux 6.10), only the main %u of %u %s functions are "
+                "traced; choose others with -c or -n",
+                source->file->path, kept, candidates->len, source->runtime->name);
 }

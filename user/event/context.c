@@ -1,8 +1,11 @@
 #include "event/context.h"
 
+#include "base/cache.h"
+
 #include <string.h>
 
 #define PRINTED_FRAME_BYTES 40 /* apart from its texts */
+#define VARIANTS_KEPT 16384
 
 const char *const context_key_names[CONTEXT_KEYS] = {"line", "module", "phase", "grad_fn"};
 
@@ -64,4 +67,43 @@ void context_unref(struct context *context)
     for (enum context_key key = 0; key < CONTEXT_KEYS; key++)
         g_free(context->texts[key]);
     g_free(context);
+}
+
+struct context_variants {
+    struct cache *cache;
+};
+
+struct context_variants *context_variants_new(void)
+{
+    struct context_variants *variants = g_new(struct context_variants, 1);
+
+    variants->cache = cache_new(VARIANTS_KEPT, (GDestroyNotify)context_unref);
+    return variants;
+}
+
+void context_variants_free(struct context_variants *variants)
+{
+    cache_free(variants->cache);
+    g_free(variants);
+}
+
+struct context *context_variant(struct context_variants *variants, const struct context *base,
+                                const char *phase, const char *grad_fn)
+{
+    uint64_t key = cache_key(base ? base->id : 0, *phase);
+
+    for (const char *next = grad_fn; *next; next++)
+        key = cache_key(key, *next);
+    struct context *variant = cache_find(variants->cache, key);
+    if (variant)
+        return variant;
+    variant = context_new(base ? base->stack : NULL,
+                          (const char *[CONTEXT_KEYS]){
+                              [CONTEXT_LINE] = context_text(base, CONTEXT_LINE),
+                              [CONTEXT_MODULE] = context_text(base, CONTEXT_MODULE),
+                              [CONTEXT_PHASE] = phase,
+                              [CONTEXT_GRAD_FN] = grad_fn,
+                          });
+    cache_put(variants->cache, key, variant, 1);
+    return variant;
 }

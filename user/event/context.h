@@ -56,5 +56,12 @@ static inline const char *context_text(const struct context *context, enum conte
     return context ? context->texts[key] : "";
 }
 
+/* Remembers contexts that differ from others only in their phase and autograd node, so that each is
+ * made once. The result is valid until the next call. `base` may be NULL. */
+struct context_variants *context_variants_new(void);
+void context_variants_free(struct context_variants *variants);
+struct context *context_variant(struct context_variants *variants, const struct context *base,
+                                const char *phase, const char *grad_fn);
+
 typedef struct context Context;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, context_unref)

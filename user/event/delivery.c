@@ -29,13 +29,12 @@ static void end(struct stage *stage, struct event *event)
 
     if (is_hidden(delivery, event) || !selection_admit(delivery->selection, event))
         return;
-    if (event->kind == KIND_LOST)
-        delivery->lost += event_weight(event);
-    else
-        delivery->shown += event_weight(event);
+    const uint64_t weight =
+        selection_implies(delivery->selection, event->kind) ? 0 : event_weight(event);
+    *(event->kind == KIND_LOST ? &delivery->lost : &delivery->shown) += weight;
     delivery->sink->event(delivery->sink, event);
     if (delivery->sink->unwritten && event->kind != KIND_LOST)
-        *delivery->sink->unwritten += event_weight(event);
+        *delivery->sink->unwritten += weight;
 }
 
 static void reset(struct stage *stage, uint32_t pid, G_GNUC_UNUSED uint64_t time_ns)

@@ -9,6 +9,8 @@
 
 #define DEFAULT_SAMPLE_HZ 99 /* not 100, which could keep time with a job's own timers */
 
+#define SAMPLES_GAP_NAME "samples" /* of a gap for those that the ring had no room for */
+
 enum sample_state {
     STATE_OPERATION,
     STATE_PYTHON,    /* the interpreter and its built-ins */

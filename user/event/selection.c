@@ -44,6 +44,12 @@ void selection_imply_python(struct selection *selection)
     selection->filter.python = selection->python != PYTHON_OFF;
 }
 
+bool selection_implies(const struct selection *selection, uint32_t kind)
+{
+    return kind == KIND_USAGE ||
+           (kind == KIND_SAMPLE && !(selection->named_kinds & KIND_BIT(KIND_SAMPLE)));
+}
+
 bool selection_has_runtime(const struct selection *selection, const char *runtime)
 {
     for (unsigned i = 0; i < selection->runtimes->len; i++)
@@ -209,6 +215,8 @@ bool selection_admit(const struct selection *selection, struct event *event)
 
     if (event->kind > KIND_FINDING)
         return true;
+    if (selection_implies(selection, event->kind))
+        return selection->filter.kinds & KIND_BIT(event->kind);
     if (!(finding ? is_finding_wanted(selection, event)
                   : filter_accepts(&selection->filter, event->kind, event->components,
                                    event->debug_level, longest_time(selection, event))) ||

@@ -45,6 +45,16 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 /* Turns the Python context on, unless the user has turned it off. */
 void selection_imply_python(struct selection *selection);
 
+/* Whether events of this kind only come along with others, as samples do in a capture of
+ * operations. No filter applies to them, and they are not counted. */
+bool selection_implies(const struct selection *selection, uint32_t kind);
+
+/* False if samples give all that is selected. */
+static inline bool selection_needs_probes(const struct selection *selection)
+{
+    return !selection->sample_hz || selection->filter.kinds & TARGET_KINDS;
+}
+
 bool selection_has_runtime(const struct selection *selection, const char *runtime);
 bool selection_has_name(const struct selection *selection, const char *name);
 

@@ -6,6 +6,8 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SYSCALL_UPROBE 336
@@ -75,7 +77,17 @@ static bool has_own_proc(void)
 
 static bool has_uprobes(void)
 {
-    return try_loading(0) == 0 && (feature_uprobe_multi() || access(UPROBE_PMU_TYPE, R_OK) == 0);
+    return !g_getenv("TENSORTRACE_NO_UPROBES") && try_loading(0) == 0 &&
+           (feature_uprobe_multi() || access(UPROBE_PMU_TYPE, R_OK) == 0);
+}
+
+static bool has_timers(void)
+{
+    const struct perf_event_attr clock = {
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof clock, .config = PERF_COUNT_SW_TASK_CLOCK};
+    const int timer = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+    return timer >= 0 && close(timer) == 0;
 }
 
 static bool has_btf(void)
@@ -90,7 +102,8 @@ static bool has_sleepable_uprobes(void)
 
 static bool has_ring_buffer(void)
 {
-    return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_ringbuf_reserve_dynptr, NULL) > 0;
+    return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_ringbuf_reserve_dynptr,
+                                   NULL) > 0;
 }
 
 /* A kernel with these links (Linux 6.6) refuses a directory with EBADF. The change that made the
@@ -128,34 +141,38 @@ bool feature_uprobe_syscall(void)
 }
 
 const struct feature features[] = {
-    {"the rights to load BPF programs (CAP_BPF)", "run with sudo", has_cap_bpf, true,
+    {"the rights to load BPF programs (CAP_BPF)", "run with sudo", has_cap_bpf, FOR_ALL,
      NEEDS_NOTHING},
-    {"the rights to trace with them (CAP_PERFMON)", "run with sudo", has_cap_perfmon, true,
+    {"the rights to trace with them (CAP_PERFMON)", "run with sudo", has_cap_perfmon, FOR_ALL,
      NEEDS_NOTHING},
     {"a kernel that honours those rights",
      "run outside any user namespace or seccomp filter, as in a privileged container", may_load,
-     true, NEEDS_CAPABILITIES},
+     FOR_ALL, NEEDS_CAPABILITIES},
     {"the rights to attach probes (CAP_SYS_ADMIN, where uprobe_multi is missing)", "run with sudo",
-     may_attach, true, NEEDS_LOADING},
+     may_attach, FOR_PROBES, NEEDS_LOADING},
     {"the rights to trace other users' processes (CAP_SYS_PTRACE)", "run with sudo",
-     has_cap_sys_ptrace, false, NEEDS_NOTHING},
+     has_cap_sys_ptrace, 0, NEEDS_NOTHING},
     {"the rights to read their libraries (CAP_DAC_READ_SEARCH)", "run with sudo",
-     has_cap_dac_read_search, false, NEEDS_NOTHING},
+     has_cap_dac_read_search, 0, NEEDS_NOTHING},
     {"the rights to open deleted libraries (CAP_CHECKPOINT_RESTORE)", "run with sudo",
-     has_cap_checkpoint_restore, false, NEEDS_NOTHING},
+     has_cap_checkpoint_restore, 0, NEEDS_NOTHING},
     {"the /proc of its own pid namespace", "mount one, as with unshare --mount-proc", has_own_proc,
-     true, NEEDS_NOTHING},
+     FOR_ALL, NEEDS_NOTHING},
     {"uprobes for BPF", "use a kernel built with CONFIG_UPROBE_EVENTS and CONFIG_BPF_EVENTS",
-     has_uprobes, true, NEEDS_LOADING},
+     has_uprobes, FOR_PROBES, NEEDS_LOADING},
     {"kernel type information (BTF)", "use a kernel built with CONFIG_DEBUG_INFO_BTF", has_btf,
-     true, NEEDS_NOTHING},
-    {"ring buffer records of any size", "use Linux 6.0 or later", has_ring_buffer, true,
+     FOR_ALL, NEEDS_NOTHING},
+    {"ring buffer records of any size", "use Linux 6.0 or later", has_ring_buffer, FOR_ALL,
      NEEDS_LOADING},
-    {"sleepable uprobes", "use Linux 6.0 or later", has_sleepable_uprobes, true, NEEDS_LOADING},
+    {"sleepable uprobes", "use Linux 6.0 or later", has_sleepable_uprobes, FOR_PROBES,
+     NEEDS_LOADING},
+    {"timers for samples (perf events)",
+     "run with sudo, outside any seccomp filter, on a kernel built with CONFIG_PERF_EVENTS",
+     has_timers, FOR_SAMPLES, NEEDS_LOADING},
     {"uprobe_multi links", "before Linux 6.10 or 6.6.35, large libraries are traced in part",
-     feature_uprobe_multi, false, NEEDS_LOADING},
+     feature_uprobe_multi, 0, NEEDS_LOADING},
     {"uprobes as system calls", "a span of tensortrace.h costs a little more",
-     feature_uprobe_syscall, false, NEEDS_NOTHING},
+     feature_uprobe_syscall, 0, NEEDS_NOTHING},
     {0},
 };
 
@@ -165,10 +182,10 @@ bool feature_can_be_tried(const struct feature *feature)
            (feature->needs == NEEDS_LOADING ? may_load() : has_cap_bpf() && has_cap_perfmon());
 }
 
-bool features_require(GError **error)
+bool features_require(unsigned uses, GError **error)
 {
     for (const struct feature *feature = features; feature->name; feature++)
-        if (feature->essential && !feature->present())
+        if (feature->essential & uses && !feature->present())
             return fail(error, "tracing needs %s; %s", feature->name, feature->remedy);
     return true;
 }

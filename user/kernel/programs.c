@@ -126,11 +126,9 @@ static bool map_control(struct programs *programs, const struct tt_filter *filte
 struct programs *programs_new(const struct program *first, const struct tt_filter *filter,
                               uint32_t ring_bytes, GError **error)
 {
-    libbpf_set_print(print_for_debugging);
-    if (!features_require(error))
-        return NULL;
-
     struct programs *programs = g_new(struct programs, 1);
+
+    libbpf_set_print(print_for_debugging);
     *programs = (struct programs){
         .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),

@@ -11,7 +11,8 @@ struct program {
     const void *(*bytecode)(size_t *size);
 };
 
-/* Loads `first`, which must have the ring and the control block, with tracing still off. */
+/* Loads `first`, which must have the ring and the control block, with tracing still off. Call
+ * features_require() before. */
 struct programs *programs_new(const struct program *first, const struct tt_filter *filter,
                               uint32_t ring_bytes, GError **error);
 void programs_free(struct programs *programs);

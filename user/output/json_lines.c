@@ -117,7 +117,7 @@ static void append_stack(GString *out, const GArray *stack)
     g_string_append(out, "}]");
 }
 
-static void append_context(GString *out, const struct event *event)
+void json_add_context(GString *out, const struct event *event)
 {
     for (enum context_key key = 0; key < CONTEXT_KEYS; key++)
         json_add_any_text(out, context_key_names[key], event_context_text(event, key));
@@ -182,7 +182,7 @@ void json_append_event(GString *out, const struct event *event)
         append_tensors(out, event);
     if (event->attribute_count && !count)
         append_attributes(out, event);
-    append_context(out, event);
+    json_add_context(out, event);
     if (event->cut)
         g_string_append(out, ",\"cut\":true");
     g_string_append(out, "}\n");

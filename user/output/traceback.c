@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-static void append_frames(GString *out, const GArray *stack)
+void traceback_append_frames(GString *out, const GArray *stack)
 {
     for (unsigned i = stack->len; i-- > 0;) {
         const struct stack_frame *frame = stack_frame_at(stack, i);
@@ -29,7 +29,7 @@ void traceback_append(GString *out, const struct event *finding)
     if (context->stack->len)
         g_string_append_printf(out, "Traceback%s (most recent call last):\n",
                                *grad_fn ? " of the forward pass" : "");
-    append_frames(out, context->stack);
+    traceback_append_frames(out, context->stack);
     text_append_escaped(out, finding->name);
     append_part(out, " made ", event_text(finding, FOUND_KEY));
     append_part(out, " in ", grad_fn);

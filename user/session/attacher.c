@@ -162,6 +162,11 @@ GArray *attacher_pids(const struct attacher *attacher)
     return pids;
 }
 
+struct source_setup *attacher_source_setup(const struct attacher *attacher)
+{
+    return attacher->linkage.setup;
+}
+
 const struct found_runtimes *attacher_found_runtimes(const struct attacher *attacher)
 {
     return source_setup_found(attacher->linkage.setup);

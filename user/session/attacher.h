@@ -39,4 +39,5 @@ void attacher_sweep(struct attacher *attacher);
 /* An array of pid_t. */
 GArray *attacher_pids(const struct attacher *attacher);
 
+struct source_setup *attacher_source_setup(const struct attacher *attacher);
 const struct found_runtimes *attacher_found_runtimes(const struct attacher *attacher);

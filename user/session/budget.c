@@ -10,10 +10,6 @@
  * before any budget has built up. */
 #define MARGIN 0.8
 
-/* A window may spend this much time's budget in advance, or the cost of switching if that is
- * more. */
-#define ALLOWANCE_NS 2e9
-
 /* A sample runs to its end whatever it costs, so a window's length is capped at this many
  * allowances. */
 #define LONGEST_PLAN 25
@@ -54,16 +50,17 @@ static double work_of(const struct spending *spending)
 
 static double allowance(const struct budget *budget)
 {
-    return fmax(budget->rate * ALLOWANCE_NS, budget->switching);
+    return fmax(budget->least_allowance, budget->switching);
 }
 
-void budget_init(struct budget *budget, double share, uint64_t now_ns)
+void budget_init(struct budget *budget, double share, uint64_t allowance_ns, uint64_t now_ns)
 {
     *budget = (struct budget){.rate = MARGIN * share / (1 + share),
                               .now_ns = now_ns,
                               .phase = PHASE_REST,
                               .window = ENDLESS_WINDOW,
                               .windows = 1};
+    budget->least_allowance = budget->rate * (double)allowance_ns;
     budget->switch_at_debt = allowance(budget);
 }
 

@@ -25,6 +25,7 @@ enum phase { PHASE_GAP, PHASE_LEAD_IN, PHASE_SAMPLE, PHASE_REST };
 
 struct budget {
     double rate; /* cost allowed for each ns that passes */
+    double least_allowance;
     double debt, switch_at_debt;
     double switching; /* what it last cost to take the probes out and put them back */
     uint64_t now_ns;
@@ -37,7 +38,9 @@ struct budget {
     unsigned windows;
 };
 
-void budget_init(struct budget *budget, double share, uint64_t now_ns);
+/* A window may spend the budget of `allowance_ns` in advance, or the cost of switching if that is
+ * more. */
+void budget_init(struct budget *budget, double share, uint64_t allowance_ns, uint64_t now_ns);
 
 /* Accounts for what has happened since the last call. */
 void budget_spend(struct budget *budget, const struct spending *spending);

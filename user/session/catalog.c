@@ -176,8 +176,7 @@ static struct code_file *examine_mapping(struct catalog *catalog, pid_t pid,
     if (place < 0)
         return NULL;
     struct code_file *known = look_up(catalog, &status);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", place);
-    const int fd = known ? -1 : open(path, O_RDONLY | O_CLOEXEC), cause = errno;
+    const int fd = known ? -1 : process_open_located(place), cause = errno;
 
     close(place);
     errno = cause;

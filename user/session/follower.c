@@ -254,6 +254,8 @@ static bool scan(struct follower *follower, struct process *process, GError **er
         note_change(process, follower->read_ns, false);
     if (examined_ns && !process->tracee->shares_memory)
         coverage_note_scan(&process->coverage, examined_ns);
+    if (is_alive && !process->tracee->shares_memory)
+        reader_post(follower->reader, (struct message){MESSAGE_SCANNED, .pid = pid});
     process->is_stale = process->awaits_scan = false;
     if (process->changed_ns && follower->began_ns)
         tracee_report_gaps(process->tracee, MAX(process->changed_ns, follower->began_ns));

@@ -13,6 +13,8 @@
 
 #define TICK_MS 20
 #define LONG_TICK_MS 100
+#define STACK_BYTES_KEPT (128 << 20)
+#define MAX_SAMPLER_WARNINGS 3
 
 /* A BPF program that has seen `enabled` set, or has reserved a record, finishes within this
  * time. */
@@ -28,6 +30,9 @@ struct reader {
     struct merger *merger;
     struct last_batches *last_batches;
     struct python_stacks *stacks; /* NULL unless events have a Python context */
+    struct programs *programs;
+    struct sampler *sampler; /* or NULL */
+    unsigned sampler_warnings;
     pid_t only_pid;
     uint64_t losses_reported;
     uint64_t flush_due_ns;
@@ -86,6 +91,8 @@ static void end_process(struct reader *reader, pid_t pid, uint64_t time_ns)
     const struct unsent unsent = merger_end_process(reader->merger, pid);
     const struct last_batch batch = last_batches_end_process(reader->last_batches, pid, time_ns);
 
+    if (reader->sampler)
+        sampler_remove(reader->sampler, pid);
     timeline_end_process(reader->timeline, pid, time_ns);
     if (pid)
         report_unsent(reader, pid, unsent, time_ns);
@@ -107,6 +114,27 @@ static void forget_file(struct reader *reader, struct code_file *file)
     catalog_free_file(reader->catalog, file);
 }
 
+static void start_sampling(struct reader *reader, pid_t pid)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (reader->sampler && reader->sampler_warnings < MAX_SAMPLER_WARNINGS &&
+        !sampler_add(reader->sampler, pid, &error) && error) {
+        notice_once("warning: %s", error->message);
+        reader->sampler_warnings++;
+    }
+}
+
+/* Each window sends its stacks anew, so the old ones would only pile up. */
+static void start_window(struct reader *reader, const struct window *window)
+{
+    if (reader->stacks && !window->scale) {
+        python_stacks_free(reader->stacks);
+        reader->stacks = python_stacks_new(reader->programs, STACK_BYTES_KEPT);
+    }
+    timeline_resume(reader->timeline, reader->only_pid, window);
+}
+
 static void collect_messages(struct reader *reader)
 {
     reader->has_messages = false;
@@ -121,6 +149,8 @@ static void apply_messages_before(struct reader *reader, uint64_t time_ns)
         g_autofree struct message *message = g_queue_pop_head(&reader->pending);
         if (message->type == MESSAGE_FOUND)
             report_found(reader->delivery->sink, message->source);
+        else if (message->type == MESSAGE_SCANNED)
+            start_sampling(reader, message->pid);
         else if (message->type == MESSAGE_GAP)
             report_gap(reader, message);
         else if (message->type == MESSAGE_BRIDGED)
@@ -129,7 +159,7 @@ static void apply_messages_before(struct reader *reader, uint64_t time_ns)
         else if (message->type == MESSAGE_PAUSED)
             timeline_pause(reader->timeline, message->time_ns);
         else if (message->type == MESSAGE_WINDOW)
-            timeline_resume(reader->timeline, reader->only_pid, &message->window);
+            start_window(reader, &message->window);
         else if (message->type == MESSAGE_FILE_UNUSED)
             forget_file(reader, message->file);
         else
@@ -170,7 +200,9 @@ static int read_record(void *context, void *bytes, size_t size)
         collect_messages(reader);
     apply_messages_before(reader, envelope->time_ns);
     report_losses(reader, envelope->lost, envelope->time_ns);
-    if (envelope->type > RECORD_THREAD_END && reader->stacks)
+    if (envelope->type == RECORD_SAMPLE)
+        sampler_decode(reader->sampler, envelope);
+    else if (envelope->type > RECORD_THREAD_END && reader->stacks)
         python_stacks_define(reader->stacks, envelope);
     struct source *source = source_of(reader, envelope);
     if (source)
@@ -193,19 +225,21 @@ static bool drain(struct reader *reader)
         return false;
     report_losses(reader, lost, start_ns);
     apply_messages_before(reader, start_ns - GRACE_MS * NS_PER_MS);
+    if (reader->sampler)
+        sampler_flush(reader->sampler, start_ns);
     timeline_watermark(reader->timeline, start_ns - GRACE_MS * NS_PER_MS);
     return true;
 }
 
 /* Each wake-up takes a core from a job that uses them all, so sleep long where possible. Windows
- * and --count act on what has been read, so they need the short tick. */
+ * and --count act on what has been read, so they need the short tick, but beside samples a window
+ * does not count the reader's work. */
 static int sleep_ms(const struct reader *reader)
 {
     const struct delivery *delivery = reader->delivery;
+    const bool is_metered = delivery->selection->windowed && !delivery->selection->sample_hz;
 
-    return delivery->sink->unhurried && !delivery->limit && !delivery->selection->windowed
-               ? LONG_TICK_MS
-               : TICK_MS;
+    return delivery->sink->unhurried && !delivery->limit && !is_metered ? LONG_TICK_MS : TICK_MS;
 }
 
 void reader_run(struct reader *reader)
@@ -234,7 +268,8 @@ void reader_run(struct reader *reader)
 }
 
 struct reader *reader_new(struct programs *programs, struct catalog *catalog,
-                          struct pipeline *pipeline, pid_t only_pid, GError **error)
+                          struct pipeline *pipeline, struct sampler *sampler, pid_t only_pid,
+                          GError **error)
 {
     const int ring_fd = programs_map_fd(programs, "tt_events");
     struct reader *reader = g_new(struct reader, 1);
@@ -247,11 +282,13 @@ struct reader *reader_new(struct programs *programs, struct catalog *catalog,
                         .delivery = &pipeline->delivery,
                         .timeline = timeline_new(pipeline->first, pipeline->delivery.selection),
                         .last_batches = last_batches_new(),
+                        .programs = programs,
+                        .sampler = sampler,
                         .only_pid = only_pid,
                         .inbox = g_async_queue_new_full(g_free)};
     reader->merger = merger_new(reader->timeline, dispatch, reader);
     if (pipeline->probed.filter.python)
-        reader->stacks = python_stacks_new(programs);
+        reader->stacks = python_stacks_new(programs, STACK_BYTES_KEPT);
     /* Edge-triggered, or any unread record would end the wait at once. */
     if (reader->ring && epoll_ctl(reader->wakeups, EPOLL_CTL_ADD, ring_fd,
                                   &(struct epoll_event){.events = EPOLLIN | EPOLLET}) == 0)

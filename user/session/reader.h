@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/programs.h"
+#include "sampling/sampler.h"
 #include "session/catalog.h"
 #include "stages/pipeline.h"
 
@@ -11,6 +12,7 @@
 struct message {
     enum {
         MESSAGE_FOUND,
+        MESSAGE_SCANNED,
         MESSAGE_IMAGE_ENDED,
         MESSAGE_GAP,
         MESSAGE_BRIDGED,
@@ -28,9 +30,11 @@ struct message {
     struct code_file *file;        /* the reader frees it after its last record */
 };
 
-/* Losses are counted for all targets together, so they carry a pid only if `only_pid` is set. */
+/* Losses are counted for all targets together, so they carry a pid only if `only_pid` is set. The
+ * sampler may be NULL. */
 struct reader *reader_new(struct programs *programs, struct catalog *catalog,
-                          struct pipeline *pipeline, pid_t only_pid, GError **error);
+                          struct pipeline *pipeline, struct sampler *sampler, pid_t only_pid,
+                          GError **error);
 void reader_free(struct reader *reader);
 
 /* Returns after reader_finish(), or when the sink wants no more. */

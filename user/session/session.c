@@ -1,6 +1,8 @@
 #include "session/session.h"
 
 #include "base/clock.h"
+#include "event/sample.h"
+#include "kernel/features.h"
 #include "session/banner.h"
 #include "session/calibration.h"
 #include "session/windows.h"
@@ -15,11 +17,16 @@
 #define CHILD_CHECK_MS 20
 #define REPEATED_SIGNAL_MS 500
 
+/* What probes may cost beside samples, which take about 1% themselves. */
+#define SAMPLED_PROBES_SHARE 0.006
+
 struct session {
     const struct session_options *options;
     struct pipeline *pipeline;
     struct programs *programs;
     struct catalog *catalog;
+    struct focus *focus;     /* NULL unless heavy operations are probed beside samples */
+    struct sampler *sampler; /* NULL unless samples are selected */
     struct reader *reader;
     struct process_table *table;
     struct attacher *attacher;
@@ -64,11 +71,11 @@ static void *watch_targets(void *context)
     const struct session_options *options = session->options;
 
     if (watcher_start(session->watcher, &session->failure) &&
-        (options->targets.command || options->wait ||
+        (options->targets.command || options->wait || session->pipeline->probed.sample_hz ||
          require_runtimes(options, attacher_found_runtimes(session->attacher), session->catalog,
                           &session->failure))) {
         go_live(session);
-        if (options->max_overhead)
+        if (session->pipeline->probed.windowed)
             windows_run(&session->windows, session->stop, &session->failure);
         else
             watcher_run(session->watcher, session->stop, &session->failure);
@@ -191,7 +198,7 @@ static int trace(struct session *session)
 
     struct child *child = watcher_child(session->watcher);
     reader_finish(session->reader);
-    if (child || session->options->wait)
+    if ((child || session->options->wait) && !session->pipeline->probed.sample_hz)
         warn_of_absences(session->options, attacher_found_runtimes(session->attacher),
                          session->catalog, session->pipeline->delivery.selection);
     detach(session);
@@ -203,7 +210,7 @@ static int trace(struct session *session)
     const int status = session->failure ? report_failure(session->failure)
                        : child          ? child->status
                                         : EXIT_OK;
-    if (session->options->max_overhead)
+    if (session->options->max_overhead && session->pipeline->probed.windowed)
         windows_print_totals(&session->windows);
     pipeline_print_totals(session->pipeline);
     return status;
@@ -221,19 +228,39 @@ static uint32_t ring_bytes(const struct session_options *options, const struct s
 {
     const bool large_values = selection->filter.value_limit > 65536;
 
-    return options->ring_bytes ? options->ring_bytes : large_values ? 64 << 20 : 16 << 20;
+    if (options->ring_bytes)
+        return options->ring_bytes;
+    return large_values ? 64 << 20 : 16 << 20;
 }
 
 static bool measure_traps(struct session *session, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (calibrate(session->programs, &session->own_links, &cause))
+    if (!selection_needs_probes(&session->pipeline->probed) ||
+        calibrate(session->programs, &session->own_links, &cause))
         return true;
     if (session->options->max_overhead)
         return fail(error, "%s; trace without --max-overhead", cause->message);
     notice("warning: %s, so durations include the adapters' traps", cause->message);
     return true;
+}
+
+/* Samples that only come along with other events are not worth a failure, and are taken only of
+ * Python, whose time outside operations they can name. */
+static bool set_up_sampling(struct session *session, GError **error)
+{
+    const struct selection *selection = &session->pipeline->probed;
+    const bool is_implied = selection_implies(selection, KIND_SAMPLE);
+    struct stage *stages = session->pipeline->first;
+
+    if (!(selection->filter.kinds & KIND_BIT(KIND_SAMPLE)))
+        return true;
+    if (selection->sample_hz && selection->windowed)
+        stages = focus_stage(session->focus = focus_new(stages));
+    session->sampler = sampler_new(session->programs, stages,
+                                   selection->sample_hz ?: DEFAULT_SAMPLE_HZ, is_implied);
+    return is_implied || sampler_prepare(session->sampler, error);
 }
 
 static bool set_up(struct session *session, GError **error)
@@ -243,12 +270,15 @@ static bool set_up(struct session *session, GError **error)
     const struct selection *selection = &session->pipeline->probed;
     const pid_t only_pid =
         targets->pids->len == 1 && !targets->follow ? g_array_index(targets->pids, pid_t, 0) : 0;
+    const unsigned uses = (selection_needs_probes(selection) ? FOR_PROBES : 0) |
+                          (selection->sample_hz ? FOR_SAMPLES : 0);
 
-    if (!check_pids(targets->pids, error) ||
-        !(session->programs = programs_new(&linker_probes.program, &selection->filter,
+    if (!check_pids(targets->pids, error) || !features_require(uses, error) ||
+        !(session->programs = programs_new(&processes_program, &selection->filter,
                                            ring_bytes(options, selection), error)) ||
+        !set_up_sampling(session, error) ||
         !(session->reader = reader_new(session->programs, session->catalog, session->pipeline,
-                                       only_pid, error)) ||
+                                       session->sampler, only_pid, error)) ||
         !(session->table = process_table_new(session->programs, targets, error)) ||
         !measure_traps(session, error))
         return false;
@@ -256,9 +286,12 @@ static bool set_up(struct session *session, GError **error)
                                      session->table, selection);
     session->watcher =
         watcher_new(session->programs, session->table, session->attacher, session->reader, targets);
-    session->windows =
-        (struct windows){options->max_overhead, programs_control(session->programs),
-                         session->watcher, session->attacher, .reader = session->reader};
+    session->windows = (struct windows){.share = options->max_overhead ?: SAMPLED_PROBES_SHARE,
+                                        .control = programs_control(session->programs),
+                                        .watcher = session->watcher,
+                                        .attacher = session->attacher,
+                                        .reader = session->reader,
+                                        .focus = session->focus};
     session->windows.control->windowed = selection->windowed;
     return true;
 }
@@ -278,6 +311,8 @@ int session_run(const struct session_options *options, struct pipeline *pipeline
     g_clear_pointer(&session.watcher, watcher_free);
     detach(&session);
     g_clear_pointer(&session.reader, reader_free);
+    g_clear_pointer(&session.sampler, sampler_free);
+    g_clear_pointer(&session.focus, focus_free);
     g_clear_pointer(&session.programs, programs_free);
     g_clear_error(&session.failure);
     catalog_free(session.catalog);

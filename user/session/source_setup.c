@@ -8,6 +8,7 @@ struct source_setup {
     const struct selection *selection;
     GHashTable *states; /* by source */
     GHashTable *stored; /* by source, its struct map_entries */
+    GHashTable *heavy;  /* as focus_take() gives it, or NULL */
     struct found_runtimes found;
 };
 
@@ -32,7 +33,7 @@ struct source_setup *source_setup_new(struct programs *programs, struct reader *
         .selection = selection,
         .states = g_hash_table_new(NULL, NULL),
         .stored = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)map_entries_free),
-        .found = {versions_new(), versions_new(), 0}};
+        .found = {versions_new(), versions_new(), SAMPLED_KINDS | KIND_BIT(KIND_STEP)}};
     return setup;
 }
 
@@ -40,6 +41,7 @@ void source_setup_free(struct source_setup *setup)
 {
     g_hash_table_unref(setup->states);
     g_hash_table_unref(setup->stored);
+    g_clear_pointer(&setup->heavy, g_hash_table_unref);
     g_tree_unref(setup->found.selected);
     g_tree_unref(setup->found.passed_over);
     g_free(setup);
@@ -59,19 +61,94 @@ static void advance(struct source_setup *setup, struct source *source, enum stat
     g_hash_table_insert(setup->states, source, GINT_TO_POINTER(error ? REFUSED : state));
 }
 
-void source_setup_plan(struct source_setup *setup, struct source *source)
+static bool is_focused(const struct source_setup *setup, const struct source *source)
+{
+    return setup->selection->sample_hz && source->runtime && source->runtime->frames &&
+           source->runtime->frames->is_probed_by_name;
+}
+
+static void plan(struct source_setup *setup, struct source *source,
+                 const struct selection *selection, GError **error)
 {
     const struct probe_set *probes = source->probes;
+
+    if (probes->prepare || source_is_header(source)) /* the others often need no program */
+        programs_preload(setup->programs, &probes->program);
+    probes->plan(source, selection, error);
+}
+
+static void plan_heavy(struct source_setup *setup, struct source *source, GError **error)
+{
+    const GPtrArray *names =
+        setup->heavy ? g_hash_table_lookup(setup->heavy, source->runtime->name) : NULL;
+    g_auto(Selection) narrowed;
+
+    selection_copy(&narrowed, setup->selection);
+    g_ptr_array_set_size(narrowed.globs, 0);
+    for (unsigned i = 0; names && i < names->len; i++)
+        g_ptr_array_add(narrowed.globs, g_strdup(names->pdata[i]));
+    if (names)
+        plan(setup, source, &narrowed, error);
+}
+
+void source_setup_plan(struct source_setup *setup, struct source *source)
+{
     g_autoptr(GError) error = NULL;
 
     if (state_of(setup, source) != UNSEEN)
         return;
-    if (!source_is_adapter(source) || source_is_selected(source, setup->selection)) {
-        if (probes->prepare || source_is_header(source)) /* the others often need no program */
-            programs_preload(setup->programs, &probes->program);
-        probes->plan(source, setup->selection, &error);
+    if (selection_needs_probes(setup->selection) &&
+        (!source_is_adapter(source) || source_is_selected(source, setup->selection))) {
+        if (is_focused(setup, source))
+            plan_heavy(setup, source, &error);
+        else
+            plan(setup, source, setup->selection, &error);
     }
     advance(setup, source, PLANNED, error);
+}
+
+static bool has_sites(const struct source *source)
+{
+    for (int group = 0; group < SITE_GROUP_COUNT; group++)
+        if (source->plan.sites[group]->len)
+            return true;
+    return false;
+}
+
+/* Plans again the focused sources that have no sites, or all. True if some were left. */
+static bool replan(struct source_setup *setup, bool all)
+{
+    g_autoptr(GList) sources = g_hash_table_get_keys(setup->states);
+    bool is_left = false;
+
+    for (const GList *each = sources; each; each = each->next) {
+        struct source *source = each->data;
+        if (!is_focused(setup, source) || state_of(setup, source) != READY)
+            continue;
+        if (has_sites(source) && !all) {
+            is_left = true;
+            continue;
+        }
+        source_setup_forget(setup, source);
+        plan_clear(&source->plan);
+        plan_init(&source->plan, source->file);
+        source_setup_plan(setup, source);
+        if (!source_setup_confirm(setup, source))
+            g_array_set_size(source->plan.sites[SITES_ALWAYS], 0);
+    }
+    return is_left;
+}
+
+bool source_setup_focus(struct source_setup *setup, GHashTable *heavy)
+{
+    g_clear_pointer(&setup->heavy, g_hash_table_unref);
+    setup->heavy = heavy;
+    return replan(setup, false);
+}
+
+void source_setup_replan(struct source_setup *setup)
+{
+    replan(setup, true);
 }
 
 static void record_found(struct source_setup *setup, const struct source *source)

@@ -19,6 +19,12 @@ void source_setup_free(struct source_setup *setup);
 
 void source_setup_plan(struct source_setup *setup, struct source *source);
 
+/* Beside samples, some runtimes have probes only on their heavy operations. This sets those, takes
+ * the table, and plans the sources that have had none so far. True if others are planned for the
+ * old ones: remove their links, and call source_setup_replan(). */
+bool source_setup_focus(struct source_setup *setup, GHashTable *heavy);
+void source_setup_replan(struct source_setup *setup);
+
 /* False if the source cannot be traced. The user has then been told why. */
 bool source_setup_confirm(struct source_setup *setup, struct source *source);
 

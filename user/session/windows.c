@@ -10,6 +10,11 @@
 #define SHORTEST_WAIT_NS NS_PER_MS
 #define LONGEST_WAIT_NS (50 * NS_PER_MS)
 
+/* A window may spend this much time's budget in advance. Beside samples the budget is small, and a
+ * window must still hold a few steps. */
+#define ALLOWANCE_NS (2 * NS_PER_SECOND)
+#define SAMPLED_ALLOWANCE_NS (5 * NS_PER_SECOND)
+
 /* Below this share of a core the tracer is only polling, which is not counted as a cost. */
 #define IDLE_SHARE 0.01
 
@@ -31,9 +36,11 @@ static uint64_t cpu_time_ns(pid_t pid)
 
 /* The tracer's CPU time that counts as a cost. In a window that is the reader's, which leaves out
  * the one-time work of examining a library. Between windows it is all of it: removing and restoring
- * probes. */
+ * probes. Beside samples both are mostly the sampler's, which has a budget of its own. */
 static uint64_t work_ns(const struct windows *windows)
 {
+    if (windows->focus)
+        return 0;
     return is_paused(windows) ? clock_ns(CLOCK_PROCESS_CPUTIME_ID)
                               : reader_work_ns(windows->reader);
 }
@@ -99,6 +106,9 @@ static void announce_window(const struct windows *windows)
 /* Breakpoints go in one by one, so events count only once all are there. */
 static bool open_window(struct windows *windows, GError **error)
 {
+    if (windows->is_unfocused)
+        source_setup_replan(attacher_source_setup(windows->attacher));
+    windows->is_unfocused = false;
     if (!attacher_resume(windows->attacher, error))
         return false;
     measure(windows);
@@ -111,10 +121,24 @@ static bool open_window(struct windows *windows, GError **error)
     return true;
 }
 
+/* A runtime's first probes go in at once. To change them takes a new window. */
+static bool follow_focus(struct windows *windows, GError **error)
+{
+    GHashTable *heavy = windows->focus ? focus_take(windows->focus) : NULL;
+
+    if (!heavy)
+        return true;
+    windows->is_unfocused = source_setup_focus(attacher_source_setup(windows->attacher), heavy);
+    return is_paused(windows) || attacher_resume(windows->attacher, error);
+}
+
 static bool apply_budget(struct windows *windows, GError **error)
 {
+    if (!follow_focus(windows, error))
+        return false;
     measure(windows);
-    if (budget_time_left_ns(&windows->budget))
+    if (budget_time_left_ns(&windows->budget) &&
+        !(windows->is_unfocused && windows->budget.phase == PHASE_REST))
         return true;
     if (is_paused(windows))
         return !attacher_is_clear(windows->attacher) || open_window(windows, error);
@@ -152,7 +176,9 @@ bool windows_run(struct windows *windows, int stop_fd, GError **error)
 
     epoll_ctl(either, EPOLL_CTL_ADD, timer, &(struct epoll_event){.events = EPOLLIN});
     epoll_ctl(either, EPOLL_CTL_ADD, stop_fd, &(struct epoll_event){.events = EPOLLIN});
-    budget_init(&windows->budget, windows->share, windows->began_ns = monotonic_ns());
+    budget_init(&windows->budget, windows->share,
+                windows->focus ? SAMPLED_ALLOWANCE_NS : ALLOWANCE_NS,
+                windows->began_ns = monotonic_ns());
     windows->cpu_times = g_hash_table_new(NULL, NULL);
     windows->ticked_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
     targets_cpu(windows);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "session/budget.h"
+#include "session/focus.h"
 #include "session/watcher.h"
 
 struct windows {
@@ -11,9 +12,11 @@ struct windows {
     struct watcher *watcher;
     struct attacher *attacher;
     struct reader *reader;
+    struct focus *focus; /* NULL unless the probes are beside samples */
 
     /* The rest starts as zeros. */
     struct budget budget;
+    bool is_unfocused; /* the heavy operations have changed since they were planned */
     uint64_t began_ns;
     uint64_t ticked_ns, cost_ns, delay_ns, work_ns; /* the counters, as last read */
     GHashTable *cpu_times;                          /* likewise, by pid */

@@ -6,15 +6,14 @@
 #include <string.h>
 
 #define NODES_KEPT 65536
-#define VARIANTS_KEPT 16384
 
 /* Nodes that add a gradient to a parameter's are made by no operation, and all have this number. */
 #define NO_SEQUENCE (-1)
 
 struct backward {
     struct stage stage;
-    struct cache *made_in;  /* contexts, by the keys of nodes */
-    struct cache *variants; /* of contexts, with another phase and node */
+    struct cache *made_in; /* contexts, by the keys of nodes */
+    struct context_variants *variants;
 };
 
 /* Each thread numbers its own nodes. A node that runs on another thread, as on a GPU, is looked up
@@ -22,28 +21,6 @@ struct backward {
 static uint64_t key_of(const struct event *node, uint32_t tid)
 {
     return cache_key((uint64_t)node->pid << 32 | tid, event_int(node, SEQUENCE_KEY, NO_SEQUENCE));
-}
-
-/* Valid until the next call. `base` may be NULL. */
-static struct context *variant_of(struct backward *backward, const struct context *base,
-                                  const char *phase, const char *grad_fn)
-{
-    uint64_t key = base ? base->id : 0;
-
-    for (const char *next = grad_fn; *next; next++)
-        key = cache_key(key, *next);
-    struct context *variant = cache_find(backward->variants, key);
-    if (variant)
-        return variant;
-    variant = context_new(base ? base->stack : NULL,
-                          (const char *[CONTEXT_KEYS]){
-                              [CONTEXT_LINE] = context_text(base, CONTEXT_LINE),
-                              [CONTEXT_MODULE] = context_text(base, CONTEXT_MODULE),
-                              [CONTEXT_PHASE] = phase,
-                              [CONTEXT_GRAD_FN] = grad_fn,
-                          });
-    cache_put(backward->variants, key, variant, 1);
-    return variant;
 }
 
 static void remember(struct backward *backward, const struct event *node)
@@ -58,7 +35,8 @@ static void remember(struct backward *backward, const struct event *node)
     /* An operation that makes a node is part of the forward pass, even outside any module. */
     for (struct event *span = node->enclosing; span; span = span->enclosing)
         if (span->context == context && !*context_text(context, CONTEXT_PHASE))
-            event_set_context(span, variant_of(backward, context, PHASE_FORWARD, ""));
+            event_set_context(span,
+                              context_variant(backward->variants, context, PHASE_FORWARD, ""));
 }
 
 /* A node that was made before the trace gets no line, since that of backward() would mislead. */
@@ -75,8 +53,8 @@ static void begin(struct stage *stage, struct event *span)
     struct backward *backward = (struct backward *)stage;
 
     if (span->kind == KIND_BACKWARD)
-        event_set_context(span, variant_of(backward, forward_context(backward, span),
-                                           PHASE_BACKWARD, span->name));
+        event_set_context(span, context_variant(backward->variants, forward_context(backward, span),
+                                                PHASE_BACKWARD, span->name));
     stage_begin(stage->next, span);
 }
 
@@ -91,7 +69,7 @@ static void end(struct stage *stage, struct event *event)
 static void backward_free(struct stage *stage)
 {
     cache_free(((struct backward *)stage)->made_in);
-    cache_free(((struct backward *)stage)->variants);
+    context_variants_free(((struct backward *)stage)->variants);
     g_free(stage);
 }
 
@@ -103,7 +81,7 @@ static struct stage *new_stage(const struct delivery *delivery)
 
     *backward = (struct backward){{.begin = begin, .end = end, .free = backward_free},
                                   cache_new((size_t)2 * NODES_KEPT, (GDestroyNotify)context_unref),
-                                  cache_new(VARIANTS_KEPT, (GDestroyNotify)context_unref)};
+                                  context_variants_new()};
     return &backward->stage;
 }
 

@@ -1,5 +1,7 @@
 #include "target/cgroup.h"
 
+#include "target/process.h"
+
 #include <dirent.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -79,4 +81,54 @@ GHashTable *cgroup_members(const char *folder)
         g_free(each);
     }
     return pids;
+}
+
+/* 0 if the file is missing, or says "max". `rest` gets the number that follows, if there is one. */
+static double read_number(const char *folder, const char *name, double *rest)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL), *text = NULL;
+    char *end;
+
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return 0;
+    const double number = strtod(text, &end);
+    *rest = strtod(end, NULL);
+    return number;
+}
+
+/* Version 2 has the quota and its period in one file, and version 1 in two. */
+static double quota_of(const char *folder)
+{
+    double period = 0, unused, quota = read_number(folder, "cpu.max", &period);
+
+    if (!quota && (quota = read_number(folder, "cpu.cfs_quota_us", &unused)) > 0)
+        period = read_number(folder, "cpu.cfs_period_us", &unused);
+    return quota > 0 && period > 0 ? quota / period : 0;
+}
+
+static double least_quota(const char *root, const char *group)
+{
+    g_autofree char *folder = g_build_filename(root, group, NULL);
+    g_autofree char *parent = g_path_get_dirname(group);
+    const double own = quota_of(folder);
+    const double above = strlen(parent) < strlen(group) ? least_quota(root, parent) : 0;
+
+    return own && above ? MIN(own, above) : own + above;
+}
+
+double cgroup_cpu_quota(pid_t pid)
+{
+    g_autofree char *list = process_read_file(pid, "cgroup");
+    g_auto(GStrv) lines = g_strsplit(list ? list : "", "\n", -1);
+    double quota = 0;
+
+    for (char **line = lines; *line && !quota; line++) {
+        g_auto(GStrv) fields = g_strsplit(*line, ":", 3); /* number, controllers, group */
+        if (g_strv_length(fields) < 3)
+            continue;
+        g_autofree char *root = g_build_filename("/sys/fs/cgroup", fields[1], NULL);
+        if (!*fields[1] || strstr(fields[1], "cpu"))
+            quota = least_quota(root, fields[2]);
+    }
+    return quota;
 }

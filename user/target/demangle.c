@@ -1,8 +1,9 @@
-/* symbol_demangle(), with a bound on the length of its result. */
+/* Demangling, with a bound on the length of its result. */
 #include "target/symbols.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <string.h>
 
 #define MAX_DEMANGLED (16 << 10)
 
@@ -22,12 +23,32 @@ static void append(const char *bytes, size_t size, void *context)
     g_string_append_len(output->text, bytes, (gssize)size);
 }
 
-char *symbol_demangle(const char *name)
+static char *demangle(const char *name, int options)
 {
     struct output output = {.text = g_string_new(NULL)};
 
     if (setjmp(output.overflow))
         return g_string_free(output.text, true);
-    const bool done = cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append, &output);
+    const bool done = cplus_demangle_v3_callback(name, options, append, &output);
     return g_string_free(output.text, !done);
+}
+
+char *symbol_demangle(const char *name)
+{
+    return demangle(name, DMGL_PARAMS | DMGL_ANSI);
+}
+
+char *symbol_short_name(const char *name)
+{
+    char *text = demangle(name, DMGL_NO_OPTS) ?: g_strdup(name), *end = text;
+    unsigned depth = 0;
+
+    for (const char *next = text; *next; next++) {
+        depth -= *next == '>' && depth;
+        if (!depth)
+            *end++ = *next;
+        depth += *next == '<' && (depth || strchr(next, '>')); /* not for operator< */
+    }
+    *end = 0;
+    return text;
 }

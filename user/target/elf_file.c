@@ -171,6 +171,19 @@ uint64_t elf_offset_of(const struct elf_file *file, uint64_t address, uint32_t f
     return segment ? address - segment->p_vaddr + segment->p_offset : 0;
 }
 
+uint64_t elf_address_of_mapping(const struct elf_file *file, uint64_t offset)
+{
+    for (unsigned i = 0; i < file->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
+        /* A mapping starts at a page, which may be before its segment does. */
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            offset + getpagesize() > segment->p_offset &&
+            offset < segment->p_offset + segment->p_filesz)
+            return segment->p_vaddr - segment->p_offset + offset;
+    }
+    return offset;
+}
+
 static ssize_t read_some(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
 {
     const GElf_Phdr *segment = segment_holding(file, address, 0);

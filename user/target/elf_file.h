@@ -32,6 +32,9 @@ uint64_t elf_code_bytes(const struct elf_file *file);
 /* The file offset of an address in a segment that has all of `flags`, such as PF_X; 0 if none. */
 uint64_t elf_offset_of(const struct elf_file *file, uint64_t address, uint32_t flags);
 
+/* The address at which an executable mapping of the file from this offset starts. */
+uint64_t elf_address_of_mapping(const struct elf_file *file, uint64_t offset);
+
 /* The bytes as stored, before relocation. False unless all of them are in the file. */
 bool elf_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
 

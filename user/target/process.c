@@ -14,7 +14,7 @@
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFC /* PROC_PID_INIT_INO */
 #define PF_EXITING 4
 
-static char *read_proc(pid_t pid, const char *name)
+char *process_read_file(pid_t pid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
     char *contents;
@@ -25,7 +25,7 @@ static char *read_proc(pid_t pid, const char *name)
 /* The process that a thread belongs to; 0 if it is gone. */
 static pid_t process_of_thread(pid_t tid)
 {
-    g_autofree char *status = read_proc(tid, "status");
+    g_autofree char *status = process_read_file(tid, "status");
     g_auto(GStrv) halves = g_strsplit(status ? status : "", "\nTgid:", 2);
 
     return halves[0] && halves[1] ? (pid_t)strtol(halves[1], NULL, 10) : 0;
@@ -54,10 +54,10 @@ bool process_has_ended(pid_t pid)
     return ended;
 }
 
-GArray *process_list(void)
+static GArray *list_numbers(const char *folder)
 {
     GArray *pids = g_array_new(false, false, sizeof(pid_t));
-    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+    g_autoptr(GDir) proc = g_dir_open(folder, 0, NULL);
 
     for (const char *name; proc && (name = g_dir_read_name(proc));) {
         const pid_t pid = (pid_t)strtol(name, NULL, 10);
@@ -67,9 +67,29 @@ GArray *process_list(void)
     return pids;
 }
 
+GArray *process_list(void)
+{
+    return list_numbers("/proc");
+}
+
+GArray *process_threads(pid_t pid)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+
+    return list_numbers(folder);
+}
+
 static void mapping_clear(void *mapping)
 {
     g_free(((struct mapping *)mapping)->path);
+}
+
+static GArray *mappings_new(void)
+{
+    GArray *mappings = g_array_new(false, false, sizeof(struct mapping));
+
+    g_array_set_clear_func(mappings, mapping_clear);
+    return mappings;
 }
 
 static bool parse_mapping(const char *line, struct mapping *mapping)
@@ -79,8 +99,9 @@ static bool parse_mapping(const char *line, struct mapping *mapping)
     int path_at = 0;
 
     /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers. */
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*x %x:%x %lu %n", &mapping->start, &mapping->end,
-               rights, &major, &minor, &mapping->inode, &path_at) != 6 ||
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %lu %n", &mapping->start,
+               &mapping->end, rights, &mapping->offset, &major, &minor, &mapping->inode,
+               &path_at) != 7 ||
         rights[2] != 'x' || !mapping->inode || line[path_at] != '/')
         return false;
     mapping->device = makedev(major, minor);
@@ -89,7 +110,7 @@ static bool parse_mapping(const char *line, struct mapping *mapping)
     return true;
 }
 
-GArray *process_mappings(pid_t pid, GError **error)
+GArray *process_code_ranges(pid_t pid, GError **error)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid), *line = NULL;
     FILE *maps = fopen(path, "re");
@@ -101,23 +122,32 @@ GArray *process_mappings(pid_t pid, GError **error)
                   errno == EACCES ? "; run with sudo, or see `tensortrace doctor`" : "");
         return NULL;
     }
+    GArray *ranges = mappings_new();
+    while (getline(&line, &room, maps) > 0)
+        if (parse_mapping(line, &mapping))
+            g_array_append_val(ranges, mapping);
+    fclose(maps);
+    return ranges;
+}
+
+GArray *process_mappings(pid_t pid, GError **error)
+{
+    g_autoptr(GArray) ranges = process_code_ranges(pid, error);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GArray *mappings = g_array_new(false, false, sizeof mapping);
-    g_array_set_clear_func(mappings, mapping_clear);
-    while (getline(&line, &room, maps) > 0) {
-        if (!parse_mapping(line, &mapping))
-            continue;
-        g_autofree char *file = g_strdup_printf("%lx:%lx", mapping.device, mapping.inode);
+    GArray *mappings = ranges ? mappings_new() : NULL;
+
+    for (unsigned i = 0; ranges && i < ranges->len; i++) {
+        struct mapping *range = &g_array_index(ranges, struct mapping, i);
+        g_autofree char *file = g_strdup_printf("%lx:%lx", range->device, range->inode);
         const unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(seen, file));
         if (number) {
-            g_array_index(mappings, struct mapping, number - 1).code_bytes += mapping.code_bytes;
-            mapping_clear(&mapping);
+            g_array_index(mappings, struct mapping, number - 1).code_bytes += range->code_bytes;
         } else {
-            g_array_append_val(mappings, mapping);
+            g_array_append_val(mappings, *range);
+            range->path = NULL;
             g_hash_table_insert(seen, g_steal_pointer(&file), GUINT_TO_POINTER(mappings->len));
         }
     }
-    fclose(maps);
     return mappings;
 }
 
@@ -149,11 +179,19 @@ int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat
     return place;
 }
 
+int process_open_located(int place)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", place);
+
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 struct process_status process_status(pid_t pid)
 {
     /* The numbers are those of proc(5). The first thread's file is cheaper than the process's. */
     enum { AFTER_NAME = 2, PARENT = 4, FLAGS = 9 };
-    g_autofree char *name = g_strdup_printf("task/%d/stat", pid), *stat = read_proc(pid, name);
+    g_autofree char *name = g_strdup_printf("task/%d/stat", pid),
+                    *stat = process_read_file(pid, name);
     char *next = stat ? strrchr(stat, ')') : NULL;
     uint64_t fields[FLAGS + 1] = {0};
 

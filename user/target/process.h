@@ -11,6 +11,7 @@ struct mapping {
     dev_t device;
     ino_t inode;
     uint64_t start, end; /* of its first executable range */
+    uint64_t offset;     /* of that range, in the file */
     uint64_t code_bytes; /* in all of its executable ranges */
 };
 
@@ -24,12 +25,22 @@ bool process_has_ended(pid_t pid);
 /* An array of pid_t: every process in /proc. */
 GArray *process_list(void);
 
-/* An array of struct mapping, with each file once. */
+/* An array of pid_t: its threads. */
+GArray *process_threads(pid_t pid);
+
+/* Arrays of struct mapping: with each executable range by address, and with each file once. */
+GArray *process_code_ranges(pid_t pid, GError **error);
 GArray *process_mappings(pid_t pid, GError **error);
 
 /* An O_PATH descriptor of the very file that is mapped, whatever now has its name. Otherwise errno
  * is EACCES if that needs more rights, and ENOENT if no regular file is mapped there. */
 int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat *status);
+
+/* Opens that file for reading; -1 on failure. */
+int process_open_located(int place);
+
+/* The contents of a file in /proc/PID; NULL if it cannot be read. */
+char *process_read_file(pid_t pid, const char *name);
 
 struct process_status {
     pid_t parent;    /* 0 if it is gone */

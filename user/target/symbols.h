@@ -47,3 +47,6 @@ char *symbol_of_plt_slot(const struct elf_file *file, uint64_t slot);
 
 /* A C++ name as in the source. NULL if it is not a mangled one, or would be unreasonably long. */
 char *symbol_demangle(const char *name);
+
+/* A function's name for people: without its parameters, and with <> for template arguments. */
+char *symbol_short_name(const char *name);

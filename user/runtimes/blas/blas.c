@@ -159,6 +159,22 @@ static void decode(struct source *source, const struct envelope *envelope, const
     }
 }
 
+static char *name_operation(G_GNUC_UNUSED const struct elf_file *file, G_GNUC_UNUSED void **memo,
+                            const char *symbol, uint64_t *components)
+{
+    struct routine routine;
+
+    *components = BLAS_COMPONENTS;
+    return routine_parse(&routine, symbol, false) ? g_strdup(routine.name) : NULL;
+}
+
+static const struct runtime_frames frames = {
+    (const struct frame_pattern[]){{FRAME_OPERATION, "^\\w*gem[mv]\\w*$", "\\0"},
+                                   {FRAME_POOL_THREAD, "^blas_thread_server$", ""},
+                                   {FRAME_POOL_WAIT, "^exec_blas_async_wait$", ""},
+                                   {0}},
+    name_operation, .is_probed_by_name = true};
+
 const struct runtime blas_runtime = {
     .name = "blas",
     .looks_for = "BLAS (gemm, gemv)",
@@ -169,5 +185,6 @@ const struct runtime blas_runtime = {
                .free_state = (GDestroyNotify)g_array_unref},
     .decode = decode,
     .native = blas_native,
+    .frames = &frames,
     .is_kernel_library = true,
 };

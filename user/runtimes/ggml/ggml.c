@@ -198,6 +198,26 @@ static void decode(struct source *source, const struct envelope *envelope, const
     event_add_int(event, "nodes", *(const int32_t *)payload);
 }
 
+static char *name_operation(G_GNUC_UNUSED const struct elf_file *file, G_GNUC_UNUSED void **memo,
+                            const char *name, uint64_t *components)
+{
+    *components = operation_components(name);
+    return g_strdup(name);
+}
+
+/* An operation's function may only jump to a variant for one type. */
+static const struct runtime_frames frames = {
+    (const struct frame_pattern[]){
+        {FRAME_OPERATION,
+         "\\b(?:ggml_compute_|ggml::cpu::.*::)forward_(\\w+?)"
+         "(?:_(?:f32|b?f16|q|bytes|one_chunk|tiled|mul_fused))*(?:<>)?$",
+         "\\U\\1"},
+        {FRAME_GRAPH, "^ggml_(backend_(sched_)?)?graph_compute", "graph"},
+        {FRAME_POOL_THREAD, "^ggml_graph_compute_secondary_thread$", ""},
+        {FRAME_POOL_WAIT, "^ggml_barrier$", ""},
+        {0}},
+    .name_operation = name_operation};
+
 const struct runtime ggml_runtime = {
     .name = "ggml",
     .looks_for = "ggml (" CPU_GRAPH ")",
@@ -207,4 +227,5 @@ const struct runtime ggml_runtime = {
                .prepare = prepare,
                .free_state = parts_free},
     .decode = decode,
+    .frames = &frames,
 };

@@ -288,6 +288,14 @@ static void decode(struct source *source, const struct envelope *envelope, const
     }
 }
 
+static const struct runtime_frames frames = {
+    (const struct frame_pattern[]){
+        {FRAME_GRAPH, "^(dnnl_|dnnl::impl::)primitive_execute$", "primitive"},
+        {FRAME_SLOW_PATH, "\\bdnnl::impl::cpu::(\\w+::)*\\w*reorder\\w*(<>)?::", "reorder"},
+        {FRAME_SLOW_PATH, "\\bdnnl::impl::cpu::ref_\\w+_t(<>)?::execute", "reference"},
+        {0}},
+    .is_probed_by_name = true};
+
 const struct runtime onednn_runtime = {
     .name = "onednn",
     .looks_for = "oneDNN (" EXECUTE ")",
@@ -298,5 +306,6 @@ const struct runtime onednn_runtime = {
                .free_state = free_state},
     .decode = decode,
     .native = info_append_native,
+    .frames = &frames,
     .is_kernel_library = true,
 };

@@ -34,11 +34,11 @@ void torch_plan_autograd(struct source *source, const struct selection *selectio
     if (!filter->python && !(filter->kinds & KIND_BIT(KIND_BACKWARD)))
         return;
     if (!plan_runs(&source->plan))
-        notice("%s: autograd's nodes are not traced: cannot probe Engine::evaluate_function",
-               source->file->path);
+        notice_once("%s: autograd's nodes are not traced: cannot probe Engine::evaluate_function",
+                    source->file->path);
     else if (filter->python && !plan_makings(&source->plan))
-        notice("%s: backward has no lines or modules: cannot probe the numbering of nodes",
-               source->file->path);
+        notice_once("%s: backward has no lines or modules: cannot probe the numbering of nodes",
+                    source->file->path);
 }
 
 static const char *without_prefix(const char *text, const char *prefix)

@@ -106,13 +106,14 @@ void torch_plan_operations(struct source *source, const struct selection *select
 
     plan_unboxed_calls(source, selection);
     if (!library->closure || !plan_closure(&source->plan, library->closure))
-        notice("%s: boxed calls (TorchScript, torch.ops, quantized layers) are %s",
-               source->file->path,
-               library->closure ? UNKNOWN_EXITS : "not traced: it has no symbol for them");
+        notice_once("%s: boxed calls (TorchScript, torch.ops, quantized layers) are %s",
+                    source->file->path,
+                    library->closure ? UNKNOWN_EXITS : "not traced: it has no symbol for them");
     if (library->file.layout.size && !library->file.layout.storage)
-        notice("%s: the contents of tensors, and some lists of them, are not shown: data_ptr does "
-               "not show where a tensor's storage is",
-               source->file->path);
+        notice_once(
+            "%s: the contents of tensors, and some lists of them, are not shown: data_ptr does "
+            "not show where a tensor's storage is",
+            source->file->path);
     subset_plan(source, torch_priority);
 }
 
@@ -131,7 +132,8 @@ void torch_plan_boxed_returns(struct source *source)
         whole &= plan_add(&source->plan, SITES_BESIDE_ADAPTERS,
                           g_array_index(sites.exits, struct exit_site, i).address, 0, cookie, NULL);
     if (!whole)
-        notice("%s: boxed calls that end here may show as failed: cannot find every way out of "
-               "Dispatcher::callBoxed",
-               source->file->path);
+        notice_once(
+            "%s: boxed calls that end here may show as failed: cannot find every way out of "
+            "Dispatcher::callBoxed",
+            source->file->path);
 }

@@ -2,6 +2,7 @@
  * through its exported at::_ops::NAME::call on the way to the dispatcher, which is where
  * torch.profiler records it. Boxed calls alone take another way. */
 #include "runtimes/torch/bridge.h"
+#include "runtimes/torch/frames.h"
 #include "runtimes/torch/library.h"
 #include "runtimes/torch/scopes.h"
 #include "runtimes/torch/sites.h"
@@ -141,6 +142,7 @@ const struct runtime torch_runtime = {
                .free_state = free_state},
     .decode = torch_decode,
     .bridge = &torch_bridge,
+    .frames = &torch_frames,
     .python_package = &torch_package,
     .hides_inner_operations = true, /* one call from Python makes up to nine more */
 };

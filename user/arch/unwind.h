@@ -1,0 +1,27 @@
+/* Finds the calls on a copy of a thread's stack.
+ *
+ * Hand-written and generated kernels have no unwind rules, and hold most samples. Past such code,
+ * unwinding resumes at the lowest word that is the return address of a call that can lead there,
+ * and from which it reaches the end of the copy. A stale address, left by an earlier call, seldom
+ * is. */
+#pragma once
+
+#include "arch/frame_rules.h"
+
+#define MAX_NATIVE_FRAMES 128
+
+struct stack_copy {
+    uint64_t ip, sp, bp;
+    uint64_t address; /* of the first byte, which may be above `sp` */
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* The rule for the code at an address, or CFA_UNKNOWN. If `is_return`, the address is one past the
+ * code in question, and has a rule only if it follows a call. */
+typedef struct frame_rule rule_finder(void *context, uint64_t address, bool is_return);
+
+/* Gives an address inside each function, innermost first, and 0 where frames were skipped. Returns
+ * how many there are. Of a deeper stack, the middle is skipped. */
+unsigned unwind(const struct stack_copy *stack, rule_finder *find_rule, void *context,
+                uint64_t addresses[MAX_NATIVE_FRAMES]);

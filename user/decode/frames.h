@@ -1,0 +1,34 @@
+/* What a runtime's functions mean when a sample finds them on a thread's stack. */
+#pragma once
+
+#include "target/elf_file.h"
+
+enum frame_role {
+    FRAME_OPERATION,   /* the outermost one names the sample */
+    FRAME_GRAPH,       /* it runs operations, and names a sample that is inside none of them */
+    FRAME_BACKWARD,    /* its text, if any, names the autograd node */
+    FRAME_SLOW_PATH,   /* its text is that of SLOW_PATH_KEY */
+    FRAME_POOL_THREAD, /* the loop of a thread that only helps with another's operations */
+    FRAME_POOL_WAIT,   /* where a thread waits for such helpers */
+    FRAME_ROLES
+};
+
+struct frame_pattern {
+    enum frame_role role;
+    const char *name; /* a regular expression, searched in what symbol_short_name() gives */
+    const char *text; /* may refer to its groups, as for g_regex_replace() */
+};
+
+struct runtime_frames {
+    const struct frame_pattern *patterns; /* ends with a NULL name */
+
+    /* Optional: the operation's name for the text of a FRAME_OPERATION, or NULL if it is none. The
+     * caller frees it. `memo` starts as NULL, and is kept for each file. */
+    char *(*name_operation)(const struct elf_file *file, void **memo, const char *text,
+                            uint64_t *components);
+    GDestroyNotify free_memo;
+
+    /* Probing all of its operations would cost too much. So beside samples, only those that they
+     * find heavy are probed, and plan() is called again when those change. */
+    bool is_probed_by_name;
+};

@@ -1,0 +1,14 @@
+/* Chooses the few operations that are worth probing: those in which samples find the time. It is a
+ * stage of the reader's, and the watcher takes its choices. */
+#pragma once
+
+#include "event/stage.h"
+
+struct focus *focus_new(struct stage *next);
+void focus_free(struct focus *focus);
+
+struct stage *focus_stage(struct focus *focus);
+
+/* NULL unless the choice has changed. The caller gets the table: a GPtrArray of operations' names,
+ * by their runtime's. */
+GHashTable *focus_take(struct focus *focus);

@@ -13,9 +13,10 @@ import installs
 from harness import ROOT, run, trace
 
 PREAMBLE = b"T*M\x18\x10\0\0\0tensortrace\0" + struct.pack("<I", 1)
-EXEC, GAP, LOST = 8, 62, 63
+EXEC, USAGE, STEP, SAMPLE, GAP, LOST = 8, 54, 55, 56, 62, 63
 FAILED, UNFINISHED = 1, 2
 KINDS = 1 << EXEC | 1 << 40  # the second is one that a later version might add
+SAMPLED_KINDS = KINDS | 1 << USAGE | 1 << STEP | 1 << SAMPLE
 MATMUL = 1 << 14
 US, MS = 10**3, 10**6
 
@@ -80,6 +81,12 @@ def op(name, duration, *inside, start=None, pid=100, tensors=(), kind=EXEC, **at
     return description, start, duration or 0, pid, inside
 
 
+def sample(name, duration=10 * MS, **attributes):
+    """Of an operation, or of a state in brackets."""
+    state = name[1:-1] if name.startswith("[") else "operation"
+    return op(name, duration, kind=SAMPLE, state=state, **attributes)
+
+
 def within(operation, stack=(), **texts):
     """Gives it, and the operations inside, a context. A frame is (file, function, line)."""
     operation[0]["context"] = stack, texts
@@ -138,8 +145,8 @@ def frame_of(operations, clock=0):
     return message
 
 
-def write_frames(path, *frames, host="here", wall=10**18, monotonic=0):
-    origin = {"host": host.encode(), "wall_ns": wall, "monotonic_ns": monotonic, "kinds": KINDS}
+def write_frames(path, *frames, host="here", wall=10**18, monotonic=0, kinds=KINDS):
+    origin = {"host": host.encode(), "wall_ns": wall, "monotonic_ns": monotonic, "kinds": kinds}
     path.write_bytes(PREAMBLE + compress(frame(origin=origin), *frames, frame(last=True)))
     return path
 

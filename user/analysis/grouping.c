@@ -1,6 +1,7 @@
 #include "analysis/grouping.h"
 
 #include "base/table.h"
+#include "event/sample.h"
 #include "event/tensor_text.h"
 
 #include <string.h>
@@ -44,18 +45,24 @@ struct row_key row_key_of(const struct grouping *grouping, const struct event *e
                           GString *scratch)
 {
     const enum group_by by = grouping->by;
+    const enum sample_state state =
+        event->kind == KIND_SAMPLE ? sample_state(event) : STATE_OPERATION;
+    /* Outside an operation, the state stands in for the name, the component and the runtime. */
+    const char *title = state == STATE_OPERATION ? NULL : state_titles[state];
     struct row_key key = ROW_KEY("", "", "");
 
     if (by <= BY_SHAPE || grouping->keep_names) {
-        key = ROW_KEY(event->runtime, component_name(event->components), event->name);
-        key.kind = event->kind;
+        key = title ? ROW_KEY("", "", title)
+                    : ROW_KEY(event->runtime, component_name(event->components), event->name);
+        key.kind = grouping->sampled ? KIND_SAMPLE : event->kind;
+        key.state = grouping->sampled ? state_names[state] : NULL;
     }
     if (by == BY_SHAPE) {
         key.shapes = shapes_of(event, scratch);
     } else if (by == BY_COMPONENT) {
-        key.component = component_name(event->components);
+        key.component = title ? title : component_name(event->components);
     } else if (by == BY_RUNTIME) {
-        key.runtime = event->runtime;
+        key.runtime = title ? title : event->runtime;
     } else if (by == BY_THREAD || by == BY_PROCESS) {
         key.host = event_host(event);
         key.pid = event->pid;
@@ -83,7 +90,8 @@ gboolean row_keys_equal(const void *first, const void *second)
     const struct row_key *a = first, *b = second;
 
     return a->pid == b->pid && a->tid == b->tid && a->kind == b->kind && a->owner == b->owner &&
-           strcmp(a->name, b->name) == 0 && strcmp(a->shapes, b->shapes) == 0 &&
-           strcmp(a->runtime, b->runtime) == 0 && strcmp(a->component, b->component) == 0 &&
-           strcmp(a->host, b->host) == 0 && g_strcmp0(a->context, b->context) == 0;
+           a->state == b->state && strcmp(a->name, b->name) == 0 &&
+           strcmp(a->shapes, b->shapes) == 0 && strcmp(a->runtime, b->runtime) == 0 &&
+           strcmp(a->component, b->component) == 0 && strcmp(a->host, b->host) == 0 &&
+           g_strcmp0(a->context, b->context) == 0;
 }

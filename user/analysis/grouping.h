@@ -23,6 +23,7 @@ struct grouping {
     bool fold;       /* numbered modules share a row */
     bool keep_names; /* a key of the context divides the rows of names, and does not replace them */
     bool memory;     /* rows have the blocks that they allocated, and are sorted by live bytes */
+    bool sampled;    /* rows are of samples, and leave out the operations that were probed */
 };
 
 static inline bool grouping_is_by_context(const struct grouping *grouping)
@@ -35,6 +36,7 @@ struct row_key {
     const char *runtime, *component, *name, *shapes, *host;
     uint32_t pid, tid;
     uint8_t kind;
+    const char *state; /* one of state_names in a row of samples that has a name, or NULL */
     enum context_key context_key;
     const char *context;     /* NULL unless it is grouped by; empty for events that lack it */
     const struct row *owner; /* in another tally, which this one breaks down */

@@ -89,6 +89,7 @@ static struct row *row_for(struct tally *tally, const struct row_key *key, unsig
     if (row || tally->rows->len >= limit)
         return row;
     row = g_new0(struct row, 1);
+    row->is_sampled = tally->grouping.sampled;
     row->key = *key;
     row->key.runtime = g_string_chunk_insert_const(tally->texts, key->runtime);
     row->key.name = g_string_chunk_insert_const(tally->texts, key->name);
@@ -105,13 +106,16 @@ static struct row *row_for(struct tally *tally, const struct row_key *key, unsig
 static struct row *row_or_other(struct tally *tally, const struct row_key *key)
 {
     struct row *row = row_for(tally, key, tally->max_rows);
+    struct row_key other = ROW_KEY(key->runtime, key->component, OTHER);
 
     if (row)
         return row;
-    row =
-        row_for(tally, &ROW_KEY(key->runtime, key->component, OTHER), tally->max_rows + SPARE_ROWS);
     tally->overflowed = true;
-    return row ? row : row_for(tally, &ROW_KEY("", "", OTHER), UINT_MAX);
+    other.kind = tally->grouping.sampled ? KIND_SAMPLE : TT_KIND_EXEC;
+    other.state = key->state;
+    row = row_for(tally, &other, tally->max_rows + SPARE_ROWS);
+    other.runtime = other.component = "";
+    return row ? row : row_for(tally, &other, UINT_MAX);
 }
 
 /* Whether an operation around this one adds to the same row, so that its total already includes
@@ -259,6 +263,19 @@ struct row *tally_add(struct tally *tally, const struct event *event, uint64_t s
     }
     absorb_inner_calls(tally, &call, event->id, namesake);
     count_or_wait(tally, &call, namesake);
+    return row;
+}
+
+struct row *tally_add_sample(struct tally *tally, const struct event *sample,
+                             const struct row *owner)
+{
+    struct row_key key = row_key_of(&tally->grouping, sample, tally->scratch);
+
+    key.owner = owner;
+    struct row *row = row_or_other(tally, &key);
+    row->timed = true;
+    row->self_ns += sample->duration_ns;
+    row->total_ns += sample->duration_ns;
     return row;
 }
 

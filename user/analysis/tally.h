@@ -22,7 +22,8 @@ struct row {
     struct row_key key;
     unsigned number; /* in order of appearance, from 1 */
     uint64_t calls, failed;
-    bool timed; /* some of the calls are */
+    bool timed;      /* some of the calls are */
+    bool is_sampled; /* it has times, but its calls are unknown */
     uint64_t total_ns, self_ns, device_ns;
     uint64_t published_self_ns; /* set by tally_publish() */
     uint64_t p50_ns, p99_ns;    /* set by tally_rows() */
@@ -40,6 +41,10 @@ void tally_free(struct tally *tally);
 /* Returns the row, which lasts as long as the tally. `owner` may be NULL. */
 struct row *tally_add(struct tally *tally, const struct event *event, uint64_t self_ns,
                       const struct row *owner);
+
+/* Likewise for a sample, which adds time but no call. */
+struct row *tally_add_sample(struct tally *tally, const struct event *sample,
+                             const struct row *owner);
 
 /* The row for the block of an alloc, whose owner is an operation that is still open, or the alloc
  * itself. It has no shapes yet. */

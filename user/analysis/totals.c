@@ -66,41 +66,82 @@ static const struct row *add_operation(struct totals *totals, const struct event
     return row;
 }
 
+static const struct row *add_sample(struct totals *totals, const struct event *sample)
+{
+    const struct row *row = tally_add_sample(totals->tally, sample, NULL);
+
+    if (totals->details)
+        tally_add_sample(totals->details, sample, row);
+    totals->samples++;
+    totals->state_ns[sample_state(sample)] += sample->duration_ns;
+    return row;
+}
+
 static void add_gap(struct totals *totals, const struct event *gap)
 {
     const struct attribute *scale = event_attribute(gap, SCALE_KEY);
+    const bool is_between_windows = strcmp(gap->name, WINDOW_GAP_NAME) == 0;
 
-    totals->gap_ns += gap->duration_ns;
-    if (strcmp(gap->name, WINDOW_GAP_NAME) != 0)
-        return;
-    if (totals->owners && !scale)
+    if (is_between_windows && totals->owners && !scale)
         memory_owners_forget(totals->owners);
+    if (is_between_windows && totals->grouping.sampled)
+        return; /* only probes have windows */
+    totals->by_kind[KIND_GAP]++;
+    totals->gap_ns += gap->duration_ns;
+    if (!is_between_windows)
+        return;
     totals->estimated = true;
-    totals->last_ns = totals->events ? MAX(totals->last_ns, event_end_ns(gap)) : 0;
+    totals->last_ns = totals->has_begun ? MAX(totals->last_ns, event_end_ns(gap)) : 0;
     if (scale && scale->type == ATTRIBUTE_FLOAT && scale->real > 0 && scale->real <= MAX_WEIGHT) {
         totals->scale_sum += scale->real;
         totals->scale_count++;
     }
 }
 
-const struct row *totals_add(struct totals *totals, const struct event *event)
+static void add_block(struct totals *totals, const struct event *event)
 {
-    totals->by_kind[event->kind]++;
-    if (event->kind == KIND_LOST)
-        totals->lost += event_amount(event, COUNT_KEY);
-    if (event->kind == KIND_GAP)
-        add_gap(totals, event);
-    if (event->kind >= KIND_GAP)
-        return NULL;
-    totals->first_ns = totals->events++ ? MIN(totals->first_ns, event->time_ns) : event->time_ns;
-    totals->last_ns = MAX(totals->last_ns, event_end_ns(event));
-    if (event->kind < TT_KIND_EXEC || event->kind == KIND_FINDING)
-        return NULL;
-    if (!is_alloc_or_free(event))
-        return add_operation(totals, event);
     const struct pool *pool = pools_add(&totals->pools, event);
+
     if (pool && totals->owners)
         memory_owners_add(totals->owners, event, pool);
+}
+
+/* These lie beside or around the events in the rows, and change no time of theirs. */
+static bool is_only_counted(const struct totals *totals, const struct event *event)
+{
+    if (event->kind == KIND_SAMPLE)
+        return !totals->grouping.sampled || sample_is_background(event);
+    return event->kind == KIND_STEP || event->kind == KIND_USAGE;
+}
+
+const struct row *totals_add(struct totals *totals, const struct event *event)
+{
+    if (event->kind == KIND_GAP) {
+        add_gap(totals, event);
+        return NULL;
+    }
+    totals->by_kind[event->kind]++;
+    if (event->kind == KIND_LOST) {
+        totals->lost += event_amount(event, COUNT_KEY);
+        return NULL;
+    }
+    totals->events++;
+    totals->step_ns += event->kind == KIND_STEP ? event->duration_ns : 0;
+    if (is_only_counted(totals, event))
+        return NULL;
+    totals->first_ns = totals->has_begun ? MIN(totals->first_ns, event->time_ns) : event->time_ns;
+    totals->last_ns = MAX(totals->last_ns, event_end_ns(event));
+    totals->has_begun = true;
+    if (event->kind < TT_KIND_EXEC || event->kind == KIND_FINDING)
+        return NULL;
+    if (event->kind == KIND_SAMPLE)
+        return add_sample(totals, event);
+    if (is_alloc_or_free(event))
+        add_block(totals, event);
+    else if (totals->grouping.sampled)
+        totals->left_out++;
+    else
+        return add_operation(totals, event);
     return NULL;
 }
 

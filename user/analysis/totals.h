@@ -3,11 +3,12 @@
 
 #include "analysis/flop_total.h"
 #include "analysis/memory_owners.h"
+#include "event/sample.h"
 
 struct totals {
     struct grouping grouping;
     struct tally *tally;
-    struct tally *details; /* if set, breaks each row down by name and shape */
+    struct tally *details; /* if set, breaks each row down further */
     struct pools pools;
     struct memory_owners *owners; /* NULL unless the grouping has memory */
     struct flop_total work;
@@ -15,7 +16,11 @@ struct totals {
     uint64_t events, lost, unfinished;
     uint64_t by_kind[KIND_LOST + 1];
     uint64_t compile_ns;        /* the self time of compile and create events */
-    uint64_t first_ns, last_ns; /* the earliest start and the latest end of an event */
+    uint64_t first_ns, last_ns; /* the earliest start and the latest end of an event, */
+    bool has_begun;             /* once there has been one */
+    uint64_t step_ns;
+    uint64_t samples, state_ns[SAMPLE_STATES]; /* of the samples in the rows */
+    uint64_t left_out;                         /* operations, where the rows are of samples */
     uint64_t gap_ns;
     bool estimated;   /* the rows are scaled up from windows */
     double scale_sum; /* of the last gaps, one for each capture that ended in one */
@@ -27,7 +32,7 @@ void totals_clear(struct totals *totals);
 typedef struct totals Totals;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Totals, totals_clear)
 
-/* Returns the event's row; NULL for what is no operation, such as a message or an allocation. */
+/* Returns the event's row; NULL for one that has none, such as a message or an allocation. */
 const struct row *totals_add(struct totals *totals, const struct event *event);
 
 /* After the last event: counts the calls that still wait, and scales the rows for a last gap, which

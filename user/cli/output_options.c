@@ -241,6 +241,7 @@ struct sink *output_open(struct output_choice *choice, struct selection *selecti
     /* Totals count the findings beside the operations. */
     selection->only_findings &= choice->mode == OUTPUT_EVENTS || choice->mode == OUTPUT_CAPTURE;
     choice->grouping.memory = selection->filter.all_memory;
+    choice->grouping.sampled = selection->filter.kinds & KIND_BIT(KIND_SAMPLE);
     grouping_finish(&choice->grouping, selection);
     choose_context(choice, selection);
     if (choice->mode == OUTPUT_METRICS)

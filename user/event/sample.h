@@ -32,3 +32,10 @@ static inline bool sample_is_background(const struct event *sample)
 {
     return event_attribute(sample, BACKGROUND_KEY);
 }
+
+/* A target may give its own events an attribute with the same key, which is plain text. */
+static inline bool is_native_stack(const struct event *event, const struct attribute *attribute)
+{
+    return event->kind == KIND_SAMPLE && attribute->type == ATTRIBUTE_TEXT &&
+           strcmp(attribute->key, NATIVE_KEY) == 0;
+}

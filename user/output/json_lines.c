@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "event/sample.h"
 #include "event/values.h"
 
 static void append_list(GString *out, const int64_t *integers, int count)
@@ -82,6 +83,16 @@ static bool is_overridden(GHashTable *last, const struct attribute *attribute)
     return g_hash_table_lookup(last, key) != attribute;
 }
 
+static void append_lines(GString *out, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    g_string_append_c(out, '[');
+    for (char **line = lines; *line && (**line || line[1]); line++)
+        text_append_json(g_string_append(out, line == lines ? "" : ","), *line);
+    g_string_append_c(out, ']');
+}
+
 static void append_attributes(GString *out, const struct event *event)
 {
     g_autoptr(GHashTable) last = may_repeat_a_key(event) ? last_of_each_key(event) : NULL;
@@ -93,7 +104,9 @@ static void append_attributes(GString *out, const struct event *event)
         if (last && is_overridden(last, attribute))
             continue;
         json_add_key(out, attribute->key);
-        if (attribute->type == ATTRIBUTE_TEXT)
+        if (is_native_stack(event, attribute))
+            append_lines(out, attribute->text);
+        else if (attribute->type == ATTRIBUTE_TEXT)
             text_append_json(out, attribute->text);
         else if (attribute->type == ATTRIBUTE_INT)
             text_append_signed(out, attribute->integer);

@@ -55,6 +55,9 @@ static bool write_own_line(struct lines *lines, const struct event *event)
 
 static bool write_native(struct lines *lines, const struct event *event)
 {
+    /* These may have an operation's name and runtime, but are no call of it. */
+    if (event->kind == KIND_FINDING || event->kind == KIND_SAMPLE || event->kind == KIND_STEP)
+        return false;
     if (write_own_line(lines, event))
         return true;
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
@@ -80,8 +83,7 @@ static void write_event(struct sink *sink, const struct event *event)
 
     if (lines->format == LINES_JSON)
         json_append_event(lines->base.stream->buffer, event);
-    else if (lines->format != LINES_NATIVE || event->kind == KIND_FINDING ||
-             !write_native(lines, event))
+    else if (lines->format != LINES_NATIVE || !write_native(lines, event))
         write_verbose(lines, event);
     stream_appended(lines->base.stream);
 }

@@ -138,7 +138,8 @@ struct sink *metrics_new(const struct address *address, const struct grouping *g
                                 .server = http_server_new(fd, &page, error),
                                 .linger = linger};
     totals_init(&metrics->totals,
-                &(struct grouping){grouping->by, grouping->fold, .keep_names = true},
+                &(struct grouping){grouping->by, grouping->fold, .keep_names = true,
+                                   .sampled = grouping->sampled},
                 MAX_METRIC_ROWS);
     if (metrics->server)
         return &metrics->sink;

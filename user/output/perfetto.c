@@ -2,6 +2,7 @@
 #include "base/protobuf.h"
 #include "base/text.h"
 #include "event/format.h"
+#include "event/sample.h"
 #include "event/window.h"
 #include "output/perfetto_modules.h"
 #include "output/verbose.h"
@@ -48,6 +49,14 @@ static void put_column(GString *out, const char *name, const struct event *event
     pb_end(out, annotation);
 }
 
+static void append_native_stack(GString *out, const struct event *sample)
+{
+    g_auto(GStrv) functions = g_strsplit(event_text(sample, NATIVE_KEY) ?: "", "\n", -1);
+
+    for (char **function = functions; *function; function++)
+        text_append_escaped(g_string_append(out, function == functions ? "" : "\n"), *function);
+}
+
 static void put_details(GString *out, const struct event *event)
 {
     perfetto_put_text(out, MARK_NAME, *event->name ? event->name : kind_names(event->kind)->json);
@@ -62,7 +71,10 @@ static void put_details(GString *out, const struct event *event)
         put_attribute(out, &(struct attribute){"probe_ns", ATTRIBUTE_INT,
                                                .integer = (int64_t)event->probe_ns});
     for (unsigned i = 0; i < event->attribute_count; i++)
-        put_attribute(out, &event->attributes[i]);
+        if (is_native_stack(event, &event->attributes[i]))
+            put_column(out, NATIVE_KEY, event, append_native_stack);
+        else
+            put_attribute(out, &event->attributes[i]);
     for (enum context_key key = 0; event->context && key < CONTEXT_KEYS; key++)
         if (*event_context_text(event, key))
             put_attribute(out, &(struct attribute){context_key_names[key], ATTRIBUTE_TEXT,
@@ -118,16 +130,43 @@ static void put_device_work(struct perfetto *perfetto, const struct event *event
     perfetto_end_mark(out, perfetto_begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
 }
 
-static void put_live_bytes(struct perfetto *perfetto, const struct event *event)
+/* Samples and steps overlap a thread's operations without nesting, so each kind has a track beside
+ * the thread's. There a slice begins no earlier than the one before it ends. */
+static void put_beside_thread(struct perfetto *perfetto, const struct event *event)
 {
     GString *out = perfetto->base.stream->buffer;
 
-    g_string_printf(perfetto->label, "%s %s memory", event->runtime, event->engine);
-    const struct track *track =
-        tracks_find(perfetto->tracks, event, TRACK_OF_BYTES, perfetto->label->str);
-    const struct mark mark = perfetto_begin_mark(out, COUNTER, track->uuid, event_end_ns(event));
-    pb_put_number(out, MARK_COUNTER_VALUE, event_amount(event, LIVE_BYTES_KEY));
+    g_string_printf(perfetto->label, "%ss %u", kind_names(event->kind)->json, event->tid);
+    struct track *track =
+        tracks_find(perfetto->tracks, event, TRACK_OF_SLICES, perfetto->label->str);
+    const uint64_t begin_ns = MAX(event->time_ns, track->busy_until_ns);
+    const struct mark mark = perfetto_begin_mark(out, SLICE_BEGIN, track->uuid, begin_ns);
+
+    put_details(out, event);
     perfetto_end_mark(out, mark);
+    track->busy_until_ns = MAX(event_end_ns(event), begin_ns);
+    perfetto_end_mark(out, perfetto_begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
+}
+
+/* Adds the attribute with this key, if the event has it, to a counter of its process. */
+static void put_counter(struct perfetto *perfetto, const struct event *event, const char *key,
+                        enum track_type type, const char *name)
+{
+    GString *out = perfetto->base.stream->buffer;
+
+    if (!event_attribute(event, key))
+        return;
+    const struct track *track = tracks_find(perfetto->tracks, event, type, name);
+    const struct mark mark = perfetto_begin_mark(out, COUNTER, track->uuid, event_end_ns(event));
+    pb_put_number(out, MARK_COUNTER_VALUE, event_amount(event, key));
+    perfetto_end_mark(out, mark);
+}
+
+static void put_usage(struct perfetto *perfetto, const struct event *usage)
+{
+    put_counter(perfetto, usage, RESIDENT_KEY, TRACK_OF_BYTES, "resident memory");
+    put_counter(perfetto, usage, CORES_KEY, TRACK_OF_NUMBERS, "cores");
+    put_counter(perfetto, usage, QUOTA_KEY, TRACK_OF_NUMBERS, "quota in millicores");
 }
 
 static void note_name(struct sink *sink, const struct thread_name *thread)
@@ -135,13 +174,8 @@ static void note_name(struct sink *sink, const struct thread_name *thread)
     tracks_name(((struct perfetto *)sink)->tracks, thread);
 }
 
-static void write_event(struct sink *sink, const struct event *event)
+static void put_event(struct perfetto *perfetto, const struct event *event)
 {
-    struct perfetto *perfetto = (struct perfetto *)sink;
-
-    if (perfetto->names)
-        thread_names_update(perfetto->names, event, sink);
-
     const struct track *track =
         event->kind >= KIND_GAP
             ? tracks_find(perfetto->tracks, event, TRACK_OF_SLICES,
@@ -151,9 +185,25 @@ static void write_event(struct sink *sink, const struct event *event)
     put_on_track(perfetto->base.stream->buffer, event, track->uuid);
     if (event_amount(event, DEVICE_NS_KEY))
         put_device_work(perfetto, event);
-    if (event->kind == TT_KIND_MEMORY && event_attribute(event, LIVE_BYTES_KEY))
-        put_live_bytes(perfetto, event);
+    if (event->kind == TT_KIND_MEMORY) {
+        g_string_printf(perfetto->label, "%s %s memory", event->runtime, event->engine);
+        put_counter(perfetto, event, LIVE_BYTES_KEY, TRACK_OF_BYTES, perfetto->label->str);
+    }
     module_slices_add(perfetto->modules, event);
+}
+
+static void write_event(struct sink *sink, const struct event *event)
+{
+    struct perfetto *perfetto = (struct perfetto *)sink;
+
+    if (perfetto->names)
+        thread_names_update(perfetto->names, event, sink);
+    if (event->kind == KIND_USAGE)
+        put_usage(perfetto, event);
+    else if (event->kind == KIND_SAMPLE || event->kind == KIND_STEP)
+        put_beside_thread(perfetto, event);
+    else
+        put_event(perfetto, event);
     stream_appended(perfetto->base.stream);
 }
 

@@ -87,8 +87,9 @@ static uint32_t unique_id(struct tracks *tracks, const char *host, uint32_t id)
 
 static uint64_t uuid_of(enum track_type type, uint32_t pid, uint32_t within)
 {
-    /* Odd, since 0 stands for no track. */
-    return (uint64_t)type << 62 | (uint64_t)pid << 31 | (within << 1 & INT32_MAX) | 1;
+    /* Odd, since 0 stands for no track. Counters share their two bits, and differ by name. */
+    return (uint64_t)MIN(type, TRACK_OF_BYTES) << 62 | (uint64_t)pid << 31 |
+           (within << 1 & INT32_MAX) | 1;
 }
 
 static const char *name_of(const struct tracks *tracks, uint32_t pid, uint32_t tid)
@@ -122,11 +123,12 @@ static void describe_thread(GString *out, uint32_t pid, uint32_t tid, const char
     pb_end(out, thread);
 }
 
-static void describe_counter(GString *out)
+static void describe_counter(GString *out, enum track_type type)
 {
     const size_t counter = pb_begin(out, TRACK_COUNTER);
 
-    pb_put_number(out, COUNTER_UNIT, UNIT_BYTES);
+    if (type == TRACK_OF_BYTES)
+        pb_put_number(out, COUNTER_UNIT, UNIT_BYTES);
     pb_end(out, counter);
 }
 
@@ -159,8 +161,8 @@ struct track *tracks_find(struct tracks *tracks, const struct event *event, enum
         describe_process(out, event, pid, name_of(tracks, pid, pid));
     else if (type == TRACK_OF_THREAD)
         describe_thread(out, pid, tid, name_of(tracks, pid, tid));
-    else if (type == TRACK_OF_BYTES)
-        describe_counter(out);
+    else if (type >= TRACK_OF_BYTES)
+        describe_counter(out, type);
     pb_end(out, descriptor);
     pb_end(out, packet);
 

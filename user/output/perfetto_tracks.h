@@ -7,8 +7,9 @@
 enum track_type {
     TRACK_OF_PROCESS,
     TRACK_OF_THREAD,
-    TRACK_OF_SLICES, /* named, inside the process */
-    TRACK_OF_BYTES,  /* a named counter, likewise */
+    TRACK_OF_SLICES,  /* named, inside the process */
+    TRACK_OF_BYTES,   /* a named counter, likewise */
+    TRACK_OF_NUMBERS, /* such a counter with no unit */
 };
 
 struct track {

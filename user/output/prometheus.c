@@ -9,6 +9,9 @@
 
 #define MAX_METRIC_POOLS 64
 
+/* These have a series only once there has been such an event. */
+#define RARE_KINDS (SAMPLED_KINDS | KIND_BIT(KIND_STEP))
+
 static void append_family(GString *out, const char *name, const char *type, const char *help)
 {
     g_string_append_printf(out, "# HELP tensortrace_%s %s\n# TYPE tensortrace_%s %s\n", name, help,
@@ -40,8 +43,11 @@ static char *labels_of(const struct row_key *key)
 {
     GString *labels = g_string_new(NULL);
 
+    if (key->state)
+        append_label(labels, "state", key->state);
     append_label(labels, "runtime", key->runtime);
-    append_label(labels, "kind", kind_names(key->kind)->json);
+    if (!key->state)
+        append_label(labels, "kind", kind_names(key->kind)->json);
     append_label(labels, "component", key->component);
     append_label(labels, "operation", key->name);
     if (key->context)
@@ -115,6 +121,18 @@ static void append_operations(GString *out, const struct tally *tally)
     }
 }
 
+static void append_sampled_time(GString *out, const struct tally *tally)
+{
+    g_autoptr(GArray) rows = tally_rows(tally);
+
+    append_family(out, "sampled_seconds_total", "counter",
+                  "Wall time of threads, estimated from samples.");
+    for (unsigned i = 0; i < rows->len; i++) {
+        g_autofree char *labels = labels_of(&row_at(rows, i)->key);
+        append_sample(out, "sampled_seconds_total", labels, seconds(row_at(rows, i)->self_ns));
+    }
+}
+
 static void append_memory(GString *out, const GPtrArray *pools)
 {
     g_autoptr(GString) labels = g_string_new(NULL);
@@ -136,11 +154,14 @@ void totals_append_metrics(GString *out, struct totals *totals)
 {
     /* Counters must never fall, as Prometheus would take that for a restart. */
     tally_publish(totals->tally);
-    append_operations(out, totals->tally);
+    if (totals->grouping.sampled)
+        append_sampled_time(out, totals->tally);
+    else
+        append_operations(out, totals->tally);
     append_memory(out, totals->pools.all);
     append_family(out, "events_total", "counter", "Selected events that arrived.");
     for (unsigned kind = 0; kind < KIND_LOST; kind++) {
-        if (!kind_names(kind))
+        if (!kind_names(kind) || (KIND_BIT(kind) & RARE_KINDS && !totals->by_kind[kind]))
             continue;
         g_autofree char *labels = g_strdup_printf("kind=\"%s\"", kind_names(kind)->json);
         append_sample(out, "events_total", labels, (double)totals->by_kind[kind]);

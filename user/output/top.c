@@ -35,8 +35,13 @@ struct top {
 
 static void start_totals(struct top *top, const struct grouping *grouping)
 {
+    /* Samples have no shapes, so a row of one name opens into its lines. */
+    const struct grouping details = {grouping->sampled && grouping->by <= BY_SHAPE ? BY_LINE
+                                                                                   : BY_SHAPE,
+                                     .sampled = grouping->sampled};
+
     totals_init(&top->totals, grouping, MAX_ROWS);
-    top->totals.details = tally_new(&(struct grouping){.by = BY_SHAPE}, MAX_ROWS);
+    top->totals.details = tally_new(&details, MAX_ROWS);
     top->events_at_update = 0;
     top->updated_ns = monotonic_ns();
 }

@@ -50,7 +50,7 @@ static unsigned figures_that_fit(const struct top_view *view, const GArray *rows
 /* Blanks the columns that all detail rows share, since the heading shows them once. */
 static void blank_shared_keys(GArray *rows, const struct row_key *owner)
 {
-    for (unsigned i = 0; i < rows->len && *owner->name; i++) {
+    for (unsigned i = 0; i < rows->len && *owner->name && owner->kind != KIND_SAMPLE; i++) {
         struct row_key *key = &g_array_index(rows, struct row, i).key;
         *key = (struct row_key){
             "", "", "", *key->shapes ? key->shapes : "no tensors", "", .kind = TT_KIND_EXEC};

@@ -32,7 +32,8 @@ static void append_id(GString *out, uint32_t id)
 static void append_figure(GString *out, const struct row *row, enum figure figure,
                           uint64_t whole_ns)
 {
-    const double value = figure == FIGURE_FAILED ? (double)row->failed : figure_of(row, figure);
+    const double value =
+        figure == FIGURE_FAILED && !row->is_sampled ? (double)row->failed : figure_of(row, figure);
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
 
     text_append(out, ",");
@@ -92,4 +93,6 @@ void totals_append_csv(GString *out, const struct totals *totals)
         append_row(out, row_at(rows, i), whole_ns, &totals->grouping);
     if (totals->estimated)
         notice("the figures are estimates, scaled up from windows");
+    if (totals->grouping.sampled)
+        notice("the figures are estimates, from samples");
 }

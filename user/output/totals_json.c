@@ -19,8 +19,10 @@ void json_add_row_key(GString *out, const struct row_key *key)
 static void add_row(GString *out, const struct row *row, uint64_t whole_ns)
 {
     json_add_row_key(out, &row->key);
-    json_add_count(out, "calls", row->calls);
-    json_add_count(out, "failed", row->failed);
+    if (!row->is_sampled) {
+        json_add_count(out, "calls", row->calls);
+        json_add_count(out, "failed", row->failed);
+    }
     if (row->timed) {
         json_add_count(out, "total_ns", row->total_ns);
         json_add_count(out, "self_ns", row->self_ns);
@@ -64,7 +66,7 @@ static void add_counts(GString *out, const struct totals *totals)
     json_add_count(out, "unfinished", totals->unfinished);
     json_add_count(out, "gaps", totals->by_kind[KIND_GAP]);
     json_add_any_count(out, "gap_ns", totals->gap_ns);
-    if (totals->estimated)
+    if (totals->estimated || totals->grouping.sampled)
         g_string_append(out, ",\"estimated\":true");
     json_add_count(out, "errors", totals->by_kind[TT_KIND_ERROR]);
     json_add_count(out, "warnings", totals->by_kind[TT_KIND_WARN]);
@@ -74,6 +76,18 @@ static void add_counts(GString *out, const struct totals *totals)
     if (totals->work.flops > 0)
         json_add_count(out, "flops", (uint64_t)MIN(totals->work.flops, 0x1p63));
     json_add_any_count(out, "uncounted_operations", totals->work.uncounted);
+    json_add_any_count(out, "steps", totals->by_kind[KIND_STEP]);
+    json_add_any_count(out, "step_ns", totals->step_ns);
+}
+
+static void add_samples(GString *out, const struct totals *totals)
+{
+    json_add_count(out, "samples", totals->samples);
+    json_add_any_count(out, "left_out", totals->left_out);
+    g_string_append(out, ",\"state_ns\":{");
+    for (enum sample_state state = 0; state < SAMPLE_STATES; state++)
+        json_add_count(out, state_names[state], totals->state_ns[state]);
+    g_string_append_c(out, '}');
 }
 
 void totals_append_json(GString *out, const struct totals *totals)
@@ -85,6 +99,8 @@ void totals_append_json(GString *out, const struct totals *totals)
     g_string_append(out, "{\"kind\":\"summary\"");
     json_add_any_text(out, "by", grouping_names[totals->grouping.by]);
     add_counts(out, totals);
+    if (totals->grouping.sampled)
+        add_samples(out, totals);
     g_string_append(out, ",\"memory\":[");
     for (unsigned i = 0; i < pools->len; i++) {
         add_pool(g_string_append(out, i ? ",{" : "{"), pools->pdata[i]);

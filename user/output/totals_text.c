@@ -33,7 +33,7 @@ double figure_of(const struct row *row, enum figure figure)
     case FIGURE_DEVICE:
         return if_known(row->device_ns, row->device_ns);
     case FIGURE_CALLS:
-        return (double)row->calls;
+        return if_known(!row->is_sampled, row->calls);
     case FIGURE_FAILED:
         return if_known(row->failed, row->failed);
     case FIGURE_MEAN:
@@ -111,7 +111,7 @@ void table_add_key(struct table *table, const struct row_key *key)
 
     GString *name = table_add_cell(table);
     text_append_escaped(name, key->name);
-    if (key->kind != TT_KIND_EXEC)
+    if (key->kind != TT_KIND_EXEC && key->kind != KIND_SAMPLE)
         g_string_append_printf(name, " (%s)", kind_names(key->kind)->json);
     g_string_append(table_add_cell(table), key->shapes);
     for (enum context_key each = CONTEXT_LINE; each <= CONTEXT_PHASE; each++)
@@ -206,10 +206,45 @@ static void append_gaps(GString *out, const struct totals *totals)
     g_string_append(out, " in gaps; other counts are as seen\n");
 }
 
+static void append_samples(GString *out, const struct totals *totals)
+{
+    const char *separator = "states: ";
+    uint64_t whole_ns = 0;
+
+    for (enum sample_state state = 0; state < SAMPLE_STATES; state++)
+        whole_ns += totals->state_ns[state];
+    g_string_append_printf(out, "estimated: all figures are from %" PRIu64 " samples\n",
+                           totals->samples);
+    for (enum sample_state state = 0; state < SAMPLE_STATES && whole_ns; state++) {
+        g_string_append_printf(out, "%s%s %.1f%%", separator, state_names[state],
+                               100 * (double)totals->state_ns[state] / (double)whole_ns);
+        separator = ", ";
+    }
+    g_string_append(out, whole_ns ? "\n" : "");
+    append_count(out, "left out: %" PRIu64 " probed operations, since samples cover their time\n",
+                 totals->left_out);
+}
+
+static void append_steps(GString *out, const struct totals *totals)
+{
+    const uint64_t steps = totals->by_kind[KIND_STEP];
+
+    if (!steps)
+        return;
+    g_string_append_printf(out, "steps: %" PRIu64 ", with a mean of ", steps);
+    append_duration(out, (double)totals->step_ns / (double)steps);
+    g_string_append_c(out, '\n');
+}
+
 void append_footer(GString *out, const struct totals *totals, uint64_t kinds)
 {
-    append_memory(out, &totals->pools, kinds);
-    append_compile_time(out, totals, kinds);
+    if (totals->grouping.sampled)
+        append_samples(out, totals);
+    append_steps(out, totals);
+    if (!totals->grouping.sampled || kinds & KIND_BIT(TT_KIND_MEMORY))
+        append_memory(out, &totals->pools, kinds);
+    if (!totals->grouping.sampled)
+        append_compile_time(out, totals, kinds);
     append_count(out, "unfinished: %" PRIu64 " operations; MEAN to MAX leave them out\n",
                  totals->unfinished);
     append_count(out, "errors: %" PRIu64 "\n", totals->by_kind[TT_KIND_ERROR]);
@@ -229,13 +264,13 @@ void totals_append_text(GString *out, const struct totals *totals, uint64_t kind
                 totals->grouping.memory ? MEMORY_FIGURES : TIME_FIGURES, FIGURE_COUNT);
     g_string_append(out, rows->len ? "\ntime: " : "time: ");
     append_duration(out, (double)rows_self_ns(rows));
-    g_string_append(out, " in operations, over ");
+    g_string_append(out, totals->grouping.sampled ? " in samples, over " : " in operations, over ");
     append_duration(out, (double)(totals->last_ns - totals->first_ns));
     g_string_append_c(out, '\n');
     if (rows->len == 1 && row_at(rows, 0)->key.context && !*row_at(rows, 0)->key.context)
         g_string_append_printf(
-            out, "%s: no operation has one; it needs a Python job, traced without --python=off\n",
-            grouping_names[totals->grouping.by]);
+            out, "%s: no %s has one; it needs a Python job, traced without --python=off\n",
+            grouping_names[totals->grouping.by], totals->grouping.sampled ? "sample" : "operation");
     append_flops(out, &totals->work);
     append_footer(out, totals, kinds);
 }

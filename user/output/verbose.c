@@ -1,6 +1,7 @@
 #include "output/verbose.h"
 
 #include "base/text.h"
+#include "event/sample.h"
 #include "event/values.h"
 
 #include <inttypes.h>
@@ -58,6 +59,13 @@ static void append_attribute(GString *out, size_t start, const struct attribute 
         g_string_append_printf(out, "%g", attribute->real);
 }
 
+static void append_innermost_function(GString *out, size_t start, const char *stack)
+{
+    g_autofree char *function = g_strndup(stack, strcspn(stack, "\n"));
+
+    append_attribute(out, start, &(struct attribute){NATIVE_KEY, ATTRIBUTE_TEXT, .text = function});
+}
+
 /* Labelled `values` if there is one tensor, else in0, in1, out0... */
 static void append_contents(GString *out, size_t start, const struct event *event)
 {
@@ -89,7 +97,9 @@ void verbose_append_attributes(GString *out, const struct event *event)
         append_attribute(
             out, start, &(struct attribute){"level", ATTRIBUTE_INT, .integer = event->debug_level});
     for (unsigned i = 0; i < event->attribute_count; i++)
-        if (!event->attributes[i].lengthy)
+        if (is_native_stack(event, &event->attributes[i]))
+            append_innermost_function(out, start, event->attributes[i].text);
+        else if (!event->attributes[i].lengthy)
             append_attribute(out, start, &event->attributes[i]);
     for (enum context_key key = 0; event->context && key < CONTEXT_KEYS; key++) {
         const struct attribute part = {context_key_names[key], ATTRIBUTE_TEXT,

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import installs
 import pytest
-from captures import GAP, op, within, write
+from captures import GAP, SAMPLED_KINDS, op, sample, within, write
 from harness import TRACER, Lines, Process, Target, Tracer, run, wait_until
 
 
@@ -205,3 +205,42 @@ def test_a_module_is_a_label_of_bounded_values(tmp_path):
     labels = 'runtime="rt",kind="exec",component="matmul",operation="a",module="Net.m0"'
     assert calls[f"operation_calls_total{{{labels}}}"] == 1
     assert len(calls) < 1100 and sum(calls.values()) == 3000
+
+
+def served(*arguments):
+    with Server(TRACER, "report", "--metrics", "0", *arguments) as server:
+        port = port_in(server.lines.until("tensortrace: all is read")[-2])
+        return get(port)[1], samples(port)
+
+
+def test_samples_give_seconds_by_state(sampled, programs):
+    page, values = served(sampled, "-v", "1,sample")
+    subprocess.run([programs / "promtool", "check", "metrics"], input=page.encode(), check=True)
+    series = 'sampled_seconds_total{{state="{}",runtime="{}",component="{}",operation="{}"}}'
+    assert {key: value for key, value in values.items() if key.startswith("sampled")} == {
+        series.format("operation", "rt", "matmul", "mm"): 0.05,
+        series.format("blocked", "", "", "[blocked]"): 0.03,
+        series.format("python", "", "", "[python]"): 0.02,
+    }
+    assert "tensortrace_operation_" not in page
+    assert values['events_total{kind="sample"}'] == 9
+
+
+def test_no_series_of_samples_comes_without_them(sampled):
+    page, _ = served(sampled, "-v", "dump-exec")
+    assert "operation_calls_total{" in page
+    assert not re.search('sampled_|kind="(sample|usage|step)"', page)
+
+
+def test_states_stay_apart_past_the_cap_on_series(tmp_path):
+    events = [
+        within(sample(name), line=f"a.py:{line}")
+        for line in range(1000)
+        for name in ("[python]", "[blocked]", "[blocked]")
+    ]
+    capture = write(tmp_path / "a.tt", events, kinds=SAMPLED_KINDS)
+    _, values = served(capture, "-v", "sample", "--by", "line")
+    assert sum(key.startswith("sampled") for key in values) == 502
+    for state, seconds in ("python", 10), ("blocked", 20):
+        own = [value for key, value in values.items() if f'state="{state}"' in key]
+        assert sum(own) == pytest.approx(seconds)

@@ -135,3 +135,21 @@ def test_modules_are_nested_slices(tmp_path, query):
         ("Net.h.1", 3, 1, 1),
         ("Net.out", 2, 3, 1),
     ]
+
+
+def test_samples_have_tracks_and_usage_has_counters(sampled, tmp_path, query):
+    slices, stacks, counters = query(
+        export(tmp_path / "a.pftrace", sampled, "-v", "1,sample"),
+        """select track.name, count(*), sum(dur), max(depth) from slice
+           join track on track.id = track_id group by 1 order by 1""",
+        "select extract_arg(arg_set_id, 'debug.native') from slice order by ts, dur limit 1",
+        """select name, unit, value from counter join process_counter_track t on t.id = track_id
+           order by 1""",
+    )
+    assert slices == [
+        [None, 1, 40 * MS, 0],
+        ["samples 100", 8, 100 * MS, 0],
+        ["samples 101", 1, 100 * MS, 0],
+    ]
+    assert stacks == [["sgemm\nmm(a, b)\\x1b"]]
+    assert counters == [["cores", None, 2], ["resident memory", "bytes", 4096]]

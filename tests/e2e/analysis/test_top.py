@@ -146,3 +146,10 @@ def test_by_line(terminal, tmp_path):
     operations = [within(op(name, MS), line="train.py:41") for name in ("add", "mul")]
     terminal.start("report", "--top", "--by", "line", write(tmp_path / "a.tt", operations))
     assert re.search(r" 2\.00 ms +2 ", terminal.until(r" train\.py:41$"))
+
+
+def test_a_row_of_samples_opens_into_its_lines(terminal, sampled):
+    terminal.start("report", "--top", "-v", "sample", "--python", sampled)
+    assert "CALLS" not in terminal.until(r"\[python\]$.*^states: operation 50\.0%")
+    terminal.press("End", "Enter")
+    terminal.until(r"inside \[python\].* 20\.0 ms +train\.py:3$")

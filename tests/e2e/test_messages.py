@@ -9,7 +9,7 @@ import tempfile
 import tty
 
 import pytest
-from harness import PROGRAMS, ROOT, TRACER, Target, Tracer, build, run
+from harness import PROGRAMS, ROOT, TRACER, Target, Tracer, build, run, screen_of
 
 INSTRUMENTED = PROGRAMS / "instrumented.c"
 
@@ -134,6 +134,25 @@ def test_list(myrt, instrumented):
     assert run("list", "-p", myrt.pid, myrt.pid).stdout == f"pid {myrt.pid}:\n{listing}" * 2
     assert_refused(run("list", ROOT / "LICENSE"), 1, "not an x86-64 executable")
     assert_refused(run("list", "missing"), 1, "No such file")
+
+
+def test_list_folds_repeats_on_a_terminal(instrumented, tmp_path):
+    program = shutil.copy(instrumented, tmp_path / "program")
+    library = build(INSTRUMENTED, tmp_path / "lib.so", "-shared", "-fPIC", "-Wl,-z,undefs")
+    preload = {"LD_PRELOAD": str(library)}
+    with Target(program, env=preload) as one, Target(program, env=preload) as other:
+        assert run("list", "-p", one.pid).stdout.count("myrt\n") == 2
+        lines = screen_of("list", "-p", one.pid, other.pid).splitlines()
+    assert [re.split("[,:]", line)[0] for line in lines] == [
+        f"pid {one.pid}",
+        f"in {tmp_path}/",
+        "myrt",
+        "  lib.so",
+        "  program",
+        f"pid {other.pid}",
+        f"  the same as pid {one.pid}",
+    ]
+    assert f"\n  {program}" in screen_of("list", program)
 
 
 def on_a_terminal(target, **env):

@@ -3,11 +3,13 @@
 import csv
 import json
 import os
+import pty
 import queue
 import re
 import signal
 import subprocess
 import tempfile
+import termios
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -51,6 +53,20 @@ def run(*arguments, **options):
     """Runs tensortrace to its end."""
     options = {"capture_output": True, "text": True, "timeout": PATIENCE, **options}
     return subprocess.run([TRACER, *map(str, arguments)], check=False, **options)
+
+
+def screen_of(*arguments, lines=50, columns=200):
+    """What a run that must succeed prints on a terminal of this size."""
+    near, far = pty.openpty()
+    termios.tcsetwinsize(far, (lines, columns))
+    command, printed = [TRACER, *map(str, arguments)], b""
+    with subprocess.Popen(command, stdout=far) as process, open(near, "rb", buffering=0) as screen:
+        os.close(far)
+        with suppress(OSError):  # once the tracer has closed its end
+            while chunk := screen.read(4096):
+                printed += chunk
+    assert process.returncode == 0
+    return printed.decode().replace("\r", "")
 
 
 def report(*arguments, **options):

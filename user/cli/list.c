@@ -1,10 +1,11 @@
 /* `tensortrace list`: shows the runtimes and probes in processes or files. */
-#include "base/text.h"
 #include "cli/commands.h"
+#include "cli/listing.h"
 #include "cli/options.h"
 #include "session/banner.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 struct arguments {
     GArray *pids;
@@ -40,50 +41,39 @@ static const struct argp command = {
     .doc = "Show the runtimes and probes in processes, executables or libraries.",
 };
 
-static void append_line(GString *out, const char *label, const char *text)
-{
-    g_string_append_printf(out, "  %-8s", label);
-    text_append_escaped(out, text);
-    g_string_append_c(out, '\n');
-}
-
-static void append_source(GString *out, const struct source *source)
-{
-    g_autofree char *kinds = kinds_join(source->kinds, " ");
-
-    for (unsigned i = 0; i < source->names->len; i++) {
-        g_string_append(out, i ? ", " : "");
-        text_append_escaped(out, source->names->pdata[i]);
-    }
-    g_string_append_c(out, '\n');
-    append_line(out, "file", source->file->path);
-    if (source->version)
-        append_line(out, "version", source->version);
-    if (source->summary)
-        append_line(out, "by", source->summary);
-    append_line(out, "kinds", kinds);
-}
-
-static void append_sources(GString *out, const GPtrArray *sources)
+static void add_sources(GPtrArray *found, const GPtrArray *sources)
 {
     for (unsigned i = 0; i < sources->len; i++)
         if (((const struct source *)sources->pdata[i])->runtime)
-            append_source(out, sources->pdata[i]);
+            g_ptr_array_add(found, sources->pdata[i]);
 }
 
-static bool show(const GString *found, const char *target, const struct catalog *catalog,
-                 GError **error)
+static char *describe(GPtrArray *found, const char *target, const struct catalog *catalog,
+                      GError **error)
 {
-    if (!found->len)
-        return fail_as_untraceable(target, catalog, "", error);
-    return (fputs(found->str, stdout) >= 0 && fflush(stdout) == 0) ||
+    if (!found->len) {
+        fail_as_untraceable(target, catalog, "", error);
+        return NULL;
+    }
+    GString *out = g_string_new(NULL);
+    if (isatty(STDOUT_FILENO))
+        listing_append_folded(out, found);
+    else
+        listing_append_blocks(out, found);
+    return g_string_free(out, false);
+}
+
+static bool show(const char *text, GError **error)
+{
+    return (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
            fail(error, "cannot write standard output: %s", g_strerror(errno));
 }
 
-static bool list_process(pid_t pid, GError **error)
+/* The workers of a job have one listing. `seen` has, by listing, the line that stands for it. */
+static bool list_process(pid_t pid, GHashTable *seen, GError **error)
 {
     g_autoptr(Catalog) catalog = catalog_new(NULL);
-    g_autoptr(GString) found = g_string_new(NULL);
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
     g_autofree char *target = g_strdup_printf("pid %d", pid);
 
     if (!process_check(pid, error))
@@ -93,26 +83,36 @@ static bool list_process(pid_t pid, GError **error)
         const struct code_file *file =
             catalog_examine_mapping(catalog, pid, &g_array_index(mappings, struct mapping, i));
         if (file)
-            append_sources(found, file->sources);
+            add_sources(found, file->sources);
     }
-    return mappings && show(found, target, catalog, error);
+    g_autofree char *text = mappings ? describe(found, target, catalog, error) : NULL;
+    if (!text)
+        return false;
+    const char *repetition = g_hash_table_lookup(seen, text);
+    if (repetition && isatty(STDOUT_FILENO))
+        return show(repetition, error);
+    g_hash_table_insert(seen, g_strdup(text), g_strdup_printf("  the same as %s\n", target));
+    return show(text, error);
 }
 
 static bool list_file(const char *path, GError **error)
 {
     g_autoptr(Catalog) catalog = catalog_new(NULL);
-    g_autoptr(GString) found = g_string_new(NULL);
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
     const GPtrArray *sources = catalog_examine_file(catalog, path, error);
 
-    if (sources)
-        append_sources(found, sources);
-    return sources && show(found, path, catalog, error);
+    if (!sources)
+        return false;
+    add_sources(found, sources);
+    g_autofree char *text = describe(found, path, catalog, error);
+    return text && show(text, error);
 }
 
 int command_list(int argc, char **argv)
 {
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     int status = EXIT_OK;
 
     argp_parse(&command, argc, argv, 0, NULL, &(struct arguments){pids, paths});
@@ -120,7 +120,7 @@ int command_list(int argc, char **argv)
         g_autoptr(GError) error = NULL;
         if (i < pids->len && pids->len > 1)
             printf("pid %d:\n", g_array_index(pids, pid_t, i));
-        if (!(i < pids->len ? list_process(g_array_index(pids, pid_t, i), &error)
+        if (!(i < pids->len ? list_process(g_array_index(pids, pid_t, i), seen, &error)
                             : list_file(paths->pdata[i - pids->len], &error)))
             status = report_failure(error);
     }

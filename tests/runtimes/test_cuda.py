@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import builds
 import cuda_sdk
 import pytest
+import pytorch
 from harness import ROOT, Target, Tracer, build, make_in, trace, wait_until
 
 HERE = Path(__file__).parent / "cuda"
@@ -97,6 +98,29 @@ def test_the_drivers_launches_and_loads(real):
     assert list(map(sizes_of, launches)) == [*SIZES, small, small]
     assert {(launch["name"], launch["component"]) for launch in launches} == {("0xabc0", "kernel")}
     assert wild["cut"] and "grid" not in wild["attributes"]
+
+
+def announced(tracer):
+    return re.findall(r"[:,] ([a-z]+)", tracer.messages[-1].removeprefix("tensortrace:"))
+
+
+def test_cuda_is_announced_only_once_the_driver_is_loaded():
+    sdk = cuda_sdk.install()
+    with pytorch.start("pypi", "loader.py") as job:
+        job.ask("torch()")
+        assert "libnvrtc" in Path(f"/proc/{job.pid}/maps").read_text()
+        with Tracer(job, "-r", "cuda") as tracer:
+            assert announced(tracer) == ["cuda"]
+        with Tracer(job, "-v", "memory") as tracer:
+            assert "torch" in announced(tracer) and "cuda" not in announced(tracer)
+
+            def is_traced():
+                job.ask(f"ctypes.CDLL('{sdk.driver}').cuMemFree_v2(4096)")
+                return b"cuMemFree_v2" in tracer.written()
+
+            wait_until(is_traced)
+        with Tracer(job, "-v", "memory") as tracer:
+            assert {"cuda", "torch"} <= set(announced(tracer))
 
 
 def test_the_running_total(imitated):

@@ -22,5 +22,6 @@ def install():
         includes=includes,
         headers=[f"-isystem{include}" for include in includes],
         libraries=libraries,
+        driver=libraries[0],
         cupti=nvidia / "cuda_cupti/lib/libcupti.so.12",
     )

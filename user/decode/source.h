@@ -17,11 +17,12 @@ struct source {
     const struct probe_set *probes;
     const struct runtime *runtime; /* NULL for probes that serve the tracer itself */
     const struct elf_file *file;
-    GPtrArray *names; /* the runtime names that its events carry; recognise() may set them */
-    char *version;    /* or NULL */
-    char *summary;    /* for `list`: what was found; or NULL */
-    uint64_t kinds;   /* that it can give */
-    void *state;      /* the probe set's own */
+    GPtrArray *names;   /* the runtime names that its events carry; recognise() may set them */
+    char *version;      /* or NULL */
+    char *summary;      /* for `list`: what was found; or NULL */
+    uint64_t kinds;     /* that it can give */
+    bool may_be_unused; /* jobs load the file whether or not they start the runtime */
+    void *state;        /* the probe set's own */
     struct plan plan;
 
     /* Only for a file with the probes of tensortrace.h. */

@@ -42,7 +42,9 @@ static void warn_of_missing_kinds(const struct found_runtimes *runtimes,
 void print_banner(const struct session_options *options, const struct found_runtimes *runtimes,
                   const struct selection *selection, const struct child *child)
 {
-    g_autofree char *targets = name_targets(&options->targets), *found = join(runtimes->selected);
+    g_autofree char *targets = name_targets(&options->targets);
+    g_autofree char *found =
+        join(g_tree_nnodes(runtimes->in_use) ? runtimes->in_use : runtimes->selected);
 
     if (child) {
         notice("tracing %s, pid %d", targets, child->pid);

@@ -33,7 +33,8 @@ struct source_setup *source_setup_new(struct programs *programs, struct reader *
         .selection = selection,
         .states = g_hash_table_new(NULL, NULL),
         .stored = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)map_entries_free),
-        .found = {versions_new(), versions_new(), SAMPLED_KINDS | KIND_BIT(KIND_STEP)}};
+        .found = {versions_new(), versions_new(), versions_new(),
+                  SAMPLED_KINDS | KIND_BIT(KIND_STEP)}};
     return setup;
 }
 
@@ -43,6 +44,7 @@ void source_setup_free(struct source_setup *setup)
     g_hash_table_unref(setup->stored);
     g_clear_pointer(&setup->heavy, g_hash_table_unref);
     g_tree_unref(setup->found.selected);
+    g_tree_unref(setup->found.in_use);
     g_tree_unref(setup->found.passed_over);
     g_free(setup);
 }
@@ -162,10 +164,13 @@ static void record_found(struct source_setup *setup, const struct source *source
             selection_has_runtime(setup->selection, name) ? found->selected : found->passed_over;
         if (!g_tree_lookup(versions, name))
             g_tree_insert(versions, g_strdup(name), g_strdup(version));
+        if (versions == found->selected && !source->may_be_unused)
+            g_tree_insert(found->in_use, g_strdup(name), g_strdup(g_tree_lookup(versions, name)));
     }
     if (source_is_selected(source, setup->selection)) {
         found->kinds |= source->kinds;
-        reader_post(setup->reader, (struct message){MESSAGE_FOUND, .source = source});
+        if (!source->may_be_unused || source->kinds & setup->selection->filter.kinds)
+            reader_post(setup->reader, (struct message){MESSAGE_FOUND, .source = source});
     }
 }
 

@@ -9,6 +9,7 @@
 
 struct found_runtimes {
     GTree *selected;    /* a version, or NULL, by the runtime's name */
+    GTree *in_use;      /* likewise, less those found only in files that may be unused */
     GTree *passed_over; /* likewise, those that -r excluded */
     uint64_t kinds;     /* that the selected ones can give */
 };

@@ -37,6 +37,8 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
         symbols_find(source->file, SYMBOLS_EXPORTED, (const char *[]){"cu", "nvrtc", NULL}),
         cuda_names_new(), is_driver};
     source->summary = g_strdup(is_driver ? "driver API" : "NVRTC");
+    /* Frameworks link NVRTC, but load the driver only when they first use CUDA. */
+    source->may_be_unused = !is_driver;
     source->kinds = KIND_BIT(TT_KIND_COMPILE) |
                     (is_driver ? KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_MEMORY) : 0);
     return true;

@@ -19,11 +19,18 @@ void totals_init(struct totals *totals, const struct grouping *grouping, unsigne
 void totals_clear(struct totals *totals)
 {
     g_clear_pointer(&totals->owners, memory_owners_free);
+    g_clear_pointer(&totals->wall, wall_time_free);
     tally_free(totals->tally);
     g_clear_pointer(&totals->details, tally_free);
     pools_clear(&totals->pools);
     flop_total_clear(&totals->work);
     self_times_free(totals->self_times);
+}
+
+void totals_measure_wall_time(struct totals *totals, unsigned captures)
+{
+    if (!totals->grouping.memory && !totals->grouping.sampled)
+        totals->wall = wall_time_new(captures);
 }
 
 static bool is_compilation(const struct event *event)
@@ -54,6 +61,8 @@ static const struct row *add_operation(struct totals *totals, const struct event
 
     if (totals->owners)
         memory_owners_settle(totals->owners, event, row);
+    if (totals->wall)
+        wall_time_add(totals->wall, event);
     flop_total_add(&totals->work, event);
     totals->estimated |= event_stands_for(event) > 1;
     totals->unfinished += event->status == STATUS_UNFINISHED;
@@ -116,6 +125,8 @@ static bool is_only_counted(const struct totals *totals, const struct event *eve
 
 const struct row *totals_add(struct totals *totals, const struct event *event)
 {
+    if (totals->wall && event->kind >= KIND_GAP)
+        wall_time_add(totals->wall, event);
     if (event->kind == KIND_GAP) {
         add_gap(totals, event);
         return NULL;

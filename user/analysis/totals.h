@@ -3,6 +3,7 @@
 
 #include "analysis/flop_total.h"
 #include "analysis/memory_owners.h"
+#include "analysis/wall_time.h"
 #include "event/sample.h"
 
 struct totals {
@@ -11,6 +12,7 @@ struct totals {
     struct tally *details; /* if set, breaks each row down further */
     struct pools pools;
     struct memory_owners *owners; /* NULL unless the grouping has memory */
+    struct wall_time *wall;       /* NULL unless totals_measure_wall_time() made it */
     struct flop_total work;
     struct self_times *self_times;
     uint64_t events, lost, unfinished;
@@ -31,6 +33,10 @@ void totals_init(struct totals *totals, const struct grouping *grouping, unsigne
 void totals_clear(struct totals *totals);
 typedef struct totals Totals;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Totals, totals_clear)
+
+/* Call it before the first event. It does nothing where no row has a share, or where samples cover
+ * the wall time. */
+void totals_measure_wall_time(struct totals *totals, unsigned captures);
 
 /* Returns the event's row; NULL for one that has none, such as a message or an allocation. */
 const struct row *totals_add(struct totals *totals, const struct event *event);

@@ -54,7 +54,7 @@ GString *table_add_cell(struct table *table)
     return g_string_append_c(table->cells, 0);
 }
 
-static size_t width_of(const char *text)
+size_t text_width(const char *text)
 {
     size_t width = 0;
 
@@ -68,7 +68,7 @@ static size_t width_of(const char *text)
 static void append_cell(const struct table *table, unsigned cell, const char *text, GString *out)
 {
     const struct column *column = column_of(table, cell);
-    const int padding = (int)(column->width - MIN(column->width, width_of(text)));
+    const int padding = (int)(column->width - MIN(column->width, text_width(text)));
 
     if (column->width && column->alignment == ALIGN_RIGHT)
         g_string_append_printf(out, "%*s%s  ", padding, "", text);
@@ -95,7 +95,7 @@ void table_append(struct table *table, GString *out)
     for (unsigned cell = 0; cell < table->cell_count; cell++) {
         struct column *column = column_of(table, cell);
         text = next_cell(text);
-        const size_t width = *text ? MAX(width_of(text), width_of(column->title)) : 0;
+        const size_t width = *text ? MAX(text_width(text), text_width(column->title)) : 0;
         column->width = MAX(column->width, MIN(width, WIDEST));
     }
     for (unsigned cell = 0; cell < table->columns->len; cell++)

@@ -21,6 +21,9 @@ GString *table_add_cell(struct table *table);
 /* The titles' line, then one for each row. */
 void table_append(struct table *table, GString *out);
 
+/* The columns that valid UTF-8 takes on a terminal. */
+size_t text_width(const char *text);
+
 /* Three significant digits and a unit: 950 ns, 1.93 ms, 12.0 s; 512 B, 1.50 MiB. */
 void append_duration(GString *out, double ns);
 void append_size(GString *out, double bytes);

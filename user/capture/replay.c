@@ -51,6 +51,7 @@ static void align_clocks(struct replay *replay)
                                 .id_offset = i,
                                 .name_host = hosts->len > 1};
     }
+    replay->origin.captures = replay->count;
     g_ptr_array_add(hosts, NULL);
     replay->origin.host = replay->hosts = g_strjoinv(",", (char **)hosts->pdata);
 }

@@ -12,6 +12,7 @@ struct trace_origin {
     uint64_t monotonic_ns, wall_ns; /* one moment on both clocks */
     const char *host;
     const char *command; /* the tracer's command line */
+    unsigned captures; /* how many are replayed; an event's id modulo this tells which it is from */
 };
 
 struct thread_name {

@@ -2,7 +2,7 @@
 
 #include "output/totals_csv.h"
 #include "output/totals_json.h"
-#include "output/totals_text.h"
+#include "output/totals_terminal.h"
 
 struct summary {
     struct stream_sink base;
@@ -10,6 +10,19 @@ struct summary {
     uint64_t kinds;
     struct totals totals;
 };
+
+static bool is_for_terminal(const struct summary *summary)
+{
+    return summary->format == TOTALS_TEXT && stream_is_terminal(summary->base.stream);
+}
+
+static void begin(struct sink *sink, const struct trace_origin *origin)
+{
+    struct summary *summary = (struct summary *)sink;
+
+    if (is_for_terminal(summary))
+        totals_measure_wall_time(&summary->totals, origin->captures);
+}
 
 static void add_event(struct sink *sink, const struct event *event)
 {
@@ -26,6 +39,8 @@ static bool end(struct sink *sink, GError **error)
         totals_append_json(stream->buffer, &summary->totals);
     else if (summary->format == TOTALS_CSV)
         totals_append_csv(stream->buffer, &summary->totals);
+    else if (is_for_terminal(summary))
+        totals_append_fitted(stream->buffer, &summary->totals, summary->kinds, stream->fd);
     else
         totals_append_text(stream->buffer, &summary->totals, summary->kinds);
     return stream_close(stream, error);
@@ -43,6 +58,7 @@ struct sink *summary_new(struct stream *stream, const struct grouping *grouping,
     struct summary *summary = g_new(struct summary, 1);
 
     *summary = (struct summary){stream_sink(stream, add_event), .format = format, .kinds = kinds};
+    summary->base.sink.begin = begin;
     summary->base.sink.end = end;
     summary->base.sink.free = summary_free;
     summary->base.sink.unhurried = true;

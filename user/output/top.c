@@ -22,6 +22,7 @@ struct top {
     struct totals totals;
     struct top_view view;
     uint64_t kinds;
+    unsigned captures;
     bool linger, quit;
     GTree *versions; /* by runtime */
 
@@ -81,7 +82,7 @@ static void update(struct top *top)
 }
 
 /* Messages would scribble on the screen, so they wait in a file until it is given up. */
-static void begin(struct sink *sink, G_GNUC_UNUSED const struct trace_origin *origin)
+static void begin(struct sink *sink, const struct trace_origin *origin)
 {
     struct top *top = (struct top *)sink;
     const int held = memfd_create("messages", MFD_CLOEXEC);
@@ -89,6 +90,8 @@ static void begin(struct sink *sink, G_GNUC_UNUSED const struct trace_origin *or
     top->real_stderr = dup(STDERR_FILENO);
     dup2(held, STDERR_FILENO);
     close(held);
+    top->captures = origin->captures;
+    totals_measure_wall_time(&top->totals, top->captures);
     update(top);
     top->due_ns = monotonic_ns() + FIRST_UPDATE_NS;
     top->page = top_draw(&top->view);
@@ -143,6 +146,7 @@ static void press(struct top *top, int key)
     if (request == TOP_ZERO) {
         totals_clear(&top->totals);
         start_totals(top, &grouping);
+        totals_measure_wall_time(&top->totals, top->captures);
     }
     if (request == TOP_ZERO || request == TOP_UPDATE)
         update(top);
@@ -180,7 +184,7 @@ static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
         g_usleep(LINGER_TICK_US);
     give_up_screen(top);
     if (!top->quit)
-        totals_append_text(summary, &top->totals, top->kinds);
+        totals_append_fitted(summary, &top->totals, top->kinds, STDOUT_FILENO);
     fputs(summary->str, stdout);
     fflush(stdout);
     return true;

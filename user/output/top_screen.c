@@ -7,7 +7,7 @@
 #define FIGURE_WIDTH 9
 #define NAME_WIDTH 34 /* left for the runtime and the name */
 #define WIDE_WIDTH 70 /* and for tensors, a line or a module, where they show */
-#define MOST_FOOTER_LINES 4
+#define MOST_FOOTER_LINES 6
 
 static void draw_line(int y, const char *text, attr_t style)
 {
@@ -70,7 +70,7 @@ static void draw_table(struct top_view *view, int top, unsigned page)
     view->scroll = CLAMP(view->scroll, cursor + 1 - MIN(cursor + 1, page), cursor);
     g_array_remove_range(rows, 0, view->scroll);
     g_array_set_size(rows, MIN(rows->len, page));
-    append_rows(text, rows, rows_self_ns(view->rows), figures, view->order);
+    append_rows(text, rows, view->whole_ns, figures, view->order);
     if (!rows->len)
         g_string_assign(text, view->rows->len ? "Nothing matches.\n" : "No operations yet.\n");
 
@@ -102,7 +102,8 @@ static void draw_heading(const struct top_view *view)
 int top_draw(struct top_view *view)
 {
     g_auto(GStrv) footer = g_strsplit(view->footer->str, "\n", -1);
-    const int footer_lines = MIN((int)g_strv_length(footer) - 1, MIN(MOST_FOOTER_LINES, LINES / 6));
+    const int footer_lines =
+        CLAMP((int)g_strv_length(footer) - 1, 0, MIN(MOST_FOOTER_LINES, LINES / 4));
     const int page = MAX(1, LINES - 4 - footer_lines);
 
     erase();

@@ -32,7 +32,8 @@ void top_view_update(struct top_view *view, const struct totals *totals, uint64_
     g_array_unref(view->details);
     view->rows = tally_rows(totals->tally);
     view->details = tally_rows(totals->details);
-    append_footer(g_string_truncate(view->footer, 0), totals, kinds);
+    view->whole_ns = whole_of_shares_ns(totals, view->rows);
+    append_top_footer(g_string_truncate(view->footer, 0), totals, view->rows, kinds);
 }
 
 static bool is_shown(const struct top_view *view, const struct row_key *key)

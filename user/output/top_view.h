@@ -1,10 +1,11 @@
 /* What top shows: a snapshot of the totals, and the user's sorting, filter and cursor. */
 #pragma once
 
-#include "output/totals_text.h"
+#include "output/totals_terminal.h"
 
 struct top_view {
     GArray *rows, *details;
+    uint64_t whole_ns; /* that shares are of */
     GString *status, *footer;
 
     const struct row *opened; /* whose details are shown, or NULL */

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define COMPILING_KINDS (KIND_BIT(TT_KIND_COMPILE) | KIND_BIT(TT_KIND_CREATE))
+
 #define TIME_FIGURES ((1U << FIGURE_LIVE) - 1)
 #define MEMORY_FIGURES \
     (1U << FIGURE_SELF | 1U << FIGURE_CALLS | ((1U << FIGURE_COUNT) - 1 - TIME_FIGURES))
@@ -170,7 +172,7 @@ static void append_memory(GString *out, const struct pools *pools, uint64_t kind
 static void append_compile_time(GString *out, const struct totals *totals, uint64_t kinds)
 {
     g_string_append(out, "compile: ");
-    if (!(kinds & (KIND_BIT(TT_KIND_COMPILE) | KIND_BIT(TT_KIND_CREATE)))) {
+    if (!(kinds & COMPILING_KINDS)) {
         g_string_append(out, "needs -v 2\n");
         return;
     }
@@ -236,14 +238,14 @@ static void append_steps(GString *out, const struct totals *totals)
     g_string_append_c(out, '\n');
 }
 
-void append_footer(GString *out, const struct totals *totals, uint64_t kinds)
+void append_footer(GString *out, const struct totals *totals, uint64_t kinds, bool hints)
 {
     if (totals->grouping.sampled)
         append_samples(out, totals);
     append_steps(out, totals);
-    if (!totals->grouping.sampled || kinds & KIND_BIT(TT_KIND_MEMORY))
+    if (hints || kinds & KIND_BIT(TT_KIND_MEMORY))
         append_memory(out, &totals->pools, kinds);
-    if (!totals->grouping.sampled)
+    if (hints || (kinds & COMPILING_KINDS && !totals->grouping.sampled))
         append_compile_time(out, totals, kinds);
     append_count(out, "unfinished: %" PRIu64 " operations; MEAN to MAX leave them out\n",
                  totals->unfinished);
@@ -256,12 +258,13 @@ void append_footer(GString *out, const struct totals *totals, uint64_t kinds)
         g_string_append_printf(out, "(other): all that came after the first %d rows\n", MAX_ROWS);
 }
 
-void totals_append_text(GString *out, const struct totals *totals, uint64_t kinds)
+unsigned figures_of(const struct grouping *grouping)
 {
-    g_autoptr(GArray) rows = tally_rows(totals->tally);
+    return grouping->memory ? MEMORY_FIGURES : TIME_FIGURES;
+}
 
-    append_rows(out, rows, rows_self_ns(rows),
-                totals->grouping.memory ? MEMORY_FIGURES : TIME_FIGURES, FIGURE_COUNT);
+void append_sums(GString *out, const struct totals *totals, const GArray *rows)
+{
     g_string_append(out, rows->len ? "\ntime: " : "time: ");
     append_duration(out, (double)rows_self_ns(rows));
     g_string_append(out, totals->grouping.sampled ? " in samples, over " : " in operations, over ");
@@ -272,5 +275,13 @@ void totals_append_text(GString *out, const struct totals *totals, uint64_t kind
             out, "%s: no %s has one; it needs a Python job, traced without --python=off\n",
             grouping_names[totals->grouping.by], totals->grouping.sampled ? "sample" : "operation");
     append_flops(out, &totals->work);
-    append_footer(out, totals, kinds);
+}
+
+void totals_append_text(GString *out, const struct totals *totals, uint64_t kinds)
+{
+    g_autoptr(GArray) rows = tally_rows(totals->tally);
+
+    append_rows(out, rows, rows_self_ns(rows), figures_of(&totals->grouping), FIGURE_COUNT);
+    append_sums(out, totals, rows);
+    append_footer(out, totals, kinds, !totals->grouping.sampled);
 }

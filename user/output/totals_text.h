@@ -36,9 +36,15 @@ void table_add_key(struct table *table, const struct row_key *key);
 void append_rows(GString *out, const GArray *rows, uint64_t whole_ns, unsigned figures,
                  enum figure marked);
 
-/* A line for each pool of memory, for compile time, and for anything that went wrong. `kinds` are
- * those that were selected. */
-void append_footer(GString *out, const struct totals *totals, uint64_t kinds);
+/* Those of a summary. */
+unsigned figures_of(const struct grouping *grouping);
 
-/* The whole summary. */
+/* The lines of time and work that follow a summary's table. */
+void append_sums(GString *out, const struct totals *totals, const GArray *rows);
+
+/* A line for each pool of memory, for compile time, and for anything that went wrong. `kinds` are
+ * those that were selected. With `hints`, the lines of memory and compile time are always there. */
+void append_footer(GString *out, const struct totals *totals, uint64_t kinds, bool hints);
+
+/* The whole summary, for a pipe or a file. */
 void totals_append_text(GString *out, const struct totals *totals, uint64_t kinds);

@@ -53,7 +53,7 @@ static void *read_ring(void *context)
 static void go_live(struct session *session)
 {
     const struct trace_origin origin = {monotonic_ns(), clock_ns(CLOCK_REALTIME), g_get_host_name(),
-                                        session->options->command_line};
+                                        .command = session->options->command_line};
     struct sink *sink = session->pipeline->delivery.sink;
 
     watcher_hint_at_children(session->watcher);

@@ -98,22 +98,23 @@ def test_follows_the_size_and_scrolls(top, job):
     job.ask("names 100")
     assert len(top.until(" 210 events").splitlines()) == 24
     top.tmux("resize-window", "-x", 70, "-y", 12)
-    first = names(top.until(r"NAME.*q qu?i?t?\n\Z", absent="MAX"))
-    assert len(first) == 6
+    screen = top.until(r"NAME.*q qu?i?t?\n\Z", absent="MAX")
+    first, footer = names(screen), 1 + ("in probes" in screen)
+    assert len(first) == 8 - footer
     top.press("End")
     last = names(top.until("NAME", absent=" fc\n"))
-    assert len(last) == 6 and not {*first} & {*last}
+    assert len(last) == 8 - footer and not {*first} & {*last}
     top.tmux("resize-window", "-x", 5, "-y", 2)
     top.press("Home")
     top.tmux("resize-window", "-x", 150, "-y", 50)
-    assert len(names(top.until(r"MAX.* fc$.*q quit\n\Z"))) == 44
+    assert len(names(top.until(r"MAX.* fc$.*q quit\n\Z"))) == 46 - footer
 
 
 def test_the_summary_stays_when_the_target_ends(top, job):
     job.ask("everything 0")
     top.until(r'a "b",\\ \\x1b\[2J')
     job.finish()
-    top.until(r" fc$.*^time: .*^status 0", absent="q quit")
+    top.until(r" fc$.* outside these operations$.*^time: .*^status 0", absent="q quit")
 
 
 def test_a_capture_with_losses(terminal, tmp_path):
@@ -140,6 +141,13 @@ def test_needs_a_known_terminal(job):
     os.close(screen)
     os.close(terminal)
     assert result.returncode == 1 and "unknown terminal 'nonesuch'" in result.stderr
+
+
+def test_shares_are_of_wall_time(terminal, tmp_path):
+    capture = write(tmp_path / "a.tt", [op("fc", 10 * MS, start=start * MS) for start in (0, 90)])
+    terminal.start("report", "--top", capture)
+    screen = terminal.until(r"^20\.0% .* fc$.*^80\.0%  80\.0 ms  outside these operations$")
+    assert "needs -v" not in screen
 
 
 def test_by_line(terminal, tmp_path):

@@ -1,0 +1,142 @@
+#include "analysis/wall_time.h"
+
+#include "analysis/time_union.h"
+#include "event/window.h"
+
+#define MAX_PROCESSES 4096
+
+struct process {
+    char *host;
+    uint32_t pid;
+    bool has_operations;
+    unsigned capture; /* that they came from */
+    struct time_union operations, with_gaps;
+};
+
+struct wall_time {
+    GHashTable *processes;
+    unsigned captures;
+    uint64_t probe_ns;
+    const char *unknown_because;
+};
+
+static guint process_hash(const void *pointer)
+{
+    const struct process *process = pointer;
+
+    return process->pid + g_str_hash(process->host);
+}
+
+static gboolean processes_equal(const void *first, const void *second)
+{
+    const struct process *a = first, *b = second;
+
+    return a->pid == b->pid && strcmp(a->host, b->host) == 0;
+}
+
+static void process_free(void *pointer)
+{
+    struct process *process = pointer;
+
+    time_union_clear(&process->operations);
+    time_union_clear(&process->with_gaps);
+    g_free(process->host);
+    g_free(process);
+}
+
+struct wall_time *wall_time_new(unsigned captures)
+{
+    struct wall_time *wall = g_new(struct wall_time, 1);
+
+    *wall =
+        (struct wall_time){g_hash_table_new_full(process_hash, processes_equal, process_free, NULL),
+                           .captures = MAX(captures, 1)};
+    return wall;
+}
+
+void wall_time_free(struct wall_time *wall)
+{
+    g_hash_table_unref(wall->processes);
+    g_free(wall);
+}
+
+static struct process *process_of(struct wall_time *wall, const struct event *event)
+{
+    const struct process key = {(char *)event_host(event), .pid = event->pid};
+    struct process *process = g_hash_table_lookup(wall->processes, &key);
+
+    if (process)
+        return process;
+    process = g_new(struct process, 1);
+    *process = (struct process){g_strdup(key.host), .pid = key.pid};
+    time_union_init(&process->operations);
+    time_union_init(&process->with_gaps);
+    g_hash_table_add(wall->processes, process);
+    return process;
+}
+
+/* The parent has been running since its start, even if the trace ends before it does. */
+static uint64_t busy_since_ns(const struct event *event)
+{
+    for (const struct event *span = event->enclosing; span; span = span->enclosing)
+        if (span->id == event->parent_id)
+            return MIN(span->time_ns, event->time_ns);
+    return event->time_ns;
+}
+
+static void add_operation(struct wall_time *wall, const struct event *event)
+{
+    struct process *process = process_of(wall, event);
+    const unsigned capture = event->id % wall->captures;
+    const uint64_t since_ns = busy_since_ns(event);
+
+    /* The time between the two would seem to be outside operations. */
+    if (process->has_operations && process->capture != capture)
+        wall->unknown_because = "one process is in several captures";
+    process->has_operations = true;
+    process->capture = capture;
+    time_union_add(&process->operations, since_ns, event_end_ns(event));
+    time_union_add(&process->with_gaps, since_ns, event_end_ns(event));
+    wall->probe_ns += event->parent_id ? 0 : event->probe_ns;
+}
+
+void wall_time_add(struct wall_time *wall, const struct event *event)
+{
+    if (wall->unknown_because)
+        return;
+    if (event->kind == KIND_LOST)
+        wall->unknown_because = "events were lost";
+    else if (event->kind == KIND_GAP && strcmp(event->name, WINDOW_GAP_NAME) == 0)
+        wall->unknown_because = "only windows were traced";
+    else if (event->kind == KIND_GAP && !event->pid)
+        wall->unknown_because = "some processes were not followed";
+    else if (g_hash_table_size(wall->processes) > MAX_PROCESSES)
+        wall->unknown_because = "there are too many processes";
+    else if (event->kind == KIND_GAP)
+        time_union_add(&process_of(wall, event)->with_gaps, event->time_ns, event_end_ns(event));
+    else if (event->timed)
+        add_operation(wall, event);
+}
+
+struct wall_split wall_time_split(const struct wall_time *wall)
+{
+    struct wall_split split = {.probe_ns = wall->probe_ns};
+    const struct process *process;
+    GHashTableIter each;
+
+    if (wall->unknown_because)
+        return (struct wall_split){.unknown_because = wall->unknown_because};
+    g_hash_table_iter_init(&each, wall->processes);
+    while (g_hash_table_iter_next(&each, (void **)&process, NULL)) {
+        if (!process->has_operations)
+            continue;
+        const uint64_t extent_ns = time_union_extent_ns(&process->with_gaps);
+        const uint64_t covered_ns = time_union_length_ns(&process->with_gaps);
+        const uint64_t busy_ns = time_union_length_ns(&process->operations);
+        split.processes++;
+        split.wall_ns += extent_ns;
+        split.outside_ns += extent_ns - covered_ns;
+        split.untraced_ns += covered_ns - MIN(busy_ns, covered_ns);
+    }
+    return split;
+}

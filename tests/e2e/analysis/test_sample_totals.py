@@ -77,7 +77,7 @@ def test_native_functions_are_a_list_in_json_and_one_name_in_a_line(sampled):
     natives = {event["kind"]: event["attributes"].get("native") for event in reversed(events)}
     assert natives == {"sample": ["sgemm", "mm(a, b)\x1b"], "exec": "a\nb", "usage": None}
     lines = report(sampled, "-v", "sample").columns("operation", "attributes", "exec_time")
-    assert lines[0] == ("sample", "state:operation native:sgemm", "10")
+    assert lines[0] == ("sample", "state:operation native:sgemm line:net.py:7", "10")
     assert lines[-1] == ("usage", "resident_bytes:4096 cores:2", "")
 
 

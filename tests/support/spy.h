@@ -2,7 +2,7 @@
  *
  *   (a      span a begins          @50        a watermark
  *   a       event a ends           reset:7    of pid 7
- *   a<b     inside span b          lost, gap, found:a
+ *   a<b     inside span b          lost, gap, found:a, step:a
  *   a?      unfinished */
 #pragma once
 
@@ -65,12 +65,16 @@ static inline void spy_end(struct stage *stage, struct event *event)
     }
     spy_check_enclosing(spy, event);
     assert_true(g_hash_table_add(spy->ended, GSIZE_TO_POINTER(event->id)));
-    if (event->kind != KIND_FINDING) { /* which has the time at which its operation began */
+    /* A finding has the time at which its operation began, and a step may be known late. */
+    if (event->kind != KIND_FINDING && event->kind != KIND_STEP) {
         assert_true(event_end_ns(event) >= spy->watermark_ns);
         assert_true(event_end_ns(event) >= spy_reset_ns(spy, 0));
         assert_true(event_end_ns(event) >= spy_reset_ns(spy, event->pid));
     }
-    g_string_append_printf(spy->log, " %s%s%s", event->kind == KIND_FINDING ? "found:" : "",
+    g_string_append_printf(spy->log, " %s%s%s",
+                           event->kind == KIND_FINDING ? "found:"
+                           : event->kind == KIND_STEP  ? "step:"
+                                                       : "",
                            event->name, event->status == STATUS_UNFINISHED ? "?" : "");
     if (event->enclosing)
         g_string_append_printf(spy->log, "<%s", event->enclosing->name);

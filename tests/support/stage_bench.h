@@ -18,7 +18,7 @@ static inline void bench_init(struct bench *bench, const struct stage_type *type
 {
     *bench = (struct bench){spy_new(), .event = event_new(), .span = event_new()};
     selection_init(&bench->selection);
-    bench->selection.filter.kinds = TARGET_KINDS;
+    bench->selection.filter.kinds = TARGET_KINDS | KIND_BIT(KIND_STEP);
     bench->selection.filter.find = FIND_BOTH;
     bench->selection.filter.python = true;
     bench->delivery.selection = &bench->selection;

@@ -52,6 +52,20 @@ void histogram_add(struct histogram *histogram, uint64_t ns, uint64_t times)
     histogram->sum_ns += times * ns;
 }
 
+void histogram_merge(struct histogram *histogram, const struct histogram *more)
+{
+    if (!more->count)
+        return;
+    make_room(histogram, more->first);
+    make_room(histogram, more->first + more->length - 1);
+    for (unsigned i = 0; i < more->length; i++)
+        histogram->buckets[more->first + i - histogram->first] += more->buckets[i];
+    histogram->min_ns = histogram->count ? MIN(histogram->min_ns, more->min_ns) : more->min_ns;
+    histogram->max_ns = MAX(histogram->max_ns, more->max_ns);
+    histogram->count += more->count;
+    histogram->sum_ns += more->sum_ns;
+}
+
 void histogram_clear(struct histogram *histogram)
 {
     g_free(histogram->buckets);

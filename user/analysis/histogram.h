@@ -11,6 +11,7 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, uint64_t ns, uint64_t times);
+void histogram_merge(struct histogram *histogram, const struct histogram *more);
 void histogram_clear(struct histogram *histogram);
 
 /* The least duration that this fraction of them does not exceed; 0 if there are none. */

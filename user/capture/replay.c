@@ -103,7 +103,8 @@ uint64_t replay_kinds(const struct replay *replay)
 
     for (unsigned i = 0; i < replay->count; i++)
         kinds |= facts_of(replay, i)->kinds;
-    return kinds;
+    /* Steps are found again from the operations. */
+    return kinds & KIND_BIT(TT_KIND_EXEC) ? kinds | KIND_BIT(KIND_STEP) : kinds;
 }
 
 static void show_progress(struct replay *replay, uint64_t events)

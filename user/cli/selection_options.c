@@ -17,7 +17,8 @@ enum {
     KEY_VALUES,
     KEY_FIND,
     KEY_PYTHON,
-    KEY_MEMORY
+    KEY_MEMORY,
+    KEY_STEP
 };
 
 static const struct argp_option options[] = {
@@ -45,6 +46,9 @@ static const struct argp_option options[] = {
      0},
     {"memory", KEY_MEMORY, NULL, 0,
      "Add all allocations and frees; in totals, who holds the memory", 0},
+    {"step", KEY_STEP, "NAME", 0,
+     "The operation, range or span that begins a step, where it is not found by itself; adds steps",
+     0},
     {0},
 };
 
@@ -211,6 +215,8 @@ static void finish(struct selection *selection, const struct progress *progress)
     if (has_find)
         select_for_find(selection, !progress->verbose && !watching &&
                                        selection->filter.kinds == KIND_BIT(TT_KIND_ERROR));
+    if (selection->step)
+        selection->filter.kinds |= KIND_BIT(KIND_STEP);
     if (watching) {
         selection->filter.kinds |= KIND_BIT(TT_KIND_VAR);
         selection->filter.value_kinds |= KIND_BIT(TT_KIND_VAR);
@@ -263,6 +269,11 @@ static error_t parse(int key, char *text, struct argp_state *state)
         break;
     case KEY_MEMORY:
         selection->filter.all_memory = true;
+        break;
+    case KEY_STEP:
+        selection->step = g_strstrip(text);
+        if (!*text)
+            error_set(&error, "no name was given; `tensortrace -v 1,range` shows those of a job");
         break;
     case KEY_VAR:
         parse_var(selection, text, &error);

@@ -60,6 +60,7 @@ static const struct word {
     {"tensor", ADD_NAMED, KIND(TENSOR)},
     {"backward", ADD_NAMED, KIND_BIT(KIND_BACKWARD)},
     {"sample", ADD_NAMED, SAMPLED_KINDS},
+    {"step", ADD_NAMED, KIND_BIT(KIND_STEP)},
     {"range", ADD_NAMED, KIND_BIT(KIND_RANGE)},
 };
 

@@ -20,4 +20,6 @@ struct python_package {
     char layer_calls[PYTHON_LAYER_CALLS][PYTHON_NAME_BYTES];
     char layer_file[PYTHON_NAME_BYTES];
     const char *children; /* the attribute of a layer that is a dict of the layers inside it */
+
+    const char *optimizer_step; /* a glob for the range around each step of an optimizer */
 };

@@ -66,6 +66,10 @@
 #define SLOW_PATH_KEY "slow_path"   /* "reference", "reorder", "copy" or "cast" */
 #define BACKGROUND_KEY "background" /* "pool" or "idle" */
 
+/* A step of the job: see step.h. */
+#define MARKED_BY_KEY "marked_by" /* "name", "optimizer", "module" or "graph" */
+#define EXTENT_KEY "extent"       /* a whole "turn" of the loop, or one "call" in it */
+
 /* A process's usage. */
 #define RESIDENT_KEY "resident_bytes"
 #define CORES_KEY "cores"            /* that its affinity allows */

@@ -12,7 +12,8 @@
  *    for a launch that waited for its device time. A span that was announced may never end, as when
  *    its end is lost.
  * 3. watermark() says that everything the targets sent before this time has been given. It never
- *    goes back. Events that a target kept in a batch are sent later than they happened.
+ *    goes back. Events that a target kept in a batch are sent later than they happened, and
+ *    the step of a module's call is given only once the call is known to be over.
  * 4. reset() says that a process has ended or called exec; with pid 0, that tracing has paused or
  *    ended. A stage passes on or forgets all that it holds for that process. The spans that were
  *    still open then follow, as unfinished.

@@ -1,11 +1,12 @@
 #include "stages/pipeline.h"
 
 extern const struct stage_type backward_stage, pool_threads_stage, live_memory_stage,
-    nan_finder_stage, launches_stage;
+    nan_finder_stage, launches_stage, steps_stage;
 
-/* Launches come last, since they hold events back. */
-static const struct stage_type *const stage_types[] = {
-    &backward_stage, &pool_threads_stage, &live_memory_stage, &nan_finder_stage, &launches_stage};
+/* Launches come late, since they hold events back, and steps last, as no stage needs them. */
+static const struct stage_type *const stage_types[] = {&backward_stage,    &pool_threads_stage,
+                                                       &live_memory_stage, &nan_finder_stage,
+                                                       &launches_stage,    &steps_stage};
 
 struct pipeline *pipeline_new(struct sink *sink, const struct selection *selection, uint64_t limit,
                               enum event_origin origin)

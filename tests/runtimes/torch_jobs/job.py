@@ -14,6 +14,7 @@ import cases
 import context  # noqa: F401 - for requests
 import models
 import quantized  # noqa: F401 - for requests
+import steps  # noqa: F401 - for requests
 import torch
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode

@@ -22,4 +22,5 @@ const struct python_package torch_package = {
     .layer_calls = {"_wrapped_call_impl", "_call_impl"},
     .layer_file = "module.py",
     .children = "_modules",
+    .optimizer_step = "Optimizer.step#*",
 };

@@ -7,6 +7,7 @@
 #include "output/formats.h"
 #include "output/prometheus.h"
 #include "output/summary.h"
+#include "output/totals_terminal.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -114,6 +115,8 @@ static void check_analyses(struct side *side)
 
     totals_append_metrics(text, &side->totals);
     check_string(text, check_metric);
+    totals_append_fitted(text, &side->totals, TARGET_KINDS, -1);
+    check_string(text, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(olds); i++) {
         g_auto(Comparison) comparison;
         comparison_init(&comparison, olds[i], side, true);
@@ -214,6 +217,7 @@ struct sink *checked_outputs_new(const struct selection *selection)
                              .free = outputs_free},
                             .side = side_new(&(struct grouping){.by = BY_NAME}),
                             .columns = g_string_new(NULL)};
+    totals_measure_wall_time(&all->side->totals, 1);
     all->sinks[VERBOSE] = open_format(all, VERBOSE, "verbose");
     all->sinks[JSON] = open_format(all, JSON, "json");
     all->sinks[NATIVE] = open_format(all, NATIVE, "native");

@@ -93,8 +93,11 @@ static void add_gap(struct totals *totals, const struct event *gap)
 
     if (is_between_windows && totals->owners && !scale)
         memory_owners_forget(totals->owners);
-    if (is_between_windows && totals->grouping.sampled)
-        return; /* only probes have windows */
+    /* Windows leave no gap in samples, nor lost samples in operations. */
+    if (totals->grouping.sampled ? is_between_windows : strcmp(gap->name, SAMPLES_GAP_NAME) == 0)
+        return;
+    if (totals->wall)
+        wall_time_add(totals->wall, gap);
     totals->by_kind[KIND_GAP]++;
     totals->gap_ns += gap->duration_ns;
     if (!is_between_windows)
@@ -125,8 +128,6 @@ static bool is_only_counted(const struct totals *totals, const struct event *eve
 
 const struct row *totals_add(struct totals *totals, const struct event *event)
 {
-    if (totals->wall && event->kind >= KIND_GAP)
-        wall_time_add(totals->wall, event);
     if (event->kind == KIND_GAP) {
         add_gap(totals, event);
         return NULL;
@@ -134,6 +135,8 @@ const struct row *totals_add(struct totals *totals, const struct event *event)
     totals->by_kind[event->kind]++;
     if (event->kind == KIND_LOST) {
         totals->lost += event_amount(event, COUNT_KEY);
+        if (totals->wall)
+            wall_time_add(totals->wall, event);
         return NULL;
     }
     totals->events++;

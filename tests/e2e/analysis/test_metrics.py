@@ -244,3 +244,15 @@ def test_states_stay_apart_past_the_cap_on_series(tmp_path):
     for state, seconds in ("python", 10), ("blocked", 20):
         own = [value for key, value in values.items() if f'state="{state}"' in key]
         assert sum(own) == pytest.approx(seconds)
+
+
+def test_a_running_job_gives_sampled_seconds(job):
+    blocked = 'sampled_seconds_total{state="blocked",runtime="",component="",operation="[blocked]"}'
+    with Tracer(job, "--metrics", "0", "--sample") as tracer:
+        port = port_in(tracer.messages[0])
+        job.ask("steps 200")
+        wait_until(lambda: blocked in samples(port))
+        before = samples(port)[blocked]
+        job.ask("steps 200")
+        wait_until(lambda: samples(port)[blocked] > before)
+        assert not [series for series in samples(port) if series.startswith("operation_")]

@@ -72,6 +72,12 @@ def test_windows_do_not_scale_samples(tmp_path):
     assert (self_ms(table, "name"), table["gaps"]) == ({"mm": 10}, 0)
 
 
+def test_lost_samples_are_a_gap_only_among_samples(tmp_path):
+    events = [op("mm", MS), sample("mm"), op("samples", 30 * MS, kind=GAP, count=3)]
+    capture = write(tmp_path / "a.tt", events, kinds=SAMPLED_KINDS)
+    assert [summary(capture, "-v", words)["gaps"] for words in ("sample", "1")] == [1, 0]
+
+
 def test_native_functions_are_a_list_in_json_and_one_name_in_a_line(sampled):
     events = report(sampled, "-v", "1,sample", "-f", "json").events
     natives = {event["kind"]: event["attributes"].get("native") for event in reversed(events)}

@@ -161,3 +161,11 @@ def test_a_row_of_samples_opens_into_its_lines(terminal, sampled):
     assert "CALLS" not in terminal.until(r"\[python\]$.*^states: operation 50\.0%")
     terminal.press("End", "Enter")
     terminal.until(r"inside \[python\].* 20\.0 ms +train\.py:3$")
+
+
+def test_a_waiting_job_is_sampled_as_blocked(terminal, job):
+    terminal.start("top", "--sample", "-p", job.pid)
+    job.ask("steps 200")
+    assert "CALLS" not in terminal.until(r"% .* \[blocked\]$.*^states: ")
+    job.finish()
+    terminal.until(r"\[blocked\]$.*^time: .* in samples.*^status 0", absent="q quit")

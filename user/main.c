@@ -9,9 +9,9 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"where", command_where},   {"top", command_top},   {"record", command_record},
-    {"report", command_report}, {"diff", command_diff}, {"list", command_list},
-    {"doctor", command_doctor},
+    {"profile", command_profile}, {"where", command_where},   {"top", command_top},
+    {"record", command_record},   {"report", command_report}, {"diff", command_diff},
+    {"list", command_list},       {"doctor", command_doctor},
 };
 
 static size_t find_command(const char *word)

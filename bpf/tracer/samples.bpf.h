@@ -33,7 +33,8 @@ struct tt_sketch {
     uint64_t next_frame;
     uint64_t loop; /* an address in the stack frame of the innermost interpreter loop, or 0 */
     uint64_t frame[FIELD_WORDS], code[FIELD_WORDS];
-    struct python_text_head name;
+    struct python_text_ends file, name;
+    uint64_t file_address; /* of which `file` has the ends */
 };
 
 struct sampling {
@@ -108,6 +109,15 @@ static __always_inline int32_t offset_in_bytecode(const struct sampling *samplin
                               : code + layout->code.bytecode);
 }
 
+static __always_inline void read_ends(const struct sampling *sampling,
+                                      struct python_text_ends *ends, uint64_t object)
+{
+    const struct python_layout *layout = &sampling->process->layout;
+
+    read_thread(sampling, &ends->head, sizeof ends->head, object + layout->object_size);
+    read_thread(sampling, ends->tail, sizeof ends->tail, python_tail_address(layout, object, ends));
+}
+
 static long add_frame(uint32_t step __attribute__((unused)), struct sampling *sampling)
 {
     const struct python_layout *layout = &sampling->process->layout;
@@ -132,9 +142,12 @@ static long add_frame(uint32_t step __attribute__((unused)), struct sampling *sa
                                              : python_field(sketch->frame, layout->frame.locals));
     frame->offset = offset_in_bytecode(sampling, frame->code);
     read_thread(sampling, sketch->code, CODE_HEAD_BYTES, frame->code);
-    read_thread(sampling, &sketch->name, sizeof sketch->name,
-                python_field(sketch->code, layout->code.name) + layout->object_size);
-    frame->check = python_code_check(layout, sketch->code, &sketch->name);
+    read_ends(sampling, &sketch->name, python_field(sketch->code, layout->code.name));
+    if (sketch->file_address != python_field(sketch->code, layout->code.file)) {
+        sketch->file_address = python_field(sketch->code, layout->code.file);
+        read_ends(sampling, &sketch->file, sketch->file_address);
+    }
+    frame->check = python_code_check(layout, sketch->code, &sketch->file, &sketch->name);
     return ++sketch->sample.frame_count == PYTHON_MAX_FRAMES;
 }
 
@@ -212,7 +225,7 @@ static __always_inline void sample_thread(struct sampling *sampling)
     sample->bp = FRAME_POINTER(regs);
     sample->system_call = (int64_t)SYSTEM_CALL(regs);
     sample->argument = ARG1(regs);
-    sketch->loop = 0;
+    sketch->loop = sketch->file_address = 0;
     if (sampling->process->layout.minor) {
         find_first_frame(sampling);
         bpf_loop(2 * PYTHON_MAX_FRAMES, add_frame, sampling, 0);

@@ -46,14 +46,32 @@ static inline __attribute__((always_inline)) uint64_t python_field(const uint64_
     return copy[offset / 8];
 }
 
-/* User space reads a frame's code object later, when another may have taken its address. This tells
- * the two apart, from a copy of the object and the head of its name. */
+/* A str's head and its last bytes, which for a short one reach back into its head. */
+struct python_text_ends {
+    struct python_text_head head;
+    uint64_t tail[2];
+};
+
+static inline __attribute__((always_inline)) uint64_t
+python_tail_address(const struct python_layout *layout, uint64_t object,
+                    const struct python_text_ends *ends)
+{
+    struct python_text text;
+
+    python_locate_text(&text, layout, object, &ends->head);
+    return text.address + text.size - sizeof ends->tail;
+}
+
+/* User space reads a frame's code object later, when another may have taken its address, and those
+ * of its texts too. This tells the two apart. */
 static inline __attribute__((always_inline)) uint32_t
 python_code_check(const struct python_layout *layout, const uint64_t code[FIELD_WORDS],
-                  const struct python_text_head *name)
+                  const struct python_text_ends *file, const struct python_text_ends *name)
 {
-    uint64_t check = python_mix(name->length, name->hash);
+    uint64_t check = python_mix(python_mix(file->head.length, name->head.length), name->head.hash);
 
+    check = python_mix(python_mix(check, file->tail[0]), file->tail[1]);
+    check = python_mix(python_mix(check, name->tail[0]), name->tail[1]);
     check = python_mix(check, python_field(code, layout->code.file));
     check = python_mix(check, python_field(code, layout->code.name));
     check = python_mix(check, python_field(code, layout->code.line_table));

@@ -18,9 +18,7 @@ const char *row_key_title(const struct row_key *key)
     return *key->name ? key->name : *key->component ? key->component : key->runtime;
 }
 
-/* h.0.attn becomes h.*.attn, and ffn_up-4 becomes ffn_up-*. A number that is part of a word stays,
- * as fc1 and fc2 are different layers. */
-static const char *folded(const char *module, GString *out)
+const char *module_folded(const char *module, GString *out)
 {
     g_string_truncate(out, 0);
     for (const char *next = module; *next;) {
@@ -70,7 +68,7 @@ struct row_key row_key_of(const struct grouping *grouping, const struct event *e
     } else if (grouping_is_by_context(grouping)) {
         key.context_key = CONTEXT_LINE + (by - BY_LINE);
         key.context = event_context_text(event, key.context_key);
-        key.context = grouping->fold ? folded(key.context, scratch) : key.context;
+        key.context = grouping->fold ? module_folded(key.context, scratch) : key.context;
     }
     return key;
 }

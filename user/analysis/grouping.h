@@ -50,6 +50,10 @@ struct row_key {
 /* The narrowest of its texts; empty for a thread or a process. */
 const char *row_key_title(const struct row_key *key);
 
+/* h.0.attn becomes h.*.attn, and ffn_up-4 becomes ffn_up-*. A number that is part of a word stays,
+ * as fc1 and fc2 are different layers. The result is the text of `out`. */
+const char *module_folded(const char *module, GString *out);
+
 /* The key borrows from the event and from `scratch`. */
 struct row_key row_key_of(const struct grouping *grouping, const struct event *event,
                           GString *scratch);

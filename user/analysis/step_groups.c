@@ -38,6 +38,11 @@ static guint sums_hash(const void *pointer)
     return g_str_hash(sums->name) + 31 * g_str_hash(sums->shapes);
 }
 
+static uint64_t key_of(const struct sums *sums)
+{
+    return (uint64_t)(sums->mark + 1) << 32 | sums_hash(sums);
+}
+
 static gboolean sums_equal(const void *first, const void *second)
 {
     const struct sums *a = first, *b = second;
@@ -115,13 +120,13 @@ static struct process *process_of(struct step_groups *groups, const struct event
     return process;
 }
 
-void step_groups_add(struct step_groups *groups, const struct event *step)
+uint64_t step_groups_add(struct step_groups *groups, const struct event *step)
 {
     struct process *process = process_of(groups, step);
     const enum step_mark mark = step_mark(step);
 
     if (mark < process->mark)
-        return;
+        return 0;
     if (mark > process->mark)
         g_hash_table_remove_all(process->sums);
     process->mark = mark;
@@ -134,6 +139,7 @@ void step_groups_add(struct step_groups *groups, const struct event *step)
     histogram_add(&sums->durations, step->duration_ns, 1);
     sums->stands_for += event_stands_for(step);
     sums->squares += (double)step->duration_ns * (double)step->duration_ns;
+    return key_of(sums);
 }
 
 static void merge_process(GHashTable *merged, const struct process *process)
@@ -157,6 +163,7 @@ static struct step_group describe(const struct sums *sums)
 
     return (struct step_group){.name = sums->name,
                                .shapes = sums->shapes,
+                               .key = key_of(sums),
                                .mark = sums->mark,
                                .is_turn = mark_gives_turns(sums->mark),
                                .count = durations->count,

@@ -9,6 +9,7 @@
 struct step_group {
     const char *name;   /* from the target, and not escaped */
     const char *shapes; /* as in verbose lines, and escaped; may be empty */
+    uint64_t key;
     enum step_mark mark;
     bool is_turn;             /* the steps are whole turns of the loop, and not single calls */
     uint64_t count, total_ns; /* of the steps that were measured */
@@ -23,8 +24,8 @@ typedef struct step_groups StepGroups;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StepGroups, step_groups_free)
 
 /* Takes events of KIND_STEP. A step with a stronger mark drops its process's steps of weaker ones,
- * so groups may shrink or vanish. */
-void step_groups_add(struct step_groups *groups, const struct event *step);
+ * so groups may shrink or vanish. Returns the key of the step's group, or 0. */
+uint64_t step_groups_add(struct step_groups *groups, const struct event *step);
 
 /* The groups of all processes together, the costliest first. Their texts last until the next
  * list is made. */

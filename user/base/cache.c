@@ -28,7 +28,8 @@ static void drop(struct cache *cache, struct entry *entry)
     g_hash_table_remove(cache->entries, GSIZE_TO_POINTER(entry->key));
     g_queue_unlink(&cache->by_use, &entry->link);
     cache->spent -= entry->cost;
-    cache->free_value(entry->value);
+    if (cache->free_value)
+        cache->free_value(entry->value);
     g_free(entry);
 }
 

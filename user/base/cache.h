@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* The budget is in whatever unit cache_put() is given costs in. */
+/* The budget is in whatever unit cache_put() is given costs in. `free_value` may be NULL. */
 struct cache *cache_new(size_t budget, GDestroyNotify free_value);
 void cache_free(struct cache *cache);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 int command_trace(int argc, char **argv);
+int command_profile(int argc, char **argv);
 int command_where(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_top(int argc, char **argv);

@@ -57,3 +57,6 @@ struct sink *output_open(struct output_choice *choice, struct selection *selecti
 error_t option_result(const struct argp *group, int key, GError *error);
 
 G_NORETURN void usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* A usage error if `output`, which may be NULL, is one of these captures. */
+void refuse_to_overwrite(const char *const *paths, const char *output);

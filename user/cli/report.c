@@ -8,7 +8,6 @@
 #include "event/sample.h"
 
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { KEY_TOP = 256 };
@@ -88,16 +87,6 @@ static void compare_kinds(const struct selection *selection, uint64_t recorded)
         notice("warning: no tensors were scanned; give `record` the same --find");
     if (*hidden)
         notice("more kinds were recorded, which -v all would show: %s", hidden);
-}
-
-static void refuse_to_overwrite(const char *const *paths, const char *output)
-{
-    struct stat written, read;
-
-    for (; output && *paths; paths++)
-        if (stat(output, &written) == 0 && stat(*paths, &read) == 0 &&
-            written.st_dev == read.st_dev && written.st_ino == read.st_ino)
-            usage_error("%s is a capture that is being read; give -o another file", output);
 }
 
 /* Progress is not shown if lines go to the terminal, or to a pipe that may lead to a pager. */

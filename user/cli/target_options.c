@@ -6,6 +6,7 @@
 #include "target/cgroup.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define MIN_RING_BYTES (4 << 10)
 #define MAX_RING_BYTES (1 << 30)
@@ -62,17 +63,20 @@ static void parse_ring_size(const char *text, uint32_t *bytes, GError **error)
 }
 
 /* What follows -p without an option of its own, as from `-p $(pgrep python)`, is more pids. */
-static void take_arguments(struct targets *targets, struct argp_state *state)
+static void take_arguments(struct session_options *session, struct argp_state *state)
 {
+    struct targets *targets = &session->targets;
     char **rest = state->argv + state->next - 1;
 
     if (state->quoted) {
         targets->command = rest;
         state->next = state->argc;
-    } else if (targets->pids->len && g_ascii_isdigit(**rest)) {
+    } else if (targets->pids->len && !(*rest)[strspn(*rest, "0123456789, \t\r\n")]) {
         g_autoptr(GError) error = NULL;
         parse_pids(*rest, targets->pids, &error);
         option_result(&target_options, 'p', error);
+    } else if (session->captures && (access(*rest, F_OK) == 0 || !g_ascii_isdigit(**rest))) {
+        g_ptr_array_add(session->captures, *rest);
     } else {
         usage_error("unexpected '%s'; a command to trace goes after --, and a pid after -p", *rest);
     }
@@ -127,10 +131,13 @@ static error_t parse(int key, char *text, struct argp_state *state)
         parse_ring_size(text, &session->ring_bytes, &error);
         break;
     case ARGP_KEY_ARG:
-        take_arguments(targets, state);
+        take_arguments(session, state);
         break;
     case ARGP_KEY_END:
-        require_one_target(targets);
+        if (!session->captures || !session->captures->len)
+            require_one_target(targets);
+        else if (targets->command || targets->cgroup)
+            usage_error("give captures or a job to trace, not both");
         break;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -26,14 +26,12 @@ struct reading {
     uint64_t epoch;
 };
 
-static void keep(G_GNUC_UNUSED void *kind) {}
-
 struct sampled_stacks *sampled_stacks_new(void)
 {
     struct sampled_stacks *stacks = g_new(struct sampled_stacks, 1);
 
     *stacks = (struct sampled_stacks){python_stacks_new(NULL, STACK_BYTES_KEPT),
-                                      cache_new(CODES_KEPT, keep), g_byte_array_new()};
+                                      cache_new(CODES_KEPT, NULL), g_byte_array_new()};
     return stacks;
 }
 
@@ -74,17 +72,25 @@ static bool append_memory(const struct reading *reading, uint64_t address, uint3
            reading->memory->read(reading->memory, address, record->data + record->len - size, size);
 }
 
+static bool read_ends(struct python_memory *memory, uint64_t object, struct python_text_ends *ends)
+{
+    return memory->read(memory, object + memory->layout->object_size, &ends->head,
+                        sizeof ends->head) &&
+           memory->read(memory, python_tail_address(memory->layout, object, ends), ends->tail,
+                        sizeof ends->tail);
+}
+
 /* False if the frame's code is no longer at its address. */
 static bool read_code(struct python_memory *memory, const struct sampled_frame *frame,
                       uint64_t code[FIELD_WORDS])
 {
     const struct python_layout *layout = memory->layout;
-    struct python_text_head name;
+    struct python_text_ends file, name;
 
     return memory->read(memory, frame->code, code, CODE_HEAD_BYTES) &&
-           memory->read(memory, python_field(code, layout->code.name) + layout->object_size, &name,
-                        sizeof name) &&
-           python_code_check(layout, code, &name) == frame->check;
+           read_ends(memory, python_field(code, layout->code.file), &file) &&
+           read_ends(memory, python_field(code, layout->code.name), &name) &&
+           python_code_check(layout, code, &file, &name) == frame->check;
 }
 
 static bool is_layer_call(struct python_memory *memory, const uint64_t code[FIELD_WORDS])

@@ -69,6 +69,13 @@ void context_unref(struct context *context)
     g_free(context);
 }
 
+const char *line_for_people(const char *line)
+{
+    const char *packages = g_strrstr(line, "-packages/");
+
+    return packages ? packages + strlen("-packages/") : line;
+}
+
 struct context_variants {
     struct cache *cache;
 };

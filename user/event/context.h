@@ -56,6 +56,9 @@ static inline const char *context_text(const struct context *context, enum conte
     return context ? context->texts[key] : "";
 }
 
+/* The part of a line's text that people need: for an installed package, from its name on. */
+const char *line_for_people(const char *line);
+
 /* Remembers contexts that differ from others only in their phase and autograd node, so that each is
  * made once. The result is valid until the next call. `base` may be NULL. */
 struct context_variants *context_variants_new(void);

@@ -5,6 +5,8 @@ const char *const state_names[SAMPLE_STATES] = {"operation", "python", "native",
 const char *const state_titles[SAMPLE_STATES] = {"[operation]", "[python]", "[native]", "[blocked]",
                                                  "[preempted]"};
 
+const char *const slow_path_names[SLOW_PATHS] = {"reference", "reorder", "copy", "cast"};
+
 enum sample_state sample_state(const struct event *sample)
 {
     const char *name = event_text(sample, STATE_KEY);

@@ -20,6 +20,11 @@ enum sample_state {
     SAMPLE_STATES
 };
 
+enum slow_path { SLOW_REFERENCE, SLOW_REORDER, SLOW_COPY, SLOW_CAST, SLOW_PATHS };
+
+/* As SLOW_PATH_KEY has them. */
+extern const char *const slow_path_names[SLOW_PATHS];
+
 /* "python", and "[python]". */
 extern const char *const state_names[SAMPLE_STATES], *const state_titles[SAMPLE_STATES];
 

@@ -34,6 +34,13 @@ const char *const *formats_names(void)
     return (const char *const *)names->pdata;
 }
 
+void hide_inner_operations(struct selection *selection)
+{
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->hides_inner_operations)
+            g_ptr_array_add(selection->shallow_runtimes, (char *)(*runtime)->name);
+}
+
 struct sink *format_open(const struct format *format, struct stream *stream,
                          const struct format_options *options, struct selection *selection)
 {
@@ -41,9 +48,7 @@ struct sink *format_open(const struct format *format, struct stream *stream,
 
     if (format->only_kinds)
         selection->filter.kinds = chosen ? chosen : format->only_kinds;
-    /* --find must see the innermost operation. */
-    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
-        if ((*runtime)->hides_inner_operations && format->is_for_people && !selection->filter.find)
-            g_ptr_array_add(selection->shallow_runtimes, (char *)(*runtime)->name);
+    if (format->is_for_people && !selection->filter.find) /* --find must see the innermost one */
+        hide_inner_operations(selection);
     return format->new_sink(stream, options);
 }

@@ -53,7 +53,8 @@ void print_banner(const struct session_options *options, const struct found_runt
             warn_of_missing_kinds(runtimes, selection);
         notice("tracing %s: %s", targets, found);
     } else {
-        notice("tracing %s: waiting for a runtime", targets);
+        notice("tracing %s: %s", targets,
+               selection->sample_hz ? "samples only" : "waiting for a runtime");
     }
 }
 

@@ -13,6 +13,7 @@ struct session_options {
     uint32_t ring_bytes;  /* 0 for the default */
     bool wait;            /* for a runtime to be loaded, if there is none yet */
     char *command_line;
+    GPtrArray *captures; /* if set, takes the names of files that are given in place of targets */
 };
 
 /* Prints its own messages, and returns the exit status. */

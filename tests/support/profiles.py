@@ -1,0 +1,58 @@
+"""Running `profile` and `where`, and reading what they give."""
+
+import json
+import time
+from collections import Counter
+
+from harness import PATIENCE, PROGRAMS, Target, run, trace
+
+JOB = PROGRAMS / "sampled_job.py"
+
+
+def start(*wrapper):
+    return Target(*wrapper, "/usr/bin/python3", JOB)
+
+
+def line_of(mark, path=JOB):
+    """FILE:LINE of the line that ends in this comment."""
+    lines = path.read_text().splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1) if line.endswith(f"# {mark}")]
+    return f"{path}:{number}"
+
+
+def profile(job, request, *options, **settings):
+    """The profile's JSON, with the job's last answer under `answer`."""
+    result = trace(job, request, "-f", "json", *options, command=["profile"], **settings)
+    return json.loads(result.output) | {"answer": json.loads(result.answer[-1])}
+
+
+def shares(seconds):
+    return {name: amount / sum(seconds.values()) for name, amount in seconds.items()}
+
+
+def sum_by(rows, key):
+    sums = Counter()
+    for row in rows:
+        sums[key(row)] += row["wall_ns"]
+    return sums
+
+
+def advice_of(found):
+    """By kind. A busy machine starves any job, so that kind is tested on its own."""
+    return {each["kind"]: each for each in found["advice"] if each["kind"] != "starved"}
+
+
+def where(job, *options, **settings):
+    result = run("where", "-p", job.pid, "-f", "json", *options, **settings)
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)["threads"]
+
+
+def main_thread_once(job, has_arrived):
+    """The main thread as `where` shows it, once it has got to where it will stay."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        (thread,) = [thread for thread in where(job) if thread["tid"] == job.pid]
+        if has_arrived(thread):
+            return thread
+        assert time.monotonic() < deadline, thread

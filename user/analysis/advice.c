@@ -1,0 +1,237 @@
+#include "analysis/advice.h"
+
+#include "base/clock.h"
+#include "base/table.h"
+
+/* Shares of the time of the threads that run the model. For all advice but that on cores, time
+ * without a core is left out, so that a busy machine hides nothing. */
+#define INPUT_SHARE 0.2
+#define PYTHON_SHARE 0.4
+#define STARVED_SHARE 0.2
+
+/* With less sampled time than this, a share is mostly chance. */
+#define LEAST_NS (NS_PER_SECOND / 2)
+
+/* A thread that only now and then runs an operation, as a loader may, does not run the model. */
+#define MODEL_SHARE 0.02
+
+static const struct {
+    double share;
+    const char *what, *remedy;
+} slow_paths[SLOW_PATHS] = {
+    [SLOW_REFERENCE] =
+        {0.2, "a reference implementation",
+         "Try another data type, layout or build, for which there is a tuned kernel."},
+    [SLOW_REORDER] = {0.35, "changing the layouts of tensors",
+                      "Try channels_last, or weights that are packed once."},
+    [SLOW_COPY] = {0.3, "copying tensors",
+                   "Keep them contiguous in the layout in which they are used."},
+    [SLOW_CAST] = {0.2, "converting tensors to another type or device",
+                   "Convert them once, outside the loop."},
+};
+
+/* The sums over the threads that run the model, or over all if none does. */
+struct workers {
+    double ns, input_ns, python_ns, preempted_ns;
+    double running_ns, interpreting_ns;
+    const struct profile_process *process; /* the one that waits longest for a core */
+};
+
+static double own_time(const struct workers *workers)
+{
+    return workers->ns - workers->preempted_ns;
+}
+
+static bool runs_model(const struct profile_thread *thread)
+{
+    return (double)thread->model_ns > MODEL_SHARE * (double)thread->counted.ns;
+}
+
+static struct workers find_workers(const struct profile *profile)
+{
+    struct workers workers = {0};
+    uint64_t longest_ns = 0;
+    bool has_model = false;
+
+    for (unsigned i = 0; i < profile->threads->len; i++)
+        has_model |= runs_model(profile_thread_at(profile, i));
+    for (unsigned i = 0; i < profile->threads->len; i++) {
+        const struct profile_thread *thread = profile_thread_at(profile, i);
+        const uint64_t preempted_ns = thread->counted.by_state[STATE_PREEMPTED];
+        if (has_model && !runs_model(thread))
+            continue;
+        workers.ns += (double)thread->counted.ns;
+        /* A server waits between its requests, but a training loop has no reason to. */
+        workers.input_ns +=
+            (double)(thread->data_ns + (thread->backward_ns ? thread->waiting_ns : 0));
+        workers.python_ns += (double)thread->python_ns;
+        workers.interpreting_ns += (double)thread->counted.by_state[STATE_PYTHON];
+        workers.running_ns +=
+            (double)(thread->counted.ns - thread->counted.by_state[STATE_BLOCKED] - preempted_ns);
+        workers.preempted_ns += (double)preempted_ns;
+        if (preempted_ns >= longest_ns)
+            workers.process = thread->process;
+        longest_ns = MAX(longest_ns, preempted_ns);
+    }
+    return workers;
+}
+
+static const char *line_if_input(const struct profile_row *row, G_GNUC_UNUSED GString *scratch)
+{
+    return strcmp(row->texts[CONTEXT_PHASE], PHASE_DATA) == 0 || profile_row_is_waiting(row)
+               ? row->texts[CONTEXT_LINE]
+               : NULL;
+}
+
+static const char *line_if_python(const struct profile_row *row, G_GNUC_UNUSED GString *scratch)
+{
+    return row->state == STATE_PYTHON && profile_row_is_python(row) ? row->texts[CONTEXT_LINE]
+                                                                    : NULL;
+}
+
+static const char *costliest_line(const struct profile *profile, row_grouper *line_of)
+{
+    g_autoptr(GArray) lines = profile_rows_group(profile->rows, line_of);
+
+    return lines->len ? row_group_at(lines, 0)->top->texts[CONTEXT_LINE] : "";
+}
+
+static GString *start_text(double share, const char *what, const char *line)
+{
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(text, "%.0f%% of the time goes to %s%s%s. ", 100 * share, what,
+                    *line ? ", the most at " : "", line_for_people(line));
+    return text;
+}
+
+static void add(GArray *all, struct advice advice, GString *text, const char *remedy)
+{
+    advice.text = g_string_free(g_string_append(text, remedy), false);
+    g_array_append_val(all, advice);
+}
+
+static void advise_on_input(GArray *all, const struct profile *profile, double share)
+{
+    const char *line = costliest_line(profile, line_if_input);
+
+    add(all,
+        (struct advice){"input_bound",
+                        .evidence = {{"share", .number = share}, {"line", .text = line}}},
+        start_text(share, "getting input", line),
+        "Load ahead in more workers, or prepare the data beforehand.");
+}
+
+static void advise_on_python(GArray *all, const struct profile *profile, double share)
+{
+    const char *line = costliest_line(profile, line_if_python);
+
+    add(all,
+        (struct advice){"python_bound",
+                        .evidence = {{"share", .number = share}, {"line", .text = line}}},
+        start_text(share, "Python or its GIL", line),
+        "Do that work in fewer, larger operations, compile it, or move it to another process.");
+}
+
+static void advise_on_cores(GArray *all, const struct profile *profile,
+                            const struct profile_process *process, double share)
+{
+    const double wanted =
+        (double)process->wanted_ns / (double)(profile->end_ns - profile->start_ns);
+    const double quota = (double)process->quota_millicores / 1000, cores = (double)process->cores;
+    GString *text = start_text(share, "waiting for a core", "");
+    struct advice advice = {"starved",
+                            .evidence = {{"share", .number = share},
+                                         {"pid", .number = process->pid},
+                                         {"runnable_threads", .number = wanted},
+                                         {"cores", .number = cores},
+                                         {quota ? "quota_cores" : NULL, .number = quota}}};
+
+    g_string_append_printf(text, "Pid %u has work for %.1f threads, ", process->pid, wanted);
+    if (quota && quota < MIN(wanted, cores)) {
+        g_string_append_printf(text, "and its cgroup allows %.3g cores' time. ", quota);
+        add(all, advice, text, "Raise the quota, or lower OMP_NUM_THREADS to fit it.");
+    } else if (wanted > cores * (1 + STARVED_SHARE)) {
+        g_string_append_printf(text, "and may use %.0f core%s. ", cores, cores == 1 ? "" : "s");
+        add(all, advice, text, "Lower OMP_NUM_THREADS, or give it more cores.");
+    } else {
+        add(all, advice, text,
+            "and other processes take its cores. Run fewer beside it, or pin them apart.");
+    }
+}
+
+static void advise_on_slow_path(GArray *all, const struct profile *profile, enum slow_path path,
+                                const struct workers *workers)
+{
+    const struct profile_row *worst = NULL;
+    double ns = 0;
+
+    for (unsigned i = 0; i < profile->rows->len; i++) {
+        const struct profile_row *row = profile_row_at(profile->rows, i);
+        ns += strcmp(row->texts[CONTEXT_PHASE], PHASE_DATA) == 0 ? 0 : row->slow_ns[path];
+        worst = !worst || row->slow_ns[path] > worst->slow_ns[path] ? row : worst;
+    }
+    if (!worst || ns < slow_paths[path].share * own_time(workers))
+        return;
+    g_autofree char *what = g_strdup_printf("%s in %s", slow_paths[path].what, worst->operation);
+    add(all,
+        (struct advice){"slow_path",
+                        .evidence = {{"share", .number = ns / workers->ns},
+                                     {"path", .text = slow_path_names[path]},
+                                     {"operation", .text = worst->operation},
+                                     {"line", .text = worst->texts[CONTEXT_LINE]},
+                                     {"module", .text = worst->texts[CONTEXT_MODULE]}}},
+        start_text(ns / workers->ns, what, worst->texts[CONTEXT_LINE]), slow_paths[path].remedy);
+}
+
+static void advise_on_memory(GArray *all, const struct profile *profile)
+{
+    const struct profile_process *worst = NULL;
+    double rate = 0;
+
+    for (unsigned i = 0; i < profile->threads->len; i++) {
+        const struct profile_process *process = profile_thread_at(profile, i)->process;
+        const double growth = process->pid ? memory_trend_growth(&process->memory) : 0;
+        worst = growth > rate ? process : worst;
+        rate = MAX(rate, growth);
+    }
+    if (!worst)
+        return;
+    const double bytes = (double)worst->memory.least[worst->memory.count - 1];
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "The memory of pid %u grew throughout, by ", worst->pid);
+    append_size(text, rate);
+    append_size(g_string_append(text, " a second, to "), bytes);
+    add(all,
+        (struct advice){"memory_growth", .evidence = {{"pid", .number = worst->pid},
+                                                      {"bytes_per_second", .number = rate},
+                                                      {"resident_bytes", .number = bytes}}},
+        text, ". To see who keeps it, trace with --memory --by line.");
+}
+
+static void clear_advice(void *advice)
+{
+    g_free(((struct advice *)advice)->text);
+}
+
+GArray *advice_for(const struct profile *profile)
+{
+    const struct workers workers = find_workers(profile);
+    GArray *all = g_array_new(false, false, sizeof(struct advice));
+
+    g_array_set_clear_func(all, clear_advice);
+    if (workers.ns >= LEAST_NS && workers.preempted_ns >= STARVED_SHARE * workers.ns)
+        advise_on_cores(all, profile, workers.process, workers.preempted_ns / workers.ns);
+    if (own_time(&workers) < LEAST_NS)
+        return all;
+    if (workers.input_ns >= INPUT_SHARE * own_time(&workers))
+        advise_on_input(all, profile, workers.input_ns / workers.ns);
+    /* Threads also wait for the GIL while its holder has no core, and then little Python runs. */
+    if (workers.python_ns >= PYTHON_SHARE * own_time(&workers) &&
+        workers.interpreting_ns >= PYTHON_SHARE / 2 * workers.running_ns)
+        advise_on_python(all, profile, workers.python_ns / workers.ns);
+    for (enum slow_path path = 0; path < SLOW_PATHS; path++)
+        advise_on_slow_path(all, profile, path, &workers);
+    advise_on_memory(all, profile);
+    return all;
+}

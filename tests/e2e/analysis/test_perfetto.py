@@ -153,3 +153,16 @@ def test_samples_have_tracks_and_usage_has_counters(sampled, tmp_path, query):
     ]
     assert stacks == [["sgemm\nmm(a, b)\\x1b"]]
     assert counters == [["cores", None, 2], ["resident memory", "bytes", 4096]]
+
+
+def test_steps_have_a_track_of_their_own(job, tmp_path, query):
+    capture, options = record(job, "steps 5", tmp_path / "run.tt"), ("--step", "fc")
+    steps = report(capture, "-v", "step", *options, "-f", "json").events
+    slices, depths = query(
+        export(tmp_path / "a.pftrace", capture, "-v", "1,step", *options),
+        f"""select ts, depth from slice join track on track.id = track_id
+            where track.name = 'steps {job.pid}' order by ts""",
+        f"select distinct s.name, depth {ON_THREADS} order by 1",
+    )
+    assert slices == [[step["time_ns"], 0] for step in steps] != []
+    assert depths == [["fc", 2], ["layer", 1], ["relu", 2], ["step", 0]]

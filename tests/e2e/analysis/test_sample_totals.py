@@ -1,7 +1,7 @@
-"""Totals and lines of samples, steps and usage, from made-up captures."""
+"""Totals and lines of samples, steps and usage."""
 
 import pytest
-from captures import GAP, MS, SAMPLED_KINDS, by, op, sample, summary, write
+from captures import GAP, MS, SAMPLED_KINDS, by, op, record, sample, summary, write
 from harness import report, run
 
 
@@ -76,6 +76,17 @@ def test_lost_samples_are_a_gap_only_among_samples(tmp_path):
     events = [op("mm", MS), sample("mm"), op("samples", 30 * MS, kind=GAP, count=3)]
     capture = write(tmp_path / "a.tt", events, kinds=SAMPLED_KINDS)
     assert [summary(capture, "-v", words)["gaps"] for words in ("sample", "1")] == [1, 0]
+
+
+def test_steps_change_no_row(job, tmp_path):
+    capture = record(job, "steps 5", tmp_path / "run.tt")
+    steps = report(capture, "-v", "step", "--step", "step", "-f", "json").events
+    without, table = summary(capture), summary(capture, "-v", "1,step", "--step", "step")
+    assert (table["rows"], table["elapsed_ns"]) == (without["rows"], without["elapsed_ns"])
+    assert table["steps"] == len(steps) >= 4
+    assert table["step_ns"] == sum(step["duration_ns"] for step in steps)
+    text = run("report", capture, "-s", "-v", "1,step", "--step", "step").stdout
+    assert f"\nsteps: {len(steps)}, with a mean of " in text
 
 
 def test_native_functions_are_a_list_in_json_and_one_name_in_a_line(sampled):

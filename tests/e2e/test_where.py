@@ -7,7 +7,7 @@ from pathlib import Path
 import profiles
 import pytest
 from harness import PROGRAMS, Target, build, frozen, run, thread_states, wait_until
-from profiles import line_of, main_thread_once, where
+from profiles import line_of, thread_once, where
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def job():
 )
 def test_a_wait(job, request_, wait):
     job.send(request_)
-    thread = main_thread_once(job, lambda thread: thread.get("wait") == wait)
+    thread = thread_once(job, lambda thread: thread.get("wait") == wait)
     assert (thread["pid"], thread["state"], thread["line"]) == (job.pid, "blocked", line_of(wait))
     functions = [frame["function"] for frame in thread["stack"]]
     assert functions == [request_.partition("(")[0], "<module>", "<module>"]
@@ -30,7 +30,7 @@ def test_a_wait(job, request_, wait):
 
 def test_an_operation(job):
     job.send("multiply(999)")
-    thread = main_thread_once(job, lambda thread: thread["state"] == "operation")
+    thread = thread_once(job, lambda thread: thread["state"] == "operation")
     assert thread["operation"] == "cblas_dgemm"
     assert thread["stack"][0]["function"] == "multiply"
 
@@ -80,7 +80,7 @@ def test_children_only_if_asked(job):
 
 def test_names_stay_text(job):
     job.send(r"run_named('/α/\x1b[2J\n.py', '\"名\r', 999)")
-    thread = main_thread_once(job, lambda thread: len(thread.get("stack", [])) == 4)
+    thread = thread_once(job, lambda thread: len(thread.get("stack", [])) == 4)
     assert thread["stack"][0] == {"file": "/α/\x1b[2J\n.py", "line": 2, "function": '"名\r'}
     assert 'File "/α/\\x1b[2J\\x0a.py", line 2, in "名\\x0d\n' in run("where", "-p", job.pid).stdout
 
@@ -95,7 +95,7 @@ def test_it_needs_no_uprobes(job):
 def test_unwinding_recovers_past_code_without_rules(tmp_path, flags, code, name):
     with Target(build(PROGRAMS / "bare_code.c", tmp_path / "bare", *flags)) as job:
         job.send(code)
-        native = main_thread_once(
+        native = thread_once(
             job, lambda thread: "outer" in thread["native"] and "[unknown]" in thread["native"]
         )["native"]
     callers = native[len(name) + 1 : native.index("main") + 1]
@@ -110,7 +110,7 @@ def test_unwinding_recovers_past_code_without_rules(tmp_path, flags, code, name)
 def test_a_deep_stack_keeps_both_ends(tmp_path):
     with Target(build(PROGRAMS / "bare_code.c", tmp_path / "bare")) as job:
         job.send("deep")
-        native = main_thread_once(job, lambda thread: thread.get("wait") == "sleep")["native"]
+        native = thread_once(job, lambda thread: thread.get("wait") == "sleep")["native"]
     assert (len(native), native.count("[unknown]")) == (128, 1)
     assert "pause" in native[0]
     assert "main" in native[-5:]

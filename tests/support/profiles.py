@@ -48,11 +48,9 @@ def where(job, *options, **settings):
     return json.loads(result.stdout)["threads"]
 
 
-def main_thread_once(job, has_arrived):
-    """The main thread as `where` shows it, once it has got to where it will stay."""
+def thread_once(job, has_arrived):
+    """A thread as `where` shows it, once one has got there."""
     deadline = time.monotonic() + PATIENCE
-    while True:
-        (thread,) = [thread for thread in where(job) if thread["tid"] == job.pid]
-        if has_arrived(thread):
-            return thread
-        assert time.monotonic() < deadline, thread
+    while not (arrived := [thread for thread in where(job) if has_arrived(thread)]):
+        assert time.monotonic() < deadline, where(job)
+    return arrived[0]

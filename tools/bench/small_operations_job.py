@@ -45,4 +45,5 @@ def main() -> None:
         print(json.dumps(answer), "done", sep="\n", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

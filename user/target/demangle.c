@@ -7,6 +7,8 @@
 
 #define MAX_DEMANGLED (16 << 10)
 
+typedef int demangler(const char *name, int options, demangle_callbackref append, void *context);
+
 struct output {
     GString *text;
     jmp_buf overflow;
@@ -23,24 +25,29 @@ static void append(const char *bytes, size_t size, void *context)
     g_string_append_len(output->text, bytes, (gssize)size);
 }
 
-static char *demangle(const char *name, int options)
+static char *demangle(demangler *expand, const char *name, int options)
 {
     struct output output = {.text = g_string_new(NULL)};
 
     if (setjmp(output.overflow))
         return g_string_free(output.text, true);
-    const bool done = cplus_demangle_v3_callback(name, options, append, &output);
+    const bool done = expand(name, options, append, &output);
     return g_string_free(output.text, !done);
 }
 
 char *symbol_demangle(const char *name)
 {
-    return demangle(name, DMGL_PARAMS | DMGL_ANSI);
+    return demangle(cplus_demangle_v3_callback, name, DMGL_PARAMS | DMGL_ANSI);
 }
 
 char *symbol_short_name(const char *name)
 {
-    char *text = demangle(name, DMGL_NO_OPTS) ?: g_strdup(name), *end = text;
+    char *rust = demangle(rust_demangle_callback, name, DMGL_NO_OPTS);
+
+    if (rust) /* it may have its type in angle brackets, before the name */
+        return rust;
+    char *text = demangle(cplus_demangle_v3_callback, name, DMGL_NO_OPTS) ?: g_strdup(name);
+    char *end = text;
     unsigned depth = 0;
 
     for (const char *next = text; *next; next++) {

@@ -56,7 +56,9 @@ static bool end(struct sink *sink, GError **error)
 
     profile_finish(self->profile);
     if (!self->profile->time.ns)
-        notice("warning: there are no samples; the job may have ended too soon");
+        notice("warning: there are no samples; %s",
+               self->names ? "the job may have ended too soon"
+                           : "record with --sample, or use `tensortrace report -s`");
     if (self->format == PROFILE_TEXT) {
         profile_append_text(out, self->profile);
     } else if (self->format == PROFILE_JSON) {

@@ -56,30 +56,25 @@ function add_text(line) {
     } else if (line ~ /:$/) {
         heading = substr(line, 1, length(line) - 1)
         add(".SS " escape(heading) "\n.nf")
-    } else if (line == "") {
-        end_block()
     } else {
         add(".PP\n" escape(line))
     }
 }
 
-function read_help(command,    run, line, part) {
+function read_help(command,    run, line) {
     run = "LC_ALL=C ARGP_HELP_FMT=rmargin=999,opt-doc-col=60 " tracer " " command " --help"
     add(".SH " (command ? "TENSORTRACE " toupper(command) : "TRACING"))
-    for (part = "usage"; (run | getline line) > 0;) {
-        if (part == "usage" && line ~ /^(Usage|  or):/) {
+    while ((run | getline line) > 0) {
+        if (line ~ /^(Usage|  or):/) {
             add_usage(line)
-        } else if (part == "usage") {
-            part = "options"
-            add(escape(line))
-        } else if (part == "options" && line ~ /^ +-/) {
+        } else if (line ~ /^ +-/) {
             add_option(line)
-        } else if (part == "options" && line ~ /^ [^ ]/) {
+        } else if (line ~ /^ [^ ]/) {
             group = substr(line, 2, length(line) - 2)
-        } else if (line == "" && part == "options") {
+        } else if (line == "") {
             group = ""
+            end_block()
         } else if (line !~ /^Mandatory or optional/) {
-            part = "text"
             end_options()
             add_text(line)
         }

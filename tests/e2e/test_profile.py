@@ -78,6 +78,12 @@ def test_idle_threads_do_not_drown_a_later_one_that_works(job):
     assert found["states"]["blocked"] < 0.3 * found["wall_ns"]
 
 
+def test_a_wait_counts_as_soon_as_the_thread_that_worked_has_ended(job):
+    found = profile(job, "[(in_threads(1, interpret, 0.1), sleep(0.3)) for _ in range(5)]")
+    asleep = sum_by(found["rows"], lambda row: row.get("line"))[line_of("sleep")]
+    assert asleep > 1.2e9
+
+
 def test_the_gil_is_named(job):
     found = profile(job, "in_threads(3, interpret, 0.7)")
     assert found["waits"][0]["wait"] == "gil"
@@ -184,6 +190,11 @@ def test_a_capture_gives_the_same(job, tmp_path, options):
     kinds = {event["kind"] for event in shown.events}
     assert kinds == ({"sample", "usage"} if options else {"exec"})
     assert options or shown.shown == recorded.shown
+
+
+def test_a_capture_without_samples_says_what_to_do():
+    result = run("profile", Path(__file__).parent / "analysis/format-1.tt")
+    assert (result.stdout, "record with --sample" in result.stderr) == ("", True)
 
 
 def test_lost_samples_are_marked(job):

@@ -185,11 +185,32 @@ static GHashTable *index_calls(const struct profile_rows *rows)
     return index;
 }
 
-static void divide(const struct profile_row *sampled, const GPtrArray *calls, GArray *joined)
+static bool has_origin(const struct profile_row *call)
 {
-    double whole_ns = 0;
+    return *call->texts[CONTEXT_LINE] || *call->texts[CONTEXT_MODULE];
+}
+
+/* A backward call has no origin if its forward call came before the probes. It then stands for no
+ * time, unless all are like it. */
+static GPtrArray *telling_calls(const GPtrArray *calls)
+{
+    GPtrArray *telling = g_ptr_array_new();
+    bool any_has_origin = false;
 
     for (unsigned i = 0; calls && i < calls->len; i++)
+        any_has_origin |= has_origin(calls->pdata[i]);
+    for (unsigned i = 0; calls && i < calls->len; i++)
+        if (!any_has_origin || has_origin(calls->pdata[i]))
+            g_ptr_array_add(telling, calls->pdata[i]);
+    return telling;
+}
+
+static void divide(const struct profile_row *sampled, const GPtrArray *matches, GArray *joined)
+{
+    g_autoptr(GPtrArray) calls = telling_calls(matches);
+    double whole_ns = 0;
+
+    for (unsigned i = 0; i < calls->len; i++)
         whole_ns += (double)((const struct profile_row *)calls->pdata[i])->call_ns;
     if (!whole_ns)
         g_array_append_vals(joined, sampled, 1);

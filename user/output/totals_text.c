@@ -116,9 +116,11 @@ void table_add_key(struct table *table, const struct row_key *key)
     if (key->kind != TT_KIND_EXEC && key->kind != KIND_SAMPLE)
         g_string_append_printf(name, " (%s)", kind_names(key->kind)->json);
     g_string_append(table_add_cell(table), key->shapes);
-    for (enum context_key each = CONTEXT_LINE; each <= CONTEXT_PHASE; each++)
+    for (enum context_key each = CONTEXT_LINE; each <= CONTEXT_PHASE; each++) {
+        const char *title = key->context && key->context_key == each ? row_key_title(key) : "";
         text_append_escaped(table_add_cell(table),
-                            key->context && key->context_key == each ? row_key_title(key) : "");
+                            each == CONTEXT_LINE ? line_for_people(title) : title);
+    }
 }
 
 void append_rows(GString *out, const GArray *rows, uint64_t whole_ns, unsigned figures,

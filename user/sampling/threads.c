@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define LATEST_TICK 10 /* in periods; time before that was not seen */
+#define SILENCE 4      /* in periods */
 #define POOL_MEMORY 3  /* for this many periods, a preempted pool thread explains a wait for it */
 
 /* A thread is busy if it has lately run for this share of its time, and in more than one sample. */
@@ -68,10 +69,21 @@ static bool is_busy(const struct threads *threads, const struct thread *thread)
            thread->running_ns > 1.5 * (double)threads->period_ns;
 }
 
+/* A thread that lives is heard of in every period, so a silent lead has ended. The first thread
+ * then takes its place. */
+static bool is_lead(const struct threads *threads, const struct thread *thread)
+{
+    const struct thread *lead =
+        g_hash_table_lookup(threads->by_tid, GUINT_TO_POINTER(threads->lead));
+    const bool has_lead = lead && lead->heard_ns + SILENCE * threads->period_ns > thread->heard_ns;
+
+    return thread->tid == (has_lead ? lead->tid : (uint32_t)threads->pid);
+}
+
 static bool is_idle(const struct threads *threads, const struct thread *thread,
                     const struct event *sample)
 {
-    return sample_state(sample) == STATE_BLOCKED && thread->tid != threads->lead &&
+    return sample_state(sample) == STATE_BLOCKED && !is_lead(threads, thread) &&
            !is_busy(threads, thread) && !thread->position.operation &&
            !*event_context_text(sample, CONTEXT_MODULE) &&
            g_strcmp0(event_text(sample, WAIT_KEY), "gil") != 0;
@@ -166,11 +178,8 @@ void threads_flush(struct threads *threads, uint64_t now_ns)
     g_hash_table_iter_init(&all, threads->by_tid);
     while (g_hash_table_iter_next(&all, NULL, (void **)&thread)) {
         pass_on(threads, thread);
-        if (now_ns < thread->heard_ns + LATEST_TICK * threads->period_ns ||
-            !has_ended(threads, thread))
-            continue;
-        if (threads->lead == thread->tid)
-            threads->lead = threads->pid;
-        g_hash_table_iter_remove(&all);
+        if (now_ns >= thread->heard_ns + LATEST_TICK * threads->period_ns &&
+            has_ended(threads, thread))
+            g_hash_table_iter_remove(&all);
     }
 }

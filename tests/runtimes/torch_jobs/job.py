@@ -13,6 +13,7 @@ import warnings
 import cases
 import context  # noqa: F401 - for requests
 import models
+import planted  # noqa: F401 - for requests
 import quantized  # noqa: F401 - for requests
 import steps  # noqa: F401 - for requests
 import torch

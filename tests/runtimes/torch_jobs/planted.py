@@ -1,0 +1,100 @@
+"""Loops for `profile`: healthy ones, and ones with one fault each."""
+
+import time
+from collections import Counter
+
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, Dataset
+
+
+def repeat(step, seconds):
+    """For this much of this thread's time on a core, so that a busy machine gives no fewer samples."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        step()
+
+
+def by_the_profiler(step, seconds):
+    """The time of each outermost operation, by torch.profiler."""
+    with torch.profiler.profile() as session:
+        repeat(step, seconds)
+    events = [
+        event for event in session.profiler.kineto_results.events() if "aten::" in event.name()
+    ]
+    times, end = Counter(), 0
+    for event in sorted(events, key=lambda event: event.start_ns()):
+        if event.start_ns() >= end:
+            times[event.name()] += event.duration_ns()
+            end = event.end_ns()
+    return times
+
+
+class Slow(Dataset):
+    def __len__(self):
+        return 400
+
+    def __getitem__(self, _):
+        time.sleep(0.008)  # slow item
+        return torch.ones(512)
+
+
+def slow_input(workers):
+    model = nn.Sequential(nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 512))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0)
+    for batch in DataLoader(Slow(), batch_size=4, num_workers=workers):  # loader
+        model(batch).sum().backward()
+        optimizer.step()
+
+
+def python_loop():
+    scores = torch.rand(64, 64).mm(torch.rand(64, 64)).flatten().tolist()
+    return sum(1 for first in scores[:20] for second in scores if first > second)  # pairs
+
+
+def hidden_copy():
+    return matrix.t().reshape(-1)  # copy
+
+
+def hidden_cast():
+    return matrix.double()  # cast
+
+
+def reference_attention():
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
+        return nn.functional.scaled_dot_product_attention(heads, heads, heads)  # reference
+
+
+def reorder():
+    return matrix.view(4, 64, 64, 64).to_mkldnn().to_dense()  # reorder
+
+
+class Stuck(torch.autograd.Function):
+    @staticmethod
+    def forward(_, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(_, gradient):
+        time.sleep(999)  # stuck
+        return gradient
+
+
+def stuck_backward():
+    Stuck.apply(torch.ones(3, requires_grad=True)).sum().backward()
+
+
+def long_matmul():
+    model, batch = nn.Sequential(nn.ReLU(), nn.Linear(4096, 4096)), torch.ones(4096, 4096)
+    while True:
+        model(batch)
+
+
+def long_backward():
+    weights = torch.ones(2048, 2048, requires_grad=True)
+    loss = weights.mm(weights).sum()
+    while True:
+        loss.backward(retain_graph=True)
+
+
+matrix, heads = torch.ones(1024, 1024), torch.ones(1, 4, 256, 64)

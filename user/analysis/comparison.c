@@ -1,7 +1,22 @@
 #include "analysis/comparison.h"
 
-/* An operation must lose this share of the old whole before it can fail a check by itself. */
-#define LEAST_SHARE 0.01
+#include <math.h>
+
+static void add_sample(struct side *side, const struct event *sample)
+{
+    const enum sample_state state = sample_state(sample);
+
+    if (sample_is_background(sample))
+        return;
+    /* Waiting threads give samples of any length, and running ones all the same. */
+    if (!side->period_ns || (state < STATE_BLOCKED && sample->duration_ns == side->last_sample_ns))
+        side->period_ns = sample->duration_ns;
+    side->last_sample_ns = sample->duration_ns;
+    if (state == STATE_OPERATION || event_text(sample, OPERATION_KEY))
+        side->operations_ns[state] += (double)sample->duration_ns;
+    if (state == STATE_PREEMPTED)
+        side->preempted_ns += (double)sample->duration_ns;
+}
 
 static void add_event(struct sink *sink, const struct event *event)
 {
@@ -10,6 +25,9 @@ static void add_event(struct sink *sink, const struct event *event)
     /* Where a trace happened to end says nothing of the job. */
     if (event->status == STATUS_UNFINISHED)
         return;
+    if (event->kind == KIND_SAMPLE)
+        add_sample(side, event);
+    step_costs_add(side->steps, event);
     const struct row *row = totals_add(&side->totals, event);
     if (row)
         traits_add(side->traits, row, event);
@@ -32,6 +50,7 @@ static void side_free(struct sink *sink)
 
     totals_clear(&side->totals);
     traits_free(side->traits);
+    step_costs_free(side->steps);
     g_free(side);
 }
 
@@ -44,7 +63,8 @@ struct side *side_new(const struct grouping *grouping)
                            .flush = flush,
                            .end = end,
                            .free = side_free},
-                          .traits = traits_new()};
+                          .traits = traits_new(),
+                          .steps = step_costs_new()};
     totals_init(&side->totals, grouping, MAX_ROWS);
     return side;
 }
@@ -61,7 +81,7 @@ static void pair_rows(GArray *changes, const struct tally *old, const struct tal
     }
     for (unsigned i = 0; i < old_rows->len; i++) {
         const struct row *row = row_at(old_rows, i)->original;
-        const struct change change = {.old = row, .key = &row->key};
+        const struct change change = {.old_row = row, .key = &row->key};
         if (!tally_find(new, &row->key))
             g_array_append_val(changes, change);
     }
@@ -80,9 +100,10 @@ static double median_call_ratio(const struct comparison *comparison)
 
     for (unsigned i = 0; i < comparison->changes->len; i++) {
         const struct change *change = change_at(comparison, i);
-        if (change->old && change->new && change->old->calls)
+        if (change->old_row && change->new_row && change->old_row->calls)
             g_array_append_vals(
-                ratios, &(double){(double)change->new->calls / (double)change->old->calls}, 1);
+                ratios, &(double){(double)change->new_row->calls / (double)change->old_row->calls},
+                1);
     }
     if (!ratios->len)
         return 1;
@@ -92,72 +113,107 @@ static double median_call_ratio(const struct comparison *comparison)
                  g_array_index(ratios, double, ratios->len / 2));
 }
 
-static double cost_of(const struct row *row)
+/* Samples name only the outermost operation, and are too few to divide among rows. So all rows
+ * take the same shares of preempted and blocked time. */
+static struct amount amount_of(const struct row *row, const double *sampled, double scale)
 {
-    return row ? (double)row->self_ns + (double)row->device_ns : 0;
+    const double all_ns =
+        sampled[STATE_OPERATION] + sampled[STATE_BLOCKED] + sampled[STATE_PREEMPTED];
+    const double preempted = all_ns ? sampled[STATE_PREEMPTED] / all_ns : 0;
+    const double blocked = all_ns ? sampled[STATE_BLOCKED] / all_ns : 0;
+
+    if (!row)
+        return (struct amount){0};
+    const double self_ns = (double)row->self_ns, device_ns = (double)row->device_ns;
+
+    return (struct amount){scale * (self_ns + device_ns),
+                           scale * ((1 - preempted) * self_ns + device_ns),
+                           scale * fmax(1 - preempted - blocked, 0) * self_ns};
+}
+
+static void add_to_whole(struct comparison *comparison, const struct change *change)
+{
+    struct amount *wholes[] = {&comparison->old, &comparison->new};
+    const struct amount *parts[] = {&change->old, &change->new};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(wholes); i++) {
+        wholes[i]->ns += parts[i]->ns;
+        wholes[i]->cost_ns += parts[i]->cost_ns;
+        wholes[i]->cpu_ns += parts[i]->cpu_ns;
+    }
+}
+
+static void add_operations(struct comparison *comparison)
+{
+    const struct side *old = comparison->old_side, *new = comparison->new_side;
+    const double none[SAMPLE_STATES] = {0};
+
+    pair_rows(comparison->changes, old->totals.tally, new->totals.tally);
+    if (comparison->scaled)
+        comparison->scale = median_call_ratio(comparison);
+    for (unsigned i = 0; i < comparison->changes->len; i++) {
+        struct change *change = &g_array_index(comparison->changes, struct change, i);
+        change->old =
+            amount_of(change->old_row, comparison->has_samples ? old->operations_ns : none,
+                      comparison->scale);
+        change->new =
+            amount_of(change->new_row, comparison->has_samples ? new->operations_ns : none, 1);
+        add_to_whole(comparison, change);
+    }
+}
+
+static void add_places(struct comparison *comparison, const GArray *pairs)
+{
+    for (unsigned i = 0; i < pairs->len; i++) {
+        const struct place_change *pair = &g_array_index(pairs, struct place_change, i);
+        const struct sampled_place *place = pair->new.place ?: pair->old.place;
+        const double on_core = place->state != STATE_BLOCKED;
+        const struct change change = {.places = pair,
+                                      .key = &place->key,
+                                      .old = {pair->old.ns, pair->old.ns, on_core * pair->old.ns},
+                                      .new = {pair->new.ns, pair->new.ns, on_core * pair->new.ns}};
+        if (place->is_in_operation && !comparison->only_samples)
+            continue;
+        if (place->is_in_operation)
+            add_to_whole(comparison, &change);
+        g_array_append_val(comparison->changes, change);
+    }
 }
 
 static int by_time_lost(const void *first, const void *second)
 {
     const struct change *a = first, *b = second;
 
-    return by_size(&(double){a->old_ns - a->new_ns}, &(double){b->old_ns - b->new_ns});
+    return by_size(&(double){a->old.cost_ns - a->new.cost_ns},
+                   &(double){b->old.cost_ns - b->new.cost_ns});
 }
 
 void comparison_init(struct comparison *comparison, const struct side *old, const struct side *new,
                      bool scaled)
 {
     *comparison = (struct comparison){
-        .old = old, .new = new, .changes = g_array_new(false, false, sizeof(struct change))};
-    pair_rows(comparison->changes, old->totals.tally, new->totals.tally);
-    comparison->scale = scaled ? median_call_ratio(comparison) : 1;
-    for (unsigned i = 0; i < comparison->changes->len; i++) {
-        struct change *change = &g_array_index(comparison->changes, struct change, i);
-        comparison->old_ns += change->old_ns = comparison->scale * cost_of(change->old);
-        comparison->new_ns += change->new_ns = cost_of(change->new);
-    }
+        .old_side = old,
+        .new_side = new,
+        .scaled = scaled,
+        .has_samples = old->period_ns &&new->period_ns,
+        .only_samples = old->has_few_operations || new->has_few_operations,
+        .scale = 1,
+        .steps = step_comparison_new((struct step_source){old->steps, old->period_ns},
+                                     (struct step_source){new->steps, new->period_ns}, scaled),
+        .changes = g_array_new(false, false, sizeof(struct change))};
+    const struct step_comparison *steps = comparison->steps;
+
+    if (!comparison->only_samples)
+        add_operations(comparison);
+    else if (steps && scaled)
+        comparison->scale = (double)steps->new.count / (double)steps->old.count;
+    if (steps)
+        add_places(comparison, steps->places);
     g_array_sort(comparison->changes, by_time_lost);
 }
 
 void comparison_clear(struct comparison *comparison)
 {
+    g_clear_pointer(&comparison->steps, step_comparison_free);
     g_array_unref(comparison->changes);
-}
-
-/* What the calls would cost if each took the median time, which one stall cannot raise. */
-static double typical_cost_of(const struct row *row)
-{
-    return (double)row->calls * (double)histogram_quantile(&row->durations, 0.5) +
-           (double)row->device_ns;
-}
-
-static bool has_slowed(const struct comparison *comparison, const struct change *change,
-                       double allowed)
-{
-    if (!change->old || !change->new)
-        return false;
-    const double least_loss_ns = LEAST_SHARE * comparison->old_ns;
-    const double typical_old_ns = comparison->scale * typical_cost_of(change->old);
-
-    return change->new_ns > (1 + allowed) * change->old_ns &&
-           change->new_ns - change->old_ns >= least_loss_ns &&
-           typical_cost_of(change->new) > (1 + allowed) * typical_old_ns;
-}
-
-static bool fail_as_slower(const char *what, double ratio, double allowed, GError **error)
-{
-    return fail(error, "%s is %.1f%% slower, more than the %g%% allowed", what, 100 * (ratio - 1),
-                100 * allowed);
-}
-
-bool comparison_check(const struct comparison *comparison, double allowed, GError **error)
-{
-    for (unsigned i = 0; i < comparison->changes->len; i++) {
-        const struct change *change = change_at(comparison, i);
-        if (has_slowed(comparison, change, allowed))
-            return fail_as_slower(row_key_title(change->key), change->new_ns / change->old_ns,
-                                  allowed, error);
-    }
-    return comparison->new_ns <= (1 + allowed) * comparison->old_ns ||
-           fail_as_slower("the whole", comparison->new_ns / comparison->old_ns, allowed, error);
 }

@@ -1,9 +1,12 @@
-/* What changed between two traces. An operation's cost is its self time and its device time.
+/* What changed between two traces. An operation's cost is its self time and its device time, less
+ * the share that samples found it without a core. Where both traces have steps and samples, the
+ * lines that took time outside operations are ranked among the operations.
  *
- * Two traces seldom hold the same number of steps, so the old one's costs are first multiplied by
- * the median, over the operations in both, of new calls to old calls. */
+ * Two traces seldom hold the same number of steps, so the old one's operations are first multiplied
+ * by the median, over those in both, of new calls to old calls. */
 #pragma once
 
+#include "analysis/step_comparison.h"
 #include "analysis/totals.h"
 #include "analysis/traits.h"
 #include "event/sink.h"
@@ -13,21 +16,38 @@ struct side {
     struct sink sink;
     struct totals totals;
     struct traits *traits;
+    struct step_costs *steps;
+    bool has_few_operations; /* it was recorded with --sample; the caller sets this */
+    uint64_t period_ns;      /* between samples; 0 if there are none */
+    uint64_t last_sample_ns;
+    double operations_ns[SAMPLE_STATES]; /* of the samples inside operations */
+    double preempted_ns;                 /* of all samples */
 };
 
 struct side *side_new(const struct grouping *grouping);
 
+struct amount {
+    double ns; /* with the time without a core */
+    double cost_ns;
+    double cpu_ns;
+};
+
 struct change {
-    const struct row *old, *new; /* one may be NULL */
+    const struct row *old_row, *new_row; /* one may be NULL, and both are if it is from samples */
+    const struct place_change *places;   /* NULL unless it is from samples */
     const struct row_key *key;
-    double old_ns, new_ns;
+    struct amount old, new;
 };
 
 struct comparison {
-    const struct side *old, *new;
+    const struct side *old_side, *new_side;
+    bool scaled;
+    bool has_samples;  /* both sides do */
+    bool only_samples; /* operations are compared by their samples too */
     double scale;
-    double old_ns, new_ns;
-    GArray *changes; /* from the most time lost to the most gained */
+    struct amount old, new;        /* of all operations */
+    struct step_comparison *steps; /* or NULL */
+    GArray *changes;               /* from the most cost added to the most saved */
 };
 
 void comparison_init(struct comparison *comparison, const struct side *old, const struct side *new,
@@ -35,9 +55,6 @@ void comparison_init(struct comparison *comparison, const struct side *old, cons
 void comparison_clear(struct comparison *comparison);
 typedef struct comparison Comparison;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, comparison_clear)
-
-/* Fails if the whole, or an operation that matters to it, slowed by more than this fraction. */
-bool comparison_check(const struct comparison *comparison, double allowed, GError **error);
 
 static inline const struct change *change_at(const struct comparison *comparison, unsigned index)
 {

@@ -1,4 +1,5 @@
-/* `tensortrace diff`: compares the totals of two captures. */
+/* `tensortrace diff`: compares the operations and steps of two captures. */
+#include "analysis/gate.h"
 #include "base/stream.h"
 #include "capture/replay.h"
 #include "cli/commands.h"
@@ -22,7 +23,9 @@ struct arguments {
 
 static const struct argp_option options[] = {
     {"fail-over", KEY_FAIL_OVER, "PERCENT", 0,
-     "Exit with 1 if the whole, or an operation that matters to it, slowed by more than this", 1},
+     "Exit with 1 if a step, the whole, or an operation that matters to it, slowed by more than "
+     "this",
+     1},
     {"by", KEY_BY, "KEY", 0,
      "Compare by name (default), shape, component, runtime, line, module or phase", 1},
     {"fold", KEY_FOLD, NULL, 0, FOLD_HELP, 1},
@@ -79,11 +82,26 @@ static const struct argp command = {
     .parser = parse,
     .children = (const struct argp_child[]){{&selection_options, 0, "Which events:", 2}, {0}},
     .args_doc = "OLD NEW",
-    .doc = "Rank the operations of two captures by the time that they lost or gained.\v"
+    .doc = "Compare the steps of two captures, and rank their operations and Python lines by the "
+           "time that they lost or gained.\v"
            "Examples:\n"
            "  tensortrace diff monday.tt tuesday.tt\n"
            "  tensortrace diff main.tt branch.tt -c matmul --fail-over 10%",
 };
+
+/* One who selects some operations asks about those alone, and not about whole steps. */
+static void select_steps_and_samples(struct selection *selection)
+{
+    struct tt_filter *filter = &selection->filter;
+
+    if (filter->kinds & KIND_BIT(TT_KIND_EXEC) && !selection_is_narrowed(selection) &&
+        !selection->runtimes->len && !filter->min_ns)
+        filter->kinds |= KIND_BIT(KIND_STEP);
+    else
+        filter->kinds &= ~KIND_BIT(KIND_STEP);
+    filter->kinds |= KIND_BIT(KIND_SAMPLE);
+    selection->named_kinds &= ~KIND_BIT(KIND_SAMPLE); /* so that no filter applies to them */
+}
 
 static int fill(struct side *side, const char *path, const struct selection *selection)
 {
@@ -93,6 +111,7 @@ static int fill(struct side *side, const char *path, const struct selection *sel
 
     if (!replay)
         return report_failure(error);
+    side->has_few_operations = replay_kinds(replay) == SAMPLED_KINDS;
     if (replay_run(replay, &(struct replay_options){.progress = true}, pipeline) != EXIT_OK)
         return EXIT_FAILED;
     if (pipeline->delivery.lost)
@@ -102,10 +121,17 @@ static int fill(struct side *side, const char *path, const struct selection *sel
     g_autoptr(GArray) rows = tally_rows(side->totals.tally);
     if (side->totals.estimated)
         notice("%s was traced in windows, so its figures are estimates", path);
-    if (rows_self_ns(rows))
+    if (rows_self_ns(rows) || side->has_few_operations)
         return EXIT_OK;
     notice("%s has no timed operations to compare; see what it has with `report -v all`", path);
     return EXIT_FAILED;
+}
+
+static bool has_sampled_steps(const struct side *side)
+{
+    g_autoptr(GArray) groups = step_costs_groups(side->steps);
+
+    return side->period_ns && groups->len;
 }
 
 static int compare(const struct arguments *arguments, const struct side *old,
@@ -113,14 +139,26 @@ static int compare(const struct arguments *arguments, const struct side *old,
 {
     g_autoptr(GError) error = NULL;
     g_auto(Comparison) comparison;
-    struct stream *stream = stream_open(NULL, NULL);
 
     comparison_init(&comparison, old, new, !arguments->unscaled);
+    if (comparison.only_samples && !comparison.steps) {
+        notice("a capture of --sample is compared by its steps, so both need steps of one kind, "
+               "and no operations can be selected; see them with `report -v step`");
+        return EXIT_FAILED;
+    }
+    if (!comparison.steps && (has_sampled_steps(old) || has_sampled_steps(new)))
+        notice("warning: only operations are compared, as one capture lacks the other's kind of "
+               "steps, or samples");
+    struct stream *stream = stream_open(NULL, NULL);
+
     (arguments->json ? comparison_append_json : comparison_append_text)(stream->buffer,
                                                                         &comparison);
     const bool passed =
-        stream_close(stream, &error) && comparison_check(&comparison, arguments->allowed, &error);
+        stream_close(stream, &error) && gate_check(&comparison, arguments->allowed, &error);
     stream_free(stream);
+    if (passed && gate_is_unsure(&comparison, arguments->allowed))
+        notice("warning: a step seems slower than is allowed, but chance could explain that; "
+               "record for longer");
     return passed ? EXIT_OK : report_failure(error);
 }
 
@@ -132,6 +170,7 @@ int command_diff(int argc, char **argv)
     selection_init(&arguments.selection);
     argp_parse(&command, argc, argv, 0, NULL, &arguments);
     grouping_finish(&arguments.grouping, &arguments.selection);
+    select_steps_and_samples(&arguments.selection);
 
     struct side *old = side_new(&arguments.grouping), *new = side_new(&arguments.grouping);
     const bool filled = fill(old, arguments.paths[0], &arguments.selection) == EXIT_OK &&

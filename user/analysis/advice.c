@@ -96,12 +96,22 @@ static const char *costliest_line(const struct profile *profile, row_grouper *li
     return lines->len ? row_group_at(lines, 0)->top->texts[CONTEXT_LINE] : "";
 }
 
-static GString *start_text(double share, const char *what, const char *line)
+static bool is_starved(const struct workers *workers)
 {
+    return workers->ns >= LEAST_NS && workers->preempted_ns >= STARVED_SHARE * workers->ns;
+}
+
+/* After the advice on cores, a share is of the time that that leaves. */
+static GString *start_text(const struct workers *workers, double ns, const char *what,
+                           const char *line)
+{
+    const bool is_of_rest = is_starved(workers);
     GString *text = g_string_new(NULL);
 
-    g_string_printf(text, "%.0f%% of the time goes to %s%s%s. ", 100 * share, what,
-                    *line ? ", the most at " : "", line_for_people(line));
+    g_string_printf(text, "%.0f%% of the %s goes to %s%s%s. ",
+                    100 * ns / (is_of_rest ? own_time(workers) : workers->ns),
+                    is_of_rest ? "rest" : "time", what, *line ? ", the most at " : "",
+                    line_for_people(line));
     return text;
 }
 
@@ -111,35 +121,41 @@ static void add(GArray *all, struct advice advice, GString *text, const char *re
     g_array_append_val(all, advice);
 }
 
-static void advise_on_input(GArray *all, const struct profile *profile, double share)
+static void advise_on_input(GArray *all, const struct profile *profile,
+                            const struct workers *workers)
 {
+    const double share = workers->input_ns / workers->ns;
     const char *line = costliest_line(profile, line_if_input);
 
     add(all,
         (struct advice){"input_bound",
                         .evidence = {{"share", .number = share}, {"line", .text = line}}},
-        start_text(share, "getting input", line),
+        start_text(workers, workers->input_ns, "getting input", line),
         "Load ahead in more workers, or prepare the data beforehand.");
 }
 
-static void advise_on_python(GArray *all, const struct profile *profile, double share)
+static void advise_on_python(GArray *all, const struct profile *profile,
+                             const struct workers *workers)
 {
+    const double share = workers->python_ns / workers->ns;
     const char *line = costliest_line(profile, line_if_python);
 
     add(all,
         (struct advice){"python_bound",
                         .evidence = {{"share", .number = share}, {"line", .text = line}}},
-        start_text(share, "Python or its GIL", line),
+        start_text(workers, workers->python_ns, "Python or its GIL", line),
         "Do that work in fewer, larger operations, compile it, or move it to another process.");
 }
 
 static void advise_on_cores(GArray *all, const struct profile *profile,
-                            const struct profile_process *process, double share)
+                            const struct workers *workers)
 {
+    const struct profile_process *process = workers->process;
+    const double share = workers->preempted_ns / workers->ns;
     const double wanted =
         (double)process->wanted_ns / (double)(profile->end_ns - profile->start_ns);
     const double quota = (double)process->quota_millicores / 1000, cores = (double)process->cores;
-    GString *text = start_text(share, "waiting for a core", "");
+    GString *text = g_string_new(NULL);
     struct advice advice = {"starved",
                             .evidence = {{"share", .number = share},
                                          {"pid", .number = process->pid},
@@ -147,6 +163,7 @@ static void advise_on_cores(GArray *all, const struct profile *profile,
                                          {"cores", .number = cores},
                                          {quota ? "quota_cores" : NULL, .number = quota}}};
 
+    g_string_printf(text, "%.0f%% of the time goes to waiting for a core. ", 100 * share);
     g_string_append_printf(text, "Pid %u has work for %.1f threads, ", process->pid, wanted);
     if (quota && quota < MIN(wanted, cores)) {
         g_string_append_printf(text, "and its cgroup allows %.3g cores' time. ", quota);
@@ -181,7 +198,7 @@ static void advise_on_slow_path(GArray *all, const struct profile *profile, enum
                                      {"operation", .text = worst->operation},
                                      {"line", .text = worst->texts[CONTEXT_LINE]},
                                      {"module", .text = worst->texts[CONTEXT_MODULE]}}},
-        start_text(ns / workers->ns, what, worst->texts[CONTEXT_LINE]), slow_paths[path].remedy);
+        start_text(workers, ns, what, worst->texts[CONTEXT_LINE]), slow_paths[path].remedy);
 }
 
 static void advise_on_memory(GArray *all, const struct profile *profile)
@@ -220,16 +237,16 @@ GArray *advice_for(const struct profile *profile)
     GArray *all = g_array_new(false, false, sizeof(struct advice));
 
     g_array_set_clear_func(all, clear_advice);
-    if (workers.ns >= LEAST_NS && workers.preempted_ns >= STARVED_SHARE * workers.ns)
-        advise_on_cores(all, profile, workers.process, workers.preempted_ns / workers.ns);
+    if (is_starved(&workers))
+        advise_on_cores(all, profile, &workers);
     if (own_time(&workers) < LEAST_NS)
         return all;
     if (workers.input_ns >= INPUT_SHARE * own_time(&workers))
-        advise_on_input(all, profile, workers.input_ns / workers.ns);
+        advise_on_input(all, profile, &workers);
     /* Threads also wait for the GIL while its holder has no core, and then little Python runs. */
     if (workers.python_ns >= PYTHON_SHARE * own_time(&workers) &&
         workers.interpreting_ns >= PYTHON_SHARE / 2 * workers.running_ns)
-        advise_on_python(all, profile, workers.python_ns / workers.ns);
+        advise_on_python(all, profile, &workers);
     for (enum slow_path path = 0; path < SLOW_PATHS; path++)
         advise_on_slow_path(all, profile, path, &workers);
     advise_on_memory(all, profile);

@@ -98,6 +98,15 @@ def test_too_many_threads_starve():
     assert "may use 1 core." in advice["text"]
 
 
+def test_other_advice_is_of_the_time_that_starving_leaves():
+    with profiles.start(*ONE_CORE) as job, profiles.start(*ONE_CORE) as neighbour:
+        neighbour.send("interpret(99)")
+        starved, bound = profile(job, "interpret(1)")["advice"]
+    assert (starved["kind"], bound["kind"]) == ("starved", "python_bound")
+    assert bound["evidence"]["share"] < 0.6
+    assert re.match(r"(9\d|100)% of the rest", bound["text"])
+
+
 @contextmanager
 def group_with_a_quota():
     """A fifth of a core, in whichever version of the hierarchy has the controller."""

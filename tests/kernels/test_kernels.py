@@ -1,5 +1,6 @@
 """The core of the product on Debian's older kernels, under QEMU. See `scenario`."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -12,9 +13,11 @@ import builds
 import installs
 import pytest
 from harness import PROGRAMS, ROOT, TRACER, Trace, build, output
+from profiles import line_of, shares, sum_by
 from qemu import boot, kernel_image, pack
 
 SERIES = ["6.1", "6.12"]
+TWO_THREADS = ROOT / "tests/kernels/two_threads.py"
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +36,9 @@ def initramfs(tmp_path_factory):
     builds.onednn_primitives("2.6", root / "bin/onednn_primitives")
     build(ROOT / "tests/runtimes/blas/static.c", root / "bin/blas_in_span", "-lopenblas")
     build(PROGRAMS / "strange_torch.cpp", root / "bin/strange_torch", "-rdynamic")
+    build(PROGRAMS / "bare_code.c", root / "bin/bare_code")
+    build(ROOT / "tests/kernels/multiply.c", root / "bin/multiply", "-lopenblas")
+    shutil.copy(TWO_THREADS, root / "bin")
     shutil.copy("/usr/bin/python3", root / "bin")
     (library,) = Path("/usr/lib").glob("python3.*/lib-dynload/_ctypes.*")
     shutil.copy(library, root / "bin")
@@ -182,3 +188,75 @@ def test_an_operation_that_throws(guest):
         ("exec:failed", "aten::is_nonzero"),
     ]
     assert guest["torch.answer"].split() == ["ready", "caught", "done"]
+
+
+def sampled(guest, label):
+    """The threads of `where`, and the profile."""
+    assert "warning" not in guest[f"{label}.err"]
+    profile = json.loads(guest[f"{label}.profile"])
+    assert profile["lost"] == 0
+    return json.loads(guest[f"{label}.where"])["threads"], profile
+
+
+def is_running(thread, state):
+    """The tracer may be using the thread's core."""
+    return thread["state"] in (state, "preempted")
+
+
+def own_shares(profile, key):
+    """Of the time that the job did not spend waiting for a core."""
+    return shares(sum_by([row for row in profile["rows"] if row["state"] != "preempted"], key))
+
+
+@pytest.mark.parametrize("label", ["sampled_python", "sampled_in_namespace"])
+def test_samples_of_a_running_and_a_sleeping_thread(guest, label):
+    spin, sleep = (
+        line_of(mark, TWO_THREADS).replace(str(TWO_THREADS.parent), "/bin")
+        for mark in ("spin", "sleep")
+    )
+    (main, other), profile = sampled(guest, label)
+    assert main["pid"] == main["tid"] == other["pid"] != other["tid"]
+    assert is_running(main, "python")
+    assert [frame["function"] for frame in main["stack"]] == ["spin", "<module>"]
+    assert (other["state"], other["wait"], other["line"]) == ("blocked", "sleep", sleep)
+    assert "nanosleep" in other["native"][0]
+    assert main["native"][-1] == other["native"][-1] == "_PyEval_EvalFrameDefault"
+
+    assert own_shares(profile, lambda row: (row["state"], row.get("line")))["python", spin] > 0.9
+    running, sleeping = profile["threads"]
+    assert (running["tid"], sleeping["tid"]) == (main["tid"], other["tid"])
+    assert (running["states"]["blocked"], running["background"]) == (0, False)
+    assert (sleeping["states"]["blocked"], sleeping["background"]) == (sleeping["wall_ns"], True)
+
+
+def test_native_frames_of_a_running_thread(guest):
+    (thread,), profile = sampled(guest, "assembly")
+    native = thread["native"]
+    assert is_running(thread, "native")
+    assert native[0] == "kernel"
+    assert native[native.index("outer") + 1] == "main"
+    assert own_shares(profile, lambda row: row.get("function")) == {"kernel": 1}
+
+
+def test_native_frames_of_a_sleeping_thread(guest):
+    (thread,), profile = sampled(guest, "deep")
+    assert "pause" in thread["native"][0]
+    assert thread["native"][1].startswith("recurse")
+    assert "main" in thread["native"][-5:]
+    assert own_shares(profile, lambda row: row.get("wait")) == {"sleep": 1}
+
+
+def test_a_profile_probes_the_operation_that_it_samples(guest):
+    _, profile = sampled(guest, "sampled_blas")
+    row = max(profile["rows"], key=lambda row: row["wall_ns"] * (row["state"] != "preempted"))
+    assert (row["state"], row["name"]) == ("operation", "cblas_sgemm")
+    assert row["shapes"] == "in:f32:30x50 in:f32:50x40 out:f32:30x40"
+
+
+@pytest.mark.parametrize("capability", ["bpf", "sys_admin"])
+def test_the_capabilities_that_are_enough_for_samples(guest, capability):
+    assert re.search(r";\[blocked\] \d+$", guest[f"sampled_rights.{capability}"], re.M)
+
+
+def test_debians_limit_on_perf_events_is_named(guest):
+    assert "CAP_SYS_ADMIN, where kernel.perf_event_paranoid" in guest["sampled_rights.paranoid"]

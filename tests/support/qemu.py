@@ -41,7 +41,7 @@ def boot(series, initramfs, options=""):
     command += ["-kernel", kernel_image(series), "-initrd", initramfs]
     command += ["-serial", f"file:{console}", "-serial", f"file:{results}"]
     try:
-        subprocess.run(command, stdin=subprocess.DEVNULL, timeout=480, check=True)
+        subprocess.run(command, stdin=subprocess.DEVNULL, timeout=720, check=True)
     finally:
         print(console.read_text(errors="replace"))
     return results

@@ -167,7 +167,8 @@ const struct feature features[] = {
     {"sleepable uprobes", "use Linux 6.0 or later", has_sleepable_uprobes, FOR_PROBES,
      NEEDS_LOADING},
     {"timers for samples (perf events)",
-     "run with sudo, outside any seccomp filter, on a kernel built with CONFIG_PERF_EVENTS",
+     "run with sudo (CAP_SYS_ADMIN, where kernel.perf_event_paranoid is above 2), outside any "
+     "seccomp filter, on a kernel built with CONFIG_PERF_EVENTS",
      has_timers, FOR_SAMPLES, NEEDS_LOADING},
     {"uprobe_multi links", "before Linux 6.10 or 6.6.35, large libraries are traced in part",
      feature_uprobe_multi, 0, NEEDS_LOADING},

@@ -12,7 +12,7 @@ import installs
 import pytest
 from harness import PATIENCE, Lines, run
 
-COMMANDS = ["", "top", "record", "report", "diff", "list", "doctor"]
+COMMANDS = ["", "profile", "where", "top", "record", "report", "diff", "list", "doctor"]
 
 # Ctrl-T hands over the line and clears it; Ctrl-E inserts every match.
 TAB, EVERY = "\t", "\x05"
@@ -106,6 +106,8 @@ def test_every_option_is_offered(press, command):
         ("report --by", {"name", "shape", "thread"}),
         ("-f", {"verbose", "csv", "native", "json", "perfetto", "halide"}),
         ("diff -f", {"text", "json"}),
+        ("profile -f", {"text", "json", "folded", "html"}),
+        ("where -f", {"text", "json"}),
         ("--find", {"nan", "inf"}),
     ],
 )
@@ -135,6 +137,10 @@ def test_words(press, start, some):
         ("report -s ru", r"report -s run\ one.tt"),
         ("report --values ru", r"report --values run\ one.tt"),
         ("diff old.tt ru", r"diff old.tt run\ one.tt"),
+        ("profile ru", r"profile run\ one.tt"),
+        ("profile --sample ru", r"profile --sample run\ one.tt"),
+        ("profile -- sha256s", "profile -- sha256sum"),
+        ("where -- sha256s", "where -- sha256s"),
         ("-- sha256s", "-- sha256sum"),
         ("--format=json -- sha256s", "--format=json -- sha256sum"),
         ("record -o x -- ls --almost", "record -o x -- ls --almost-all"),

@@ -41,7 +41,7 @@ _tensortrace() {
     _init_completion -s || return
 
     for ((i = 1; i < COMP_CWORD; i++)); do
-        if [[ ${COMP_WORDS[i]} == -- && ${words[1]} != @(report|diff|list) ]]; then
+        if [[ ${COMP_WORDS[i]} == -- && ${words[1]} != @(where|report|diff|list) ]]; then
             _command_offset $((i + 1))
             return
         fi
@@ -55,7 +55,7 @@ _tensortrace() {
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
     elif ((cword == 1)); then
         mapfile -t COMPREPLY < <(compgen -W "$(sed -nE '/^Other commands/,/^$/s/^  ([a-z]+) .*/\1/p' <<<"$help")" -- "$cur")
-    elif [[ $command == @(report|diff|list) ]]; then
+    elif [[ $command == @(profile|report|diff|list) ]]; then
         _filedir
     fi
 }

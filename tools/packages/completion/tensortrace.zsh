@@ -51,7 +51,7 @@ _tensortrace() {
     local MATCH MBEGIN MEND dashes=$words[(i)--] found=1
 
     [[ $CURRENT -gt 2 && $words[2] == [a-z]* ]] && command=$words[2]
-    if [[ $dashes -lt $CURRENT && $command != (report|diff|list) ]]; then
+    if [[ $dashes -lt $CURRENT && $command != (where|report|diff|list) ]]; then
         shift $dashes words
         (( CURRENT -= dashes ))
         _normal
@@ -66,7 +66,7 @@ _tensortrace() {
     fi
 
     [[ -n $command ]] && shift words && (( CURRENT-- ))
-    [[ $command == (report|diff|list) ]] && specs=('*:file:_files')
+    [[ $command == (profile|report|diff|list) ]] && specs=('*:file:_files')
     _tensortrace_read_options
     _arguments -C -s $specs && found=0
     [[ -n $state ]] && _tensortrace_words && found=0

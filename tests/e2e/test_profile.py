@@ -162,7 +162,8 @@ def test_folded_stacks(job):
 
 
 def test_freed_code_never_gives_a_wrong_name(job):
-    request = "[(time.monotonic_ns(), run_named(f'{i}.py', f'f{i}', 0.02 * (1 + 9 * (i % 5 == 0))))[0] for i in range(40)]"
+    call = "run_named(f'{i}.py', f'f{i}', 0.02 * (1 + 9 * (i % 5 == 0)))"
+    request = f"[(time.monotonic_ns(), {call})[0] for i in range(40)]"
     result = trace(job, request, "--sample=500", "-f", "json")
     starts = [*json.loads(result.answer[0]), float("inf")]
     named = [event for event in result.events if len(event.get("stack", [])) == 5]

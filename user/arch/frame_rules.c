@@ -1,48 +1,33 @@
 #include "arch/frame_rules.h"
 
+#include "arch/frame_table.h"
 #include "arch/instruction.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* DWARF's numbers. */
 enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16 };
 
-#define MAX_TABLE_BYTES (256 << 20) /* libdw reads a table whole */
 #define LONGEST_CALL 8
 
 struct frame_rules {
     const struct elf_file *file;
-    Dwarf_CFI *table; /* or NULL */
+    struct frame_table *table; /* or NULL */
 };
-
-/* libdw would inflate the sections' names, and in a file without sections would read all of it. */
-static bool is_safe_to_read(const struct elf_file *file)
-{
-    for (unsigned i = 0; i < file->sections->len; i++) {
-        const GElf_Shdr *section = elf_section_at(file, i);
-        if ((section->sh_type == SHT_STRTAB && section->sh_flags & SHF_COMPRESSED) ||
-            (section->sh_size > MAX_TABLE_BYTES && section->sh_name < file->names->len &&
-             g_str_has_prefix(file->names->str + section->sh_name, ".eh_frame")))
-            return false;
-    }
-    const GElf_Shdr *table = elf_section_named(file, ".eh_frame");
-    return table && table->sh_type != SHT_NOBITS;
-}
 
 struct frame_rules *frame_rules_read(const struct elf_file *file)
 {
     struct frame_rules *rules = g_new(struct frame_rules, 1);
 
-    *rules = (struct frame_rules){file, is_safe_to_read(file) ? dwarf_getcfi_elf(file->elf) : NULL};
+    *rules = (struct frame_rules){file, frame_table_open(file)};
     return rules;
 }
 
 void frame_rules_free(struct frame_rules *rules)
 {
-    dwarf_cfi_end(rules->table);
+    g_clear_pointer(&rules->table, frame_table_free);
     g_free(rules);
 }
 
@@ -88,9 +73,9 @@ static void read_registers(Dwarf_Frame *frame, struct frame_rule *rule)
 struct frame_rule frame_rule_at(const struct frame_rules *rules, uint64_t address)
 {
     struct frame_rule rule = {0};
-    Dwarf_Frame *frame;
+    Dwarf_Frame *frame = rules->table ? frame_table_find(rules->table, address) : NULL;
 
-    if (!rules->table || dwarf_cfi_addrframe(rules->table, address, &frame))
+    if (!frame)
         return rule;
     read_cfa(frame, &rule);
     read_registers(frame, &rule);

@@ -1,5 +1,7 @@
 #include "target/elf_file.h"
 
+#include "target/frame_index.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -223,25 +225,11 @@ void elf_scan_section(const struct elf_file *file, const GElf_Shdr *section, siz
     }
 }
 
-/* .eh_frame_hdr, in the one encoding that linkers write: a sorted table of 32-bit offsets. */
-struct frame_index {
-    uint8_t version, pointer_encoding, count_encoding, table_encoding;
-    int32_t eh_frame;
-    uint32_t count;
-};
-
-struct frame_index_entry {
-    int32_t function, description;
-};
-
 struct frame_description {
     uint32_t length, common;
     int32_t function;
     uint32_t size;
 };
-
-#define ENCODING_UDATA4 0x03
-#define ENCODING_DATAREL_SDATA4 0x3b
 
 /* Reading this many entries costs no more than reading one. */
 #define ENTRIES_AT_ONCE 512
@@ -274,7 +262,7 @@ bool elf_function_bounds(const struct elf_file *file, uint64_t address, uint64_t
     struct frame_index index;
 
     if (!segment || !elf_read(file, segment->p_vaddr, &index, sizeof index) ||
-        index.count_encoding != ENCODING_UDATA4 || index.table_encoding != ENCODING_DATAREL_SDATA4)
+        !frame_index_is_usual(&index))
         return false;
     const struct frame_index_entry found = find_frame(
         file, segment->p_vaddr + sizeof index, index.count, (int64_t)(address - segment->p_vaddr));

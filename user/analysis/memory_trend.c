@@ -28,6 +28,15 @@ void memory_trend_add(struct memory_trend *trend, uint64_t time_ns, uint64_t byt
     trend->last_ns = time_ns;
 }
 
+static double least_of(const uint64_t *points, unsigned count)
+{
+    uint64_t least = UINT64_MAX;
+
+    for (unsigned i = 0; i < count; i++)
+        least = MIN(least, points[i]);
+    return (double)least;
+}
+
 double memory_trend_growth(const struct memory_trend *trend)
 {
     const unsigned width = trend->count / PARTS, start = trend->count % PARTS;
@@ -35,10 +44,8 @@ double memory_trend_growth(const struct memory_trend *trend)
 
     if (trend->count < LEAST_POINTS || trend->last_ns <= trend->first_ns)
         return 0;
-    for (unsigned i = 0; i < width * PARTS; i++) {
-        const double bytes = (double)trend->least[start + i];
-        least[i / width] = i % width ? MIN(least[i / width], bytes) : bytes;
-    }
+    for (unsigned part = 0; part < PARTS; part++)
+        least[part] = least_of(&trend->least[start + part * width], width);
     const double growth = least[PARTS - 1] - least[0];
     for (unsigned part = 1; part < PARTS; part++)
         if (growth < LEAST_GROWTH ||

@@ -19,9 +19,15 @@ static GString *next_item(GString *out)
     return g_string_append(out, out->str[out->len - 1] == '[' ? "" : ",");
 }
 
+/* A capture's durations may add up to more than an integer holds. */
+static void add_sum(GString *out, const char *key, double ns)
+{
+    json_add_count(out, key, (uint64_t)MIN(ns, 0x1p63));
+}
+
 static void add_time(GString *out, const struct profile *profile, double ns)
 {
-    json_add_count(out, "wall_ns", (uint64_t)ns);
+    add_sum(out, "wall_ns", ns);
     json_add_real(out, "share", round(1e6 * profile_share(profile, ns)) / 1e6);
 }
 
@@ -42,7 +48,7 @@ static void add_phases(GString *out, const struct profile *profile)
     json_add_key(out, "phases");
     g_string_append_c(out, '{');
     for (unsigned i = 0; i < phases->len; i++)
-        json_add_count(out, row_group_at(phases, i)->text, (uint64_t)row_group_at(phases, i)->ns);
+        add_sum(out, row_group_at(phases, i)->text, row_group_at(phases, i)->ns);
     g_string_append_c(out, '}');
 }
 

@@ -1,7 +1,22 @@
 """Totals and lines of samples, steps and usage."""
 
+import json
+
 import pytest
-from captures import GAP, MS, SAMPLED_KINDS, by, op, record, sample, summary, write
+from captures import (
+    GAP,
+    MS,
+    SAMPLED_KINDS,
+    by,
+    frame_of,
+    op,
+    record,
+    sample,
+    summary,
+    within,
+    write,
+    write_frames,
+)
 from harness import report, run
 
 
@@ -103,3 +118,11 @@ def test_a_sample_is_no_line_of_its_runtime(tmp_path):
     event[0]["runtime"] = b"blas"
     capture = write(tmp_path / "a.tt", [event], kinds=SAMPLED_KINDS)
     assert report(capture, "-v", "sample", "-f", "native").columns("operation") == [("sample",)]
+
+
+def test_a_profile_caps_times_that_no_integer_holds(tmp_path):
+    endless = (sample("mm", 2**63 - 1) for _ in range(3))
+    frames = [frame_of([within(each, phase="forward")]) for each in endless]
+    path = write_frames(tmp_path / "run.tt", *frames, kinds=SAMPLED_KINDS)
+    found = json.loads(run("profile", path, "-f", "json").stdout)
+    assert found["rows"][0]["wall_ns"] == found["phases"]["forward"] == 2**63

@@ -5,7 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define CALLER __attribute__((noinline, noclone))
+/* A weak function is neither inlined nor cloned under another name. */
+#define CALLER __attribute__((weak))
 
 /* It wrecks the frame pointer, and leaves room below it in which stale calls remain. */
 __asm__(".type kernel, @function\n"
@@ -17,14 +18,14 @@ extern const char kernel_end[];
 
 static volatile int depth;
 
-static CALLER void stale(int calls)
+CALLER void stale(int calls)
 {
     if (calls)
         stale(calls - 1);
     depth++;
 }
 
-static CALLER void inner(void (*code)(void))
+CALLER void inner(void (*code)(void))
 {
     stale(100);
     code();
@@ -32,7 +33,7 @@ static CALLER void inner(void (*code)(void))
 }
 
 /* A frame of unknown size needs its frame pointer. */
-static CALLER void middle(void (*code)(void))
+CALLER void middle(void (*code)(void))
 {
     volatile char *room = __builtin_alloca(depth + 100);
 
@@ -40,13 +41,13 @@ static CALLER void middle(void (*code)(void))
     *room = 0;
 }
 
-static CALLER void outer(void (*code)(void))
+CALLER void outer(void (*code)(void))
 {
     middle(code);
     depth++;
 }
 
-static CALLER void recurse(int calls)
+CALLER void recurse(int calls)
 {
     if (calls)
         recurse(calls - 1);

@@ -1,5 +1,5 @@
-"""ResNet-18 on every core, and the two jobs of small operations on one. The argument names one. A request is a
-number of steps, and `plain` or `profiled`. The answer is the seconds that they took."""
+"""ResNet-18 on every core, or a job of small operations on one, as the argument says. A request is
+a number of steps, and `plain` or `profiled`. The answer is the seconds that they took."""
 
 import contextlib
 import sys
@@ -7,7 +7,8 @@ import time
 
 import models
 import torch
-from small_operations_job import Step, decoding, training
+from small_operations_job import decoding, training
+from torch_timing import Step
 
 
 def resnet() -> Step:

@@ -3,13 +3,10 @@ is the median seconds of each, as JSON."""
 
 import json
 import sys
-from collections.abc import Callable
 
 import torch
 import transformers
-from torch_job import sample
-
-Step = Callable[[], object]
+from torch_timing import Step, sample
 
 
 def decoding() -> Step:

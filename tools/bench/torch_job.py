@@ -2,17 +2,12 @@
 
 import json
 import sys
-import time
-from collections.abc import Callable
-from contextlib import nullcontext
-from statistics import median
 
 import models
 import tensortrace
 import torch
 import transformers
-
-Step = Callable[[], object]
+from torch_timing import Step, sample
 
 
 def resnet18() -> Step:
@@ -39,19 +34,6 @@ def one_token(**sizes: int) -> Step:
         cache.crop(-1)
 
     return step
-
-
-def seconds(step: Step) -> float:
-    start = time.perf_counter()
-    step()
-    return time.perf_counter() - start
-
-
-def sample(step: Step, count: int, profiled: bool) -> float:
-    """The profiler's start and its report are not timed."""
-    with torch.profiler.profile(record_shapes=True) if profiled else nullcontext():
-        step()
-        return median(seconds(step) for _ in range(count))
 
 
 def main() -> None:

@@ -51,6 +51,7 @@ fuzz: sanitized-build
 WRAPPED_fuzz_library := -Wl,--wrap=pread
 WRAPPED_fuzz_options := -Wl,--wrap=getaddrinfo
 WRAPPED_fuzz_python := -Wl,--wrap=process_vm_readv
+WRAPPED_fuzz_samples := $(WRAPPED_fuzz_python),--wrap=process_code_ranges,--wrap=process_locate_mapping
 
 $(BUILD)/tests/fuzz/tap: $(BUILD)/tests/fuzz/tap.o $(filter-out %/reader.o,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) $(WRAPPED_fuzz_python) -o $@ $^ $(USER_LIBS)
@@ -58,7 +59,7 @@ $(BUILD)/tests/fuzz/tap: $(BUILD)/tests/fuzz/tap.o $(filter-out %/reader.o,$(OBJ
 $(BUILD)/tests/fuzz/product.a: $(OBJECTS)
 	@$(RM) $@ && $(AR) qcs $@ $^
 
-$(BUILD)/tests/fuzz/fuzz_%: $(addprefix $(BUILD)/tests/fuzz/,fuzz_%.o fuzz.o outputs.o product.a)
+$(BUILD)/tests/fuzz/fuzz_%: $(addprefix $(BUILD)/tests/fuzz/,fuzz_%.o fuzz.o outputs.o tapped.o product.a)
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $(WRAPPED_$(@F)) -o $@ $^ $(USER_LIBS) -ljansson
 
 $(BUILD)/tests/unit/%.o: CPPFLAGS += -Itests/support

@@ -46,7 +46,7 @@ char *path_of_descriptor(int fd)
 void select_everything(struct selection *selection)
 {
     selection_init(selection);
-    g_assert(verbose_spec_apply(selection, "all,vars", NULL));
+    g_assert(verbose_spec_apply(selection, "all,vars,sample,step", NULL));
     selection->filter.kinds |= KIND_BIT(KIND_FINDING) | SCOPE_KINDS;
     selection->filter.python = true;
     selection->filter.value_kinds = TARGET_KINDS;

@@ -11,6 +11,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int memory_file(const void *bytes, size_t size);
 char *path_of_descriptor(int fd);
 
+/* The contents of a file in $FUZZ_RING. `size` may be NULL. */
+char *read_tapped(const char *name, size_t *size);
+
+/* For an input of records, each followed by what process_vm_readv() is to answer. A record has
+ * memory of exactly its size, which the caller frees; NULL at the end. */
+void input_start(const void *bytes, size_t size);
+struct envelope *input_take_record(void);
+
 /* Every kind of event, with values and findings. */
 void select_everything(struct selection *selection);
 

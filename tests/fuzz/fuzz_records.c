@@ -121,15 +121,6 @@ static void find_source(const char *line)
             sources[strtol(words[0], NULL, 10)] = found->pdata[i];
 }
 
-static char *read_tapped(const char *name, size_t *size)
-{
-    g_autofree char *path = g_build_filename(g_getenv("FUZZ_RING"), name, NULL);
-    char *contents;
-
-    g_assert(g_file_get_contents(path, &contents, size, NULL));
-    return contents;
-}
-
 /* Each record has memory of exactly its size, so that a read beyond it is caught. */
 static int read_input(struct reader *reader)
 {
@@ -154,7 +145,7 @@ static uint64_t count_events(const uint8_t *records, size_t size)
     select_everything(&selection);
     struct sink *sink = checked_outputs_new(&selection);
     g_autoptr(Pipeline) pipeline = pipeline_new(sink, &selection, 0, EVENTS_LIVE);
-    struct reader *reader = reader_new(NULL, catalog, pipeline, 0, NULL);
+    struct reader *reader = reader_new(NULL, catalog, pipeline, NULL, 0, NULL);
     input = records;
     input_size = size;
     reader->finishing = true;

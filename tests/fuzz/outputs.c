@@ -5,9 +5,11 @@
 #include "output/columns.h"
 #include "output/comparison_output.h"
 #include "output/formats.h"
+#include "output/profile_sink.h"
 #include "output/prometheus.h"
 #include "output/summary.h"
 #include "output/totals_terminal.h"
+#include "output/where.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -15,7 +17,23 @@
 
 #define VERBOSE_COLUMNS 12
 
-enum output { VERBOSE, JSON, NATIVE, SUMMARY, SUMMARY_JSON, PERFETTO, HALIDE, CAPTURE, FILE_COUNT };
+enum output {
+    VERBOSE,
+    JSON,
+    NATIVE,
+    SUMMARY,
+    SUMMARY_JSON,
+    PERFETTO,
+    HALIDE,
+    CAPTURE,
+    PROFILE,
+    PROFILE_AS_JSON,
+    FOLDED,
+    PAGE,
+    WHERE,
+    WHERE_JSON,
+    FILE_COUNT
+};
 
 struct outputs {
     struct sink sink;
@@ -73,6 +91,14 @@ static void check_metric(const char *line)
     g_assert(*line == '#' || g_regex_match(sample, line, 0, NULL));
 }
 
+/* Frames, then a count. */
+static void check_folded(const char *line)
+{
+    const char *space = strrchr(line, ' ');
+
+    g_assert(space && space[1] && !space[1 + strspn(space + 1, "0123456789")]);
+}
+
 /* Gives the number of lines. `check` may be NULL. */
 static size_t check_lines(char *text, size_t size, line_check *check)
 {
@@ -89,13 +115,36 @@ static size_t check_lines(char *text, size_t size, line_check *check)
     return count;
 }
 
+static char *read_file(int fd, size_t *size)
+{
+    *size = lseek(fd, 0, SEEK_END);
+    char *text = g_malloc0(*size + 1);
+
+    g_assert(pread(fd, text, *size, 0) == (ssize_t)*size);
+    return text;
+}
+
 static size_t check_file(int fd, line_check *check)
 {
-    const off_t size = lseek(fd, 0, SEEK_END);
-    g_autofree char *text = g_malloc0(size + 1);
+    size_t size;
+    g_autofree char *text = read_file(fd, &size);
 
-    g_assert(pread(fd, text, size, 0) == size);
     return check_lines(text, size, check);
+}
+
+/* The data must be whole at the first '<', which could end its element. */
+static void check_page(int fd)
+{
+    static const char start[] = "<script id=\"profile\" type=\"application/json\">";
+    size_t size;
+    g_autofree char *text = read_file(fd, &size);
+    char *data = strstr(text, start);
+
+    g_assert(data);
+    data += strlen(start);
+    size = strcspn(data, "<");
+    data[size] = 0;
+    g_assert(check_lines(data, size, check_json) == 1);
 }
 
 /* Empties the text. */
@@ -138,9 +187,17 @@ static void begin(struct sink *sink, const struct trace_origin *origin)
 
 static void note_name(struct sink *sink, const struct thread_name *thread)
 {
-    struct sink *perfetto = ((struct outputs *)sink)->sinks[PERFETTO];
+    for (struct sink **each = ((struct outputs *)sink)->sinks; *each; each++)
+        if ((*each)->named)
+            (*each)->named(*each, thread);
+}
 
-    perfetto->named(perfetto, thread);
+/* `where` takes only live samples, and looks their threads up in /proc. */
+static bool is_for(const struct outputs *outputs, const struct sink *sink,
+                   const struct event *event)
+{
+    return (sink != outputs->sinks[WHERE] && sink != outputs->sinks[WHERE_JSON]) ||
+           (event->kind == KIND_SAMPLE && (pid_t)event->pid == getpid());
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -148,7 +205,8 @@ static void add_event(struct sink *sink, const struct event *event)
     struct outputs *outputs = (struct outputs *)sink;
 
     for (struct sink **each = outputs->sinks; *each; each++)
-        (*each)->event(*each, event);
+        if (is_for(outputs, *each, event))
+            (*each)->event(*each, event);
     columns_append_event(outputs->columns, event, &(struct line_style){.timestamp = true},
                          &outputs->widths);
     g_assert(check_string(outputs->columns, NULL) == 1);
@@ -169,6 +227,12 @@ static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
     g_assert(check_file(outputs->files[VERBOSE], check_row) == 1 + outputs->events);
     g_assert(check_file(outputs->files[JSON], check_json) == 1 + outputs->events);
     g_assert(check_file(outputs->files[SUMMARY_JSON], check_json) == 1);
+    g_assert(check_file(outputs->files[PROFILE_AS_JSON], check_json) == 1);
+    g_assert(check_file(outputs->files[WHERE_JSON], check_json) == 1);
+    check_file(outputs->files[FOLDED], check_folded);
+    check_page(outputs->files[PAGE]);
+    check_file(outputs->files[PROFILE], NULL);
+    check_file(outputs->files[WHERE], NULL);
     check_file(outputs->files[NATIVE], NULL);
     check_file(outputs->files[SUMMARY], NULL);
     check_analyses(outputs->side);
@@ -230,6 +294,13 @@ struct sink *checked_outputs_new(const struct selection *selection)
     all->sinks[PERFETTO] = open_format(all, PERFETTO, "perfetto");
     all->sinks[HALIDE] = open_format(all, HALIDE, "halide");
     all->sinks[CAPTURE] = recorder_new(open_output(all, CAPTURE), selection);
+    all->sinks[PROFILE] = profile_sink_new(open_output(all, PROFILE), PROFILE_TEXT, false);
+    all->sinks[PROFILE_AS_JSON] =
+        profile_sink_new(open_output(all, PROFILE_AS_JSON), PROFILE_JSON, false);
+    all->sinks[FOLDED] = profile_sink_new(open_output(all, FOLDED), PROFILE_FOLDED, false);
+    all->sinks[PAGE] = profile_sink_new(open_output(all, PAGE), PROFILE_HTML, false);
+    all->sinks[WHERE] = where_new(open_output(all, WHERE), false);
+    all->sinks[WHERE_JSON] = where_new(open_output(all, WHERE_JSON), true);
     all->sinks[FILE_COUNT] = &all->side->sink;
     return &all->sink;
 }

@@ -1,6 +1,6 @@
 /* A reader that makes seeds for fuzz_records.c. It copies each record, padded to 8 bytes, to
  * $FUZZ_RING/records, and names each source in a line of $FUZZ_RING/sources. The seed for
- * fuzz_python.c goes to $FUZZ_RING/python. */
+ * fuzz_python.c or fuzz_samples.c goes to $FUZZ_RING/stacks. */
 #include <bpf/libbpf.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -17,7 +17,7 @@ static FILE *create(const char *name)
     return fopen(path, "we");
 }
 
-static FILE *python;
+static FILE *stacks;
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name */
 ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
@@ -28,9 +28,9 @@ ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned l
         syscall(SYS_process_vm_readv, pid, local, local_count, remote, count, flags);
     const bool succeeds = done == (ssize_t)local->iov_len;
 
-    if (python) {
-        fputc(succeeds, python);
-        fwrite(local->iov_base, local->iov_len, succeeds, python);
+    if (stacks) {
+        fputc(succeeds, stacks);
+        fwrite(local->iov_base, local->iov_len, succeeds, stacks);
     }
     return done;
 }
@@ -43,8 +43,8 @@ static int tap(void *context, void *bytes, size_t size)
     const struct source *source = source_of(context, envelope);
 
     if (envelope->type > RECORD_THREAD_END) {
-        python = python ?: create("python");
-        fwrite(bytes, sizeof *envelope + envelope->size, 1, python);
+        stacks = stacks ?: create("stacks");
+        fwrite(bytes, sizeof *envelope + envelope->size, 1, stacks);
     }
     if (!source || envelope->type == RECORD_THREAD_END)
         return read_record(context, bytes, size);

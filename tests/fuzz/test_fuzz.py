@@ -17,8 +17,9 @@ from pathlib import Path
 import captures
 import harness
 import installs
+import profiles
 import pytest
-from harness import ROOT, Target, Tracer, build, run, trace
+from harness import ROOT, Target, Tracer, build, run, trace, wait_until
 from jobs import E2E, JOBS, RUNTIMES, SMALL
 
 FUZZERS = Path(harness.TRACER).parent
@@ -102,8 +103,42 @@ def test_python_objects(tmp_path, version):
     marks = build(programs / "marks.c", tmp_path / "marks.so", "-shared", "-fPIC", "-lopenblas")
     with Target(installs.python(version) / "bin/python", programs / "stacks_job.py", marks) as job:
         trace(job, "mark modules", "--python", env={"FUZZ_RING": tmp_path})
-    seed = (tmp_path / "python").read_bytes()
+    seed = (tmp_path / "stacks").read_bytes()
     fuzz(tmp_path, "fuzz_python", [seed], 1500, len(seed) + 1024, FUZZ_RING=tmp_path)
+
+
+def fuzz_samples(folder, job, work, expected):
+    """Some sample must have the expected text in its native stack or its module."""
+    env = {"FUZZ_RING": folder, "TENSORTRACE_NO_UPROBES": "1"}
+    with Tracer(job, "--sample=20", "-f", "json", env=env) as tracer:
+        work(tracer)
+        maps = Path(f"/proc/{job.pid}/maps").read_text()
+        assert tracer.stop().status == 0
+    ranges = re.findall(r"^(\w+)-(\w+) ..x. (\w+) \S+ \d+ +(/.*)", maps, re.M)
+    (folder / "code").write_text("\n".join(map(" ".join, ranges)))
+    seed = (folder / "stacks").read_bytes()
+    env = {"FUZZ_RING": folder, "FUZZ_EXPECTED": expected}
+    fuzz(folder, "fuzz_samples", [seed], 300, len(seed) + 1024, **env)
+
+
+@pytest.mark.parametrize("code", ["assembly", "deep"])
+def test_samples_of_native_code(tmp_path, code):
+    expected = {"assembly": "outer", "deep": "recurse"}[code]
+
+    def work(tracer):
+        job.send(code)
+        wait_until(lambda: expected.encode() in tracer.written())
+
+    with Target(build(E2E / "programs/bare_code.c", tmp_path / "job")) as job:
+        fuzz_samples(tmp_path, job, work, expected)
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.14t"])
+def test_samples_of_python(tmp_path, version):
+    nap = build(ROOT / "tests/fuzz/nap.c", tmp_path / "nap.so", "-shared", "-fPIC")
+    python = installs.python(version) / "bin/python"
+    with Target(python, RUNTIMES / "programs/stacks_job.py", nap) as job:
+        fuzz_samples(tmp_path, job, lambda _: job.ask("nap modules"), ".blocks.")
 
 
 def excerpts(frame):
@@ -143,6 +178,31 @@ def test_captures(tmp_path, recording):
         frames += [*events, *(exaggerated(each, chance) for each in events)]
         seeds += [capture.read_bytes(), *(frame.SerializeToString() for frame in frames)]
     fuzz(tmp_path, "fuzz_capture", seeds, 2000, 4096)
+
+
+def test_captures_with_samples(tmp_path):
+    options = "--step", "cblas_dgemm", "-o", tmp_path / "capture"
+    with profiles.start() as job:
+        trace(job, "mix(8)", *options, command=["record"], env={"FUZZ_RING": tmp_path})
+    frames, chance = [frame for frame, _ in captures.read(tmp_path / "capture")], random.Random(1)
+    events = {}
+    for each in (each for frame in frames for each in excerpts(frame)):
+        events.setdefault(each.descriptions[0].kind, []).append(each)
+    for kind in captures.SAMPLE, captures.USAGE, captures.STEP, captures.EXEC:
+        for each in chance.choices(events[kind], k=40):
+            frames += [each, exaggerated(each, chance)]
+    fuzz(tmp_path, "fuzz_capture", [frame.SerializeToString() for frame in frames], 1000, 16 << 10)
+
+
+def test_unwind_rules_and_names(tmp_path):
+    bare = E2E / "programs/bare_code.c"
+    files = [
+        build(bare, tmp_path / "bare", *SMALL),
+        build(bare, tmp_path / "no_index", "-Wl,--no-eh-frame-hdr", *SMALL),
+        build(bare, tmp_path / "framed", "-fno-omit-frame-pointer", "-mstackrealign", *SMALL),
+        build(E2E / "programs/strange_torch.cpp", tmp_path / "torch", "-rdynamic", "-s", *SMALL),
+    ]
+    fuzz(tmp_path, "fuzz_frames", [file.read_bytes() for file in files], 1000, 64 << 10)
 
 
 def test_elf_files(tmp_path, recording):

@@ -26,6 +26,7 @@ FUZZERS = Path(harness.TRACER).parent
 EVERYTHING = "-v", "all", "--values=64", "--var", "*", "--find", "nan", "--unfinished"
 ENVELOPE = struct.Struct("<48xI2H2B6x")  # size, source, function, type and level
 RECORD_OPEN, RECORD_CONTENTS, RECORD_BEGIN = 2, 5, 7
+FRAME_COUNT_AT = 68  # in struct tt_sample
 LIB = Path("/usr/lib/x86_64-linux-gnu")
 NATIVE_RUNTIMES = ["blas", "cuda", "halide", "litert", "onednn", "runmat"]
 WITH_LIBRARIES = ["onednn_2", "onednn_3", "halide", "ggml", "litert"]
@@ -117,8 +118,10 @@ def fuzz_samples(folder, job, work, expected):
     ranges = re.findall(r"^(\w+)-(\w+) ..x. (\w+) \S+ \d+ +(/.*)", maps, re.M)
     (folder / "code").write_text("\n".join(map(" ".join, ranges)))
     seed = (folder / "stacks").read_bytes()
+    with_a_frame = bytearray(seed)  # even where the job has no Python
+    struct.pack_into("I", with_a_frame, ENVELOPE.size + FRAME_COUNT_AT, 1)
     env = {"FUZZ_RING": folder, "FUZZ_EXPECTED": expected}
-    fuzz(folder, "fuzz_samples", [seed], 300, len(seed) + 1024, **env)
+    fuzz(folder, "fuzz_samples", [seed, bytes(with_a_frame)], 300, len(seed) + 1024, **env)
 
 
 @pytest.mark.parametrize("code", ["assembly", "deep"])

@@ -187,7 +187,8 @@ struct context *sampled_stacks_find(struct sampled_stacks *stacks, struct proces
     struct envelope stack = {envelope->time_ns, .pid = envelope->pid, .type = RECORD_STACK};
     uint8_t kinds[PYTHON_MAX_FRAMES];
 
-    count = MIN(count, PYTHON_MAX_FRAMES);
+    /* A sample may still be in the ring when its process has become another program. */
+    count = process->memory.layout ? MIN(count, PYTHON_MAX_FRAMES) : 0;
     for (unsigned i = 0; i < count; i++) {
         kinds[i] = kind_of(&reading, &frames[i]);
         stack.python_stack = python_mix(python_mix(stack.python_stack, id_of(&reading, &frames[i])),

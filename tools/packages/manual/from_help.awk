@@ -47,6 +47,15 @@ function end_options() {
     shared = ""
 }
 
+# A group with nothing new in it has had no heading.
+function end_group() {
+    if (group && shared) {
+        add(".PP\n" escape(group) ", as above:\n" escape(shared) ".")
+        shared = ""
+    }
+    group = ""
+}
+
 # Indented lines beneath a heading, such as the examples, keep their layout.
 function add_text(line) {
     if (line ~ /^  /) {
@@ -70,9 +79,10 @@ function read_help(command,    run, line) {
         } else if (line ~ /^ +-/) {
             add_option(line)
         } else if (line ~ /^ [^ ]/) {
+            end_options()
             group = substr(line, 2, length(line) - 2)
         } else if (line == "") {
-            group = ""
+            end_group()
             end_block()
         } else if (line !~ /^Mandatory or optional/) {
             end_options()

@@ -35,7 +35,8 @@ RUNTIMES := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard user/runtimes/*/*.c
 SOURCES := $(wildcard user/*.c user/*/*.c user/runtimes/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*/*.bpf.c))
-GENERATED := $(SKELETONS) $(BUILD)/generated/runtime_list.h
+PAGE_PARTS := $(patsubst user/output/%,$(BUILD)/generated/%.bytes,$(wildcard user/output/page/*))
+GENERATED := $(SKELETONS) $(PAGE_PARTS) $(BUILD)/generated/runtime_list.h
 
 MAKEFLAGS += --no-print-directory
 .DELETE_ON_ERROR:
@@ -51,8 +52,9 @@ $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-# The assembler embeds these, so the compiler does not list them.
-$(BUILD)/user/output/profile_page.o: $(wildcard user/output/page/*)
+$(BUILD)/generated/page/%.bytes: user/output/page/%
+	@mkdir -p $(@D)
+	od -An -v -td1 $< | sed 's/[0-9]\+/&,/g' > $@
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)

@@ -15,7 +15,7 @@ FRAME_HEIGHT = 20
 
 @pytest.fixture(scope="module")
 def write_page(tmp_path_factory):
-    flags = [ROOT / "user/output/profile_page.c", f"-I{ROOT}/user", f"-Wa,-I{ROOT}"]
+    flags = [ROOT / "user/output/profile_page.c", f"-I{ROOT}/user", f"-I{ROOT}/build/generated"]
     flags += output("pkg-config", "--cflags", "--libs", "glib-2.0").split()
     program = tmp_path_factory.mktemp("page") / "write_page"
     return build(ROOT / "tests/packages/write_page.c", program, *flags)

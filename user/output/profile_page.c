@@ -2,20 +2,33 @@
 
 #include <string.h>
 
-/* Defines `name` as the text of some files of page/, one after another. */
-#define EMBED(name, files) \
-    extern const char(name)[]; \
-    __asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n" files ".byte 0\n.popsection")
-#define PART(file) ".incbin \"user/output/page/" file "\"\n"
-
+/* The build lists the bytes of each file of page/. Their order matters. */
 /* clang-format off */
-EMBED(profile_page_body, PART("body.html"));
-EMBED(profile_page_style, PART("colors.css") PART("layout.css") PART("tables.css")
-                          PART("charts.css"));
-EMBED(profile_page_script, PART("text.js") PART("elements.js") PART("canvas.js") PART("table.js")
-                           PART("overview.js") PART("wall_time.js") PART("steps.js")
-                           PART("call_tree.js") PART("flame_graph.js") PART("row_totals.js")
-                           PART("row_tables.js") PART("main.js"));
+static const char profile_page_body[] = {
+#include <page/body.html.bytes>
+    0};
+
+static const char profile_page_style[] = {
+#include <page/colors.css.bytes>
+#include <page/layout.css.bytes>
+#include <page/tables.css.bytes>
+#include <page/charts.css.bytes>
+    0};
+
+static const char profile_page_script[] = {
+#include <page/text.js.bytes>
+#include <page/elements.js.bytes>
+#include <page/canvas.js.bytes>
+#include <page/table.js.bytes>
+#include <page/overview.js.bytes>
+#include <page/wall_time.js.bytes>
+#include <page/steps.js.bytes>
+#include <page/call_tree.js.bytes>
+#include <page/flame_graph.js.bytes>
+#include <page/row_totals.js.bytes>
+#include <page/row_tables.js.bytes>
+#include <page/main.js.bytes>
+    0};
 /* clang-format on */
 
 static void append_hash(GString *out, const char *text)

@@ -7,8 +7,6 @@
 #define MAX_REGISTER 255
 #define MAX_REMEMBERED 64
 #define MAX_EXPRESSION_BYTES 255
-#define MAX_COMMON_BYTES 256
-#define MAX_ENTRY_BYTES (256 << 10)
 #define MAX_NUMBER_BYTES 10
 
 #define SHORT_FORM_BITS 0xc0 /* of an instruction whose other bits are an operand */
@@ -142,7 +140,7 @@ static bool read_entry(Elf_Data *table, uint64_t offset, uint64_t limit, Dwarf_C
            end - offset <= limit;
 }
 
-bool frame_entry_is_modest(Elf_Data *table, uint64_t offset)
+static bool is_modest(Elf_Data *table, uint64_t offset)
 {
     Dwarf_CFI_Entry own, shared;
     const Dwarf_CIE *common = &shared.cie;
@@ -169,7 +167,7 @@ bool frame_entries_are_modest(Elf_Data *table)
         const int status = dwarf_next_cfi(identity, table, true, offset, &next, &entry);
         if (status)
             return status > 0; /* the end */
-        if (!dwarf_cfi_cie_p(&entry) && !frame_entry_is_modest(table, offset))
+        if (!dwarf_cfi_cie_p(&entry) && !is_modest(table, offset))
             return false;
     }
 }

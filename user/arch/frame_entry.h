@@ -6,7 +6,8 @@
 #include <gelf.h>
 #include <stdbool.h>
 
-/* False if the entry at this offset is damaged, or beyond anything that a compiler writes. */
-bool frame_entry_is_modest(Elf_Data *table, uint64_t offset);
+#define MAX_COMMON_BYTES 256
+#define MAX_ENTRY_BYTES (256 << 10)
 
+/* False if an entry is damaged, or beyond anything that a compiler writes. */
 bool frame_entries_are_modest(Elf_Data *table);

@@ -14,7 +14,7 @@ enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16 };
 
 struct frame_rules {
     const struct elf_file *file;
-    struct frame_table *table; /* or NULL */
+    struct frame_table *table;
 };
 
 struct frame_rules *frame_rules_read(const struct elf_file *file)
@@ -27,7 +27,7 @@ struct frame_rules *frame_rules_read(const struct elf_file *file)
 
 void frame_rules_free(struct frame_rules *rules)
 {
-    g_clear_pointer(&rules->table, frame_table_free);
+    frame_table_free(rules->table);
     g_free(rules);
 }
 
@@ -73,7 +73,7 @@ static void read_registers(Dwarf_Frame *frame, struct frame_rule *rule)
 struct frame_rule frame_rule_at(const struct frame_rules *rules, uint64_t address)
 {
     struct frame_rule rule = {0};
-    Dwarf_Frame *frame = rules->table ? frame_table_find(rules->table, address) : NULL;
+    Dwarf_Frame *frame = frame_table_find(rules->table, address);
 
     if (!frame)
         return rule;

@@ -1,112 +1,128 @@
 #include "arch/frame_table.h"
 
 #include "arch/frame_entry.h"
-#include "target/frame_index.h"
 
 #include <string.h>
 
-#define MAX_TABLE_BYTES (256 << 20) /* libdw reads a table whole */
+#define MAX_TABLE_BYTES (64 << 20) /* of one without an index, which is read whole */
 
-struct frame_table {
-    Dwarf_CFI *cfi;
-    Elf_Data *entries;
-    uint64_t address, index_address;
-
-    /* Without an index libdw walks the entries, so all of them have been checked. */
-    const struct frame_index_entry *index;
-    uint32_t count;
+/* libdw takes a table only as a section of a file, so entries are copied behind these headers. */
+struct wrapper {
+    Elf64_Ehdr file;
+    Elf64_Shdr none, names, entries;
+    char name_bytes[16];
 };
 
-/* Finds the sections that libdw will. It would inflate their names, and in a file without them
- * would read all of it. An index counts only if it comes first. */
-static bool find_sections(const struct elf_file *file, unsigned *entries, unsigned *index)
-{
-    size_t names;
+struct entry_head {
+    uint32_t length; /* of what follows it */
+    uint32_t common; /* how far the entry's common part (CIE) begins before this field */
+};
 
-    if (elf_getshdrstrndx(file->elf, &names) || !names || !file->names->len ||
-        !elf_section_at(file, names) || elf_section_at(file, names)->sh_flags & SHF_COMPRESSED)
-        return false;
-    for (*entries = 1; *entries < file->sections->len; ++*entries) {
-        const char *name = elf_strptr(file->elf, names, elf_section_at(file, *entries)->sh_name);
-        if (g_strcmp0(name, ".eh_frame") == 0)
-            return true;
-        *index = g_strcmp0(name, ".eh_frame_hdr") == 0 ? *entries : *index;
-    }
-    return false;
+struct frame_table {
+    const struct elf_file *file;
+    bool is_indexed;
+
+    /* The whole table or, with an index, the last function's entry. */
+    GByteArray *bytes;
+    Elf *elf;
+    Dwarf_CFI *cfi;
+};
+
+static void drop_entries(struct frame_table *table)
+{
+    g_clear_pointer(&table->cfi, dwarf_cfi_end);
+    g_clear_pointer(&table->elf, elf_end);
+    g_byte_array_set_size(table->bytes, sizeof(struct wrapper));
 }
 
-/* libelf keeps the bytes, so libdw gets these very ones even if the file changes. */
-static Elf_Data *read_section(const struct elf_file *file, unsigned number)
+static bool append(struct frame_table *table, uint64_t address, uint64_t size)
 {
-    Elf_Data *data = elf_section_at(file, number)->sh_size <= MAX_TABLE_BYTES
-                         ? elf_rawdata(elf_getscn(file->elf, number), NULL)
-                         : NULL;
+    const unsigned start = table->bytes->len;
 
-    return data && data->d_buf ? data : NULL;
+    return elf_read(table->file, address,
+                    g_byte_array_set_size(table->bytes, start + size)->data + start, size);
 }
 
-/* False unless libdw's search of it is sure to end at the same entry as entry_at(). */
-static bool use_index(struct frame_table *table, const Elf_Data *data)
+/* Gives libdw what was appended, as if it lay at this address. */
+static void open_entries(struct frame_table *table, uint64_t address)
 {
-    const struct frame_index *head = data ? data->d_buf : NULL;
+    struct wrapper *wrapper = (void *)table->bytes->data;
+    Elf_Data entries = {wrapper + 1, .d_size = table->bytes->len - sizeof *wrapper};
 
-    if (!head || data->d_size < sizeof *head || !frame_index_is_usual(head) ||
-        table->index_address + offsetof(struct frame_index, eh_frame) + head->eh_frame !=
-            table->address ||
-        head->count > (data->d_size - sizeof *head) / sizeof *table->index)
-        return false;
-    table->index = (const void *)(head + 1);
-    table->count = head->count;
-    for (uint32_t i = 1; i < table->count; i++)
-        if (table->index_address + table->index[i - 1].function >
-            table->index_address + table->index[i].function)
-            return false;
-    return true;
+    *wrapper = (struct wrapper){
+        .file = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                 .e_type = ET_DYN,
+                 .e_machine = EM_X86_64,
+                 .e_version = EV_CURRENT,
+                 .e_shoff = offsetof(struct wrapper, none),
+                 .e_shentsize = sizeof(Elf64_Shdr),
+                 .e_shnum = 3,
+                 .e_shstrndx = 1},
+        .names = {.sh_type = SHT_STRTAB,
+                  .sh_offset = offsetof(struct wrapper, name_bytes),
+                  .sh_size = sizeof wrapper->name_bytes},
+        .entries = {.sh_name = 1,
+                    .sh_type = SHT_PROGBITS,
+                    .sh_addr = address,
+                    .sh_offset = sizeof *wrapper,
+                    .sh_size = entries.d_size},
+        .name_bytes = "\0.eh_frame"};
+    if (!frame_entries_are_modest(&entries))
+        return;
+    table->elf = elf_memory((char *)wrapper, table->bytes->len);
+    table->cfi = dwarf_getcfi_elf(table->elf);
+}
+
+/* Makes a table of one entry, right behind its common part. The entry keeps its address, since it
+ * gives its function's as a distance from that. */
+static void open_entry(struct frame_table *table, uint64_t address)
+{
+    struct entry_head own, shared;
+
+    drop_entries(table);
+    if (!address || !elf_read(table->file, address, &own, sizeof own))
+        return;
+    const uint64_t shared_address = address + sizeof own.length - own.common;
+    if (!elf_read(table->file, shared_address, &shared, sizeof shared) ||
+        own.length < sizeof own.common || own.length > MAX_ENTRY_BYTES ||
+        shared.length > MAX_COMMON_BYTES)
+        return;
+    const uint32_t shared_size = sizeof shared.length + shared.length;
+
+    own.common = shared_size + sizeof own.length;
+    if (!append(table, shared_address, shared_size))
+        return;
+    g_byte_array_append(table->bytes, (const void *)&own, sizeof own);
+    if (append(table, address + sizeof own, own.length - sizeof own.common))
+        open_entries(table, address - shared_size);
 }
 
 struct frame_table *frame_table_open(const struct elf_file *file)
 {
-    unsigned entries, index = 0;
+    const GElf_Shdr *whole = elf_section_named(file, ".eh_frame");
+    struct frame_table *table = g_new(struct frame_table, 1);
 
-    if (!find_sections(file, &entries, &index))
-        return NULL;
-    struct frame_table table = {.entries = read_section(file, entries),
-                                .address = elf_section_at(file, entries)->sh_addr,
-                                .index_address = elf_section_at(file, index)->sh_addr};
-
-    if (table.entries && (index ? use_index(&table, read_section(file, index))
-                                : frame_entries_are_modest(table.entries)))
-        table.cfi = dwarf_getcfi_elf(file->elf);
-    return table.cfi ? g_memdup2(&table, sizeof table) : NULL;
+    *table = (struct frame_table){file, elf_segment_of_type(file, PT_GNU_EH_FRAME),
+                                  .bytes = g_byte_array_new()};
+    drop_entries(table);
+    if (!table->is_indexed && whole && whole->sh_size <= MAX_TABLE_BYTES &&
+        append(table, whole->sh_addr, whole->sh_size))
+        open_entries(table, whole->sh_addr);
+    return table;
 }
 
 void frame_table_free(struct frame_table *table)
 {
-    dwarf_cfi_end(table->cfi);
+    drop_entries(table);
+    g_byte_array_unref(table->bytes);
     g_free(table);
 }
 
-/* The offset of the last entry that starts at or before the address; beyond the table if none. */
-static uint64_t entry_at(const struct frame_table *table, uint64_t address)
-{
-    uint32_t low = 0, high = table->count;
-
-    while (low < high) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (table->index_address + table->index[middle].function <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? table->index_address + table->index[low - 1].description - table->address
-               : UINT64_MAX;
-}
-
-Dwarf_Frame *frame_table_find(const struct frame_table *table, uint64_t address)
+Dwarf_Frame *frame_table_find(struct frame_table *table, uint64_t address)
 {
     Dwarf_Frame *frame;
 
-    if (table->index && !frame_entry_is_modest(table->entries, entry_at(table, address)))
-        return NULL;
-    return dwarf_cfi_addrframe(table->cfi, address, &frame) ? NULL : frame;
+    if (table->is_indexed)
+        open_entry(table, elf_frame_entry_at(table->file, address));
+    return table->cfi && !dwarf_cfi_addrframe(table->cfi, address, &frame) ? frame : NULL;
 }

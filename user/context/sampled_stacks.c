@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Samples find ever new stacks, as they fall on any instruction. */
-#define STACK_BYTES_KEPT (8 << 20)
+#define STACK_BYTES_KEPT (4 << 20)
 #define CODES_KEPT 16384
 
 /* Where a package has two functions through which layers are called, a frame of the worse one has

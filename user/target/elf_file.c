@@ -1,7 +1,6 @@
 #include "target/elf_file.h"
 
-#include "target/frame_index.h"
-
+#include <dwarf.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -225,6 +224,24 @@ void elf_scan_section(const struct elf_file *file, const GElf_Shdr *section, siz
     }
 }
 
+/* .eh_frame_hdr, in the one encoding that linkers write: a sorted table of 32-bit offsets. */
+struct frame_index {
+    uint8_t version, pointer_encoding, count_encoding, table_encoding;
+    int32_t eh_frame;
+    uint32_t count;
+};
+
+struct frame_index_entry {
+    int32_t function, description;
+};
+
+static bool frame_index_is_usual(const struct frame_index *index)
+{
+    return index->version == 1 && index->pointer_encoding == (DW_EH_PE_pcrel | DW_EH_PE_sdata4) &&
+           index->count_encoding == DW_EH_PE_udata4 &&
+           index->table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
+}
+
 struct frame_description {
     uint32_t length, common;
     int32_t function;
@@ -254,24 +271,28 @@ static struct frame_index_entry find_frame(const struct elf_file *file, uint64_t
     return count ? entries[count - 1] : none;
 }
 
-bool elf_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
-                         uint64_t *size)
+uint64_t elf_frame_entry_at(const struct elf_file *file, uint64_t address)
 {
     const GElf_Phdr *segment = elf_segment_of_type(file, PT_GNU_EH_FRAME);
-    struct frame_description description;
     struct frame_index index;
 
     if (!segment || !elf_read(file, segment->p_vaddr, &index, sizeof index) ||
         !frame_index_is_usual(&index))
-        return false;
+        return 0;
     const struct frame_index_entry found = find_frame(
         file, segment->p_vaddr + sizeof index, index.count, (int64_t)(address - segment->p_vaddr));
-    const uint64_t described_at = segment->p_vaddr + found.description;
-    if (!found.description || !elf_read(file, described_at, &description, sizeof description))
+    return found.description ? segment->p_vaddr + found.description : 0;
+}
+
+bool elf_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
+                         uint64_t *size)
+{
+    const uint64_t entry = elf_frame_entry_at(file, address);
+    struct frame_description description;
+
+    if (!entry || !elf_read(file, entry, &description, sizeof description))
         return false;
-    *start = segment->p_vaddr + found.function;
+    *start = entry + offsetof(struct frame_description, function) + description.function;
     *size = description.size;
-    return described_at + offsetof(struct frame_description, function) + description.function ==
-               *start &&
-           address - *start < *size;
+    return address - *start < *size;
 }

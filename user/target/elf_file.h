@@ -48,6 +48,10 @@ typedef void piece_visitor(const char *bytes, size_t size, uint64_t offset, void
 void elf_scan_section(const struct elf_file *file, const GElf_Shdr *section, size_t overlap,
                       piece_visitor *visit, void *context);
 
+/* The address of the last entry in .eh_frame whose function starts at or before an address; 0 if
+ * there is none, or no index of them. */
+uint64_t elf_frame_entry_at(const struct elf_file *file, uint64_t address);
+
 /* The function around an address, from the unwind tables, which stripping leaves. */
 bool elf_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
                          uint64_t *size);

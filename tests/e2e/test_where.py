@@ -79,10 +79,10 @@ def test_children_only_if_asked(job):
 
 
 def test_names_stay_text(job):
-    job.send(r"run_named('/α/\x1b[2J\n.py', '\"名\r', 999)")
+    job.send(r"run_named('/λ/\x1b[2J\n.py', '\"名\r', 999)")
     thread = thread_once(job, lambda thread: len(thread.get("stack", [])) == 4)
-    assert thread["stack"][0] == {"file": "/α/\x1b[2J\n.py", "line": 2, "function": '"名\r'}
-    assert 'File "/α/\\x1b[2J\\x0a.py", line 2, in "名\\x0d\n' in run("where", "-p", job.pid).stdout
+    assert thread["stack"][0] == {"file": "/λ/\x1b[2J\n.py", "line": 2, "function": '"名\r'}
+    assert 'File "/λ/\\x1b[2J\\x0a.py", line 2, in "名\\x0d\n' in run("where", "-p", job.pid).stdout
 
 
 def test_it_needs_no_uprobes(job):

@@ -10,7 +10,7 @@ import profiles
 import pytest
 import pytorch
 from harness import Target, Tracer, trace
-from profiles import advice_of, line_of, thread_once, profile, shares, sum_by
+from profiles import advice_of, line_of, profile, shares, sum_by, thread_once
 
 PLANTED = pytorch.JOBS / "planted.py"
 

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 
 
 def repeat(step, seconds):
-    """For this much of this thread's time on a core, so that a busy machine gives no fewer samples."""
+    """For this much time on a core, so that a busy machine gives no fewer samples."""
     end = time.thread_time() + seconds
     while time.thread_time() < end:
         step()

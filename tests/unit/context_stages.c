@@ -45,6 +45,9 @@ TEST(a_node_gets_the_line_that_made_it)
     assert_string_equal(line_of_node(&bench, POOL, 5), "other.py:2");
     assert_string_equal(line_of_node(&bench, MAIN, 4), "");
     assert_string_equal(line_of_node(&bench, MAIN, -1), "loop.py:9");
+
+    stage_reset(bench.stage, 0, 2);
+    assert_string_equal(line_of_node(&bench, MAIN, 5), "");
 }
 
 static const char *line_in_pool(struct bench *bench, const char *runtime)

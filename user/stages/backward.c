@@ -66,10 +66,31 @@ static void end(struct stage *stage, struct event *event)
         stage_end(stage->next, event);
 }
 
+static void start(struct backward *backward)
+{
+    backward->made_in = cache_new((size_t)2 * NODES_KEPT, (GDestroyNotify)context_unref);
+    backward->variants = context_variants_new();
+}
+
+static void forget(struct backward *backward)
+{
+    cache_free(backward->made_in);
+    context_variants_free(backward->variants);
+}
+
+/* Each window has contexts of its own, which would otherwise pile up here. */
+static void reset(struct stage *stage, uint32_t pid, uint64_t time_ns)
+{
+    if (!pid) {
+        forget((struct backward *)stage);
+        start((struct backward *)stage);
+    }
+    stage_reset(stage->next, pid, time_ns);
+}
+
 static void backward_free(struct stage *stage)
 {
-    cache_free(((struct backward *)stage)->made_in);
-    context_variants_free(((struct backward *)stage)->variants);
+    forget((struct backward *)stage);
     g_free(stage);
 }
 
@@ -79,9 +100,9 @@ static struct stage *new_stage(const struct delivery *delivery)
         return NULL;
     struct backward *backward = g_new(struct backward, 1);
 
-    *backward = (struct backward){{.begin = begin, .end = end, .free = backward_free},
-                                  cache_new((size_t)2 * NODES_KEPT, (GDestroyNotify)context_unref),
-                                  context_variants_new()};
+    backward->stage =
+        (struct stage){.begin = begin, .end = end, .reset = reset, .free = backward_free};
+    start(backward);
     return &backward->stage;
 }
 

@@ -121,7 +121,8 @@ struct tt_control {
     bool paused;   /* between windows, while probes are taken out and put back */
 
     uint64_t records __attribute__((aligned(64))); /* read so far */
-    uint64_t lost; /* events that were selected and did not reach the ring */
+    uint64_t new_waits; /* samples of threads that have left a core since their last */
+    uint64_t lost;      /* events that were selected and did not reach the ring */
 
     uint64_t cost_ns __attribute__((aligned(64))); /* that probes have taken from all threads */
     uint64_t delay_ns; /* the most that they have taken from one, since `since_ns` */

@@ -116,6 +116,9 @@ int tt_waiting_threads(struct bpf_iter__task *context)
         return 0;
     }
     sample_submit(&sampling);
+    struct tt_control *control = bpf_map_lookup_elem(&tt_control, &(uint32_t){0});
+    if (control)
+        control->new_waits += !sample->is_unmoved;
     last->switches = switches;
     last->minor = sampling.process->layout.minor;
     return 0;

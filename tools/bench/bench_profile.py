@@ -79,6 +79,7 @@ def slowdown(profiler: Profiler, twins: list[Any]) -> float:
     halves = []
     for profiled, plain in twins, twins[::-1]:
         with profiler(profiled):
+            keep_busy(profiled, SETTLING_SECONDS)
             halves.append(take_turns(profiled, plain))
     return sqrt(halves[0] * halves[1])
 

@@ -62,11 +62,14 @@ static double square(double number)
 
 /* The timer of a running thread counts its time on a core. So over a stretch of steps, that time is
  * right to within a sample, and only its division among groups is left to chance. Each sample of a
- * wait may be out by a period. */
+ * wait may be out by the time between ticks. */
 static double sampling_variance(const struct step_cost *cost, double weight, double mean_weight,
                                 double period_ns)
 {
-    return square(weight * period_ns) * ((double)cost->stretches / 4 + (double)cost->waits) +
+    const double waits = (double)cost->waits, ns = cost->ns[USE_CPU] + cost->ns[USE_BLOCKED];
+    const double periods = periods_between_ticks(waits * period_ns / MAX(ns, 1));
+
+    return square(weight * period_ns) * ((double)cost->stretches / 4 + waits * square(periods)) +
            square(weight - mean_weight) * cost->ns[USE_CPU] * period_ns;
 }
 

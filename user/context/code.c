@@ -80,3 +80,13 @@ void code_free(struct code *code)
     g_free((void *)code->lines.bytes);
     g_free(code);
 }
+
+uint32_t code_line_at(struct code *code, int32_t offset, unsigned minor)
+{
+    if (code->lines.minor != minor || code->last_offset != offset) {
+        code->lines.minor = minor;
+        code->last_offset = offset;
+        code->last_line = line_table_find(&code->lines, offset);
+    }
+    return code->last_line;
+}

@@ -8,9 +8,13 @@
 
 struct code {
     char *file, *function;             /* GRefStrings */
-    struct line_table lines;           /* but for its `minor` */
+    struct line_table lines;           /* its `minor` is 0 until the first look-up */
     bool is_users;                     /* neither the standard library's nor the package's */
     const struct phase_marker *marker; /* or NULL */
+
+    /* The last look-up. Outer frames stay at one instruction, in long functions. */
+    int32_t last_offset;
+    uint32_t last_line;
 };
 
 struct code_decoder *code_decoder_new(const struct python_package *package);
@@ -20,3 +24,6 @@ void code_decoder_free(struct code_decoder *decoder);
 struct code *code_decode(const struct code_decoder *decoder, const struct python_code *sent,
                          size_t size);
 void code_free(struct code *code);
+
+/* As line_table_find(), for this version of Python. */
+uint32_t code_line_at(struct code *code, int32_t offset, unsigned minor);

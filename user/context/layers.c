@@ -6,6 +6,7 @@
 #define MAX_PATH_BYTES 1024
 #define MAX_SEARCHED 2048 /* layers whose children are read, for one path */
 #define MAX_CACHED_CHILDREN (1 << 18)
+#define TEXT_BYTES_KEPT (16 << 10)
 
 struct children {
     GArray *items;
@@ -14,7 +15,9 @@ struct children {
 
 struct layer_names {
     const char *attribute;
+    uint64_t attribute_key;
     struct cache *children; /* by epoch and address */
+    struct cache *texts;    /* their names, by the same and by the second */
 };
 
 struct search {
@@ -35,13 +38,15 @@ struct layer_names *layer_names_new(const char *children)
 {
     struct layer_names *names = g_new(struct layer_names, 1);
 
-    *names = (struct layer_names){children, cache_new(MAX_CACHED_CHILDREN, children_free)};
+    *names = (struct layer_names){children, 0, cache_new(MAX_CACHED_CHILDREN, children_free),
+                                  cache_new(TEXT_BYTES_KEPT, g_free)};
     return names;
 }
 
 void layer_names_free(struct layer_names *names)
 {
     cache_free(names->children);
+    cache_free(names->texts);
     g_free(names);
 }
 
@@ -53,12 +58,24 @@ static const GArray *children_of(struct search *search, uint64_t layer)
 
     if (children && search->now_ns < children->read_ns + LAYERS_FRESH_NS)
         return children->items;
-    const uint64_t dict =
-        python_read_attribute(&search->process.memory, layer, search->names->attribute);
+    const uint64_t dict = python_read_attribute(
+        &search->process.memory, layer, search->names->attribute, &search->names->attribute_key);
     children = g_new(struct children, 1);
     *children = (struct children){python_read_dict(&search->process.memory, dict), search->now_ns};
     cache_put(search->names->children, key, children, 1 + children->items->len);
     return children->items;
+}
+
+/* Valid until the next call. NULL if it cannot be read. */
+static const char *text_at(struct search *search, uint64_t address)
+{
+    const uint64_t key =
+        cache_key(cache_key(search->stack->epoch, address), search->now_ns / LAYERS_FRESH_NS);
+    char *text = cache_find(search->names->texts, key);
+
+    if (!text && (text = python_read_text(&search->process.memory, address)))
+        cache_put(search->names->texts, key, text, strlen(text) + 1);
+    return text;
 }
 
 /* A layer that the search has come to. */
@@ -73,10 +90,12 @@ static bool append_names(struct search *search, const struct visit *visits, unsi
 {
     if (!index)
         return true;
-    g_autofree char *name = python_read_text(&search->process.memory, visits[index].child.key);
-    if (!name || !append_names(search, visits, visits[index].parent, path))
+    const char *name = append_names(search, visits, visits[index].parent, path)
+                           ? text_at(search, visits[index].child.key)
+                           : NULL;
+    if (!name)
         return false;
-    g_string_append_printf(path, ".%s", name);
+    g_string_append(g_string_append_c(path, '.'), name);
     return true;
 }
 

@@ -156,16 +156,32 @@ static uint64_t dict_of(struct python_memory *memory, uint64_t object)
     return dict % 2 ? 0 : dict;
 }
 
-uint64_t python_read_attribute(struct python_memory *memory, uint64_t object, const char *name)
+/* Among the items that have this key, or among all if it is 0. */
+static const struct dict_item *find_item(struct python_memory *memory, const GArray *items,
+                                         const char *name, uint64_t key)
+{
+    for (unsigned i = 0; i < MIN(items->len, MAX_ATTRIBUTES_SEARCHED); i++) {
+        const struct dict_item *item = &g_array_index(items, struct dict_item, i);
+        g_autofree char *text =
+            !key || item->key == key ? python_read_text(memory, item->key) : NULL;
+        if (g_strcmp0(text, name) == 0)
+            return item;
+    }
+    return NULL;
+}
+
+uint64_t python_read_attribute(struct python_memory *memory, uint64_t object, const char *name,
+                               uint64_t *key)
 {
     const uint64_t dict = dict_of(memory, object);
-    g_autoptr(GArray) items = dict ? python_read_dict(memory, dict) : NULL;
 
-    for (unsigned i = 0; items && i < MIN(items->len, MAX_ATTRIBUTES_SEARCHED); i++) {
-        const struct dict_item *item = &g_array_index(items, struct dict_item, i);
-        g_autofree char *key = python_read_text(memory, item->key);
-        if (g_strcmp0(key, name) == 0)
-            return item->value;
-    }
-    return 0;
+    if (!dict)
+        return 0;
+    g_autoptr(GArray) items = python_read_dict(memory, dict);
+    const struct dict_item *item = *key ? find_item(memory, items, name, *key) : NULL;
+
+    if (!item && !(item = find_item(memory, items, name, 0)))
+        return 0;
+    *key = item->key;
+    return item->value;
 }

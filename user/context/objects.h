@@ -37,5 +37,7 @@ char *python_read_text(struct python_memory *memory, uint64_t object);
 /* An array of struct dict_item, in order; empty if no dict is there. */
 GArray *python_read_dict(struct python_memory *memory, uint64_t dict);
 
-/* The value under this name in an object's __dict__, or 0. */
-uint64_t python_read_attribute(struct python_memory *memory, uint64_t object, const char *name);
+/* The value under this name in an object's __dict__, or 0. `key` keeps the address of the name's
+ * str, which other objects will probably share; start it at 0. */
+uint64_t python_read_attribute(struct python_memory *memory, uint64_t object, const char *name,
+                               uint64_t *key);

@@ -75,15 +75,13 @@ static void add_layer(GArray *layers, const struct python_frame *frame)
     g_array_prepend_val(layers, layer);
 }
 
-static void add_frame(struct draft *draft, const struct python_frame *frame,
-                      const struct code *code, unsigned minor)
+static void add_frame(struct draft *draft, const struct python_frame *frame, struct code *code,
+                      unsigned minor)
 {
-    struct line_table lines = code->lines;
+    const uint32_t line = code_line_at(code, frame->offset, minor);
 
-    lines.minor = minor;
-    const uint32_t line = line_table_find(&lines, frame->offset);
     /* From 3.13 the call of a class may add a frame, which tracebacks leave out. */
-    if (!line && !lines.first_line)
+    if (!line && !code->lines.first_line)
         return;
     stack_add(draft->stack, code->file, code->function, line);
     if (!draft->line && code->is_users)

@@ -44,3 +44,10 @@ static inline bool is_native_stack(const struct event *event, const struct attri
     return event->kind == KIND_SAMPLE && attribute->type == ATTRIBUTE_TEXT &&
            strcmp(attribute->key, NATIVE_KEY) == 0;
 }
+
+/* Threads that are on no core are sampled at ticks, which cost more than other samples. So while
+ * only a small share of ticks find a new wait, there are fewer, and each stands for more time. */
+static inline unsigned periods_between_ticks(double share)
+{
+    return share < 0.1 ? 4 : 1;
+}

@@ -47,11 +47,15 @@ static int place_of(const void *address, const void *range)
            (*(const uint64_t *)address < mapping->start);
 }
 
+/* Most words that the unwinder tries are data, far outside all code. */
 static struct range *find_range(const struct address_space *space, uint64_t address)
 {
-    return space->ranges ? bsearch(&address, space->ranges, space->mappings->len,
-                                   sizeof *space->ranges, place_of)
-                         : NULL;
+    const unsigned count = space->mappings->len;
+
+    if (!count || place_of(&address, space->ranges) < 0 ||
+        place_of(&address, space->ranges + count - 1) > 0)
+        return NULL;
+    return bsearch(&address, space->ranges, count, sizeof *space->ranges, place_of);
 }
 
 static struct range *open_range(const struct address_space *space, struct range *range)

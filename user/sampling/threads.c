@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define LATEST_TICK 10 /* in periods; time before that was not seen */
-#define SILENCE 4      /* in periods */
+#define SILENCE 6      /* in periods */
 #define POOL_MEMORY 3  /* for this many periods, a preempted pool thread explains a wait for it */
 
 /* A thread is busy if it has lately run for this share of its time, and in more than one sample. */
@@ -69,7 +69,7 @@ static bool is_busy(const struct threads *threads, const struct thread *thread)
            thread->running_ns > 1.5 * (double)threads->period_ns;
 }
 
-/* A thread that lives is heard of in every period, so a silent lead has ended. The first thread
+/* A thread that lives is heard of at every tick, so a silent lead has ended. The first thread
  * then takes its place. */
 static bool is_lead(const struct threads *threads, const struct thread *thread)
 {

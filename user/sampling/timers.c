@@ -1,5 +1,6 @@
 #include "sampling/timers.h"
 
+#include "event/sample.h"
 #include "target/process.h"
 
 #include "tracer/running.skel.h"
@@ -17,6 +18,9 @@
 #define MAX_TRIES 4
 #define HIGHEST_PRIORITY (-20)
 
+/* The pace of ticks changes slowly, or it would favour the waits that change it. */
+#define TICKS_REMEMBERED 32
+
 const struct program running_program = {"running", running_bpf__elf_bytes};
 const struct program waiting_program = {"waiting", waiting_bpf__elf_bytes};
 
@@ -28,6 +32,7 @@ struct timed_process {
 struct timers {
     int running, waiting; /* programs */
     int sampled;          /* the map */
+    const volatile struct tt_control *control;
     uint64_t period_ns;
     GThread *ticker;
     GMutex lock; /* of the rest */
@@ -68,13 +73,17 @@ static void sample_waiting_threads(G_GNUC_UNUSED void *pid, void *process,
 static void *tick(void *context)
 {
     struct timers *timers = context;
+    double finding = 1; /* the share of recent ticks that found a new wait */
 
     setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     g_mutex_lock(&timers->lock);
     while (!timers->is_stopping) {
-        const double pause_us = (double)timers->period_ns / 1000 * g_random_double_range(0.7, 1.3);
+        const uint64_t waits = timers->control->new_waits;
         g_hash_table_foreach(timers->processes, sample_waiting_threads, NULL);
+        finding += ((timers->control->new_waits != waits) - finding) / TICKS_REMEMBERED;
+        const double pause_us = (double)timers->period_ns / 1000 * g_random_double_range(0.7, 1.3) *
+                                (periods_between_ticks(finding));
         if (g_hash_table_size(timers->processes))
             g_cond_wait_until(&timers->changed, &timers->lock,
                               g_get_monotonic_time() + (int64_t)pause_us);
@@ -100,7 +109,11 @@ struct timers *timers_new(struct programs *programs, uint64_t period_ns, GError 
     if (waiting < 0)
         return NULL;
     struct timers *timers = g_new(struct timers, 1);
-    *timers = (struct timers){running, waiting, programs_map_fd(programs, "tt_sampled"), period_ns,
+    *timers = (struct timers){running,
+                              waiting,
+                              programs_map_fd(programs, "tt_sampled"),
+                              programs_control(programs),
+                              period_ns,
                               .processes = g_hash_table_new_full(NULL, NULL, NULL, process_free)};
     timers->ticker = g_thread_new("ticker", tick, timers);
     return timers;

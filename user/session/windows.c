@@ -10,6 +10,9 @@
 #define SHORTEST_WAIT_NS NS_PER_MS
 #define LONGEST_WAIT_NS (50 * NS_PER_MS)
 
+/* Beside samples, looking at the budget that often would cost as much as the probes. */
+#define SAMPLED_WAIT_NS (80 * NS_PER_MS)
+
 /* A window may spend this much time's budget in advance. Beside samples the budget is small, and a
  * window must still hold a few steps. */
 #define ALLOWANCE_NS (2 * NS_PER_SECOND)
@@ -149,9 +152,10 @@ static bool apply_budget(struct windows *windows, GError **error)
 
 static void set_timer(const struct windows *windows, int timer)
 {
-    const uint64_t wait_ns = budget_time_left_ns(&windows->budget);
-    const struct itimerspec wait = {.it_value.tv_nsec =
-                                        (long)CLAMP(wait_ns, SHORTEST_WAIT_NS, LONGEST_WAIT_NS)};
+    const uint64_t left_ns = budget_time_left_ns(&windows->budget);
+    const uint64_t wait_ns =
+        windows->focus ? SAMPLED_WAIT_NS : CLAMP(left_ns, SHORTEST_WAIT_NS, LONGEST_WAIT_NS);
+    const struct itimerspec wait = {.it_value.tv_nsec = (long)wait_ns};
 
     timerfd_settime(timer, 0, &wait, NULL);
 }

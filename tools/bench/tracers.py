@@ -1,5 +1,6 @@
 """What several benchmarks need to know of a running tracer."""
 
+import ctypes
 import re
 import time
 from pathlib import Path
@@ -14,9 +15,10 @@ def cpu_ticks(pid: int) -> int:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of the threads that are alive, to the nanosecond."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+    """To the nanosecond, and with the threads that have ended."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime(clock.value)
 
 
 def wait_until_idle(pid: int) -> None:

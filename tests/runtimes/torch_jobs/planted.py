@@ -36,11 +36,12 @@ class Slow(Dataset):
 
     def __getitem__(self, _):
         time.sleep(0.008)  # slow item
-        return torch.ones(512)
+        return torch.ones(16)
 
 
 def slow_input(workers):
-    model = nn.Sequential(nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 512))
+    # Large gradients would fragment glibc's heap, and the job's memory would really grow.
+    model = nn.Sequential(nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 16))
     optimizer = torch.optim.SGD(model.parameters(), lr=0)
     for batch in DataLoader(Slow(), batch_size=4, num_workers=workers):  # loader
         model(batch).sum().backward()

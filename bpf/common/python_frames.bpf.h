@@ -51,10 +51,13 @@ struct python_walk {
     struct tt_interpreter *python;
 };
 
+/* Without the variable, clang takes the alignment from the array and loads eight single bytes. */
 static __always_inline uint64_t walker_word(const struct tt_walker *walker, uint64_t start,
                                             uint64_t offset)
 {
-    return *(const uint64_t *)&walker->bytes[AT_MOST(start + offset, WINDOW_BYTES + 512)];
+    const void *word = &walker->bytes[AT_MOST(start + offset, WINDOW_BYTES + 512)];
+
+    return *(const uint64_t *)word;
 }
 
 /* CPython keeps each thread's state under a pthread key, whether or not the thread holds the GIL. A

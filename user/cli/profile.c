@@ -73,7 +73,7 @@ static const struct argp command = {
     .args_doc = "-p PID[,PID...]\n--cgroup PATH\n-- COMMAND [ARG...]\nFILE...",
     .doc =
         "Show where all of a job's wall time goes, and what to try. It samples every thread, and "
-        "probes only the heaviest operations, for a few per cent in all.\v"
+        "probes only the heaviest operations, for about 3% in all.\v"
         "Examples:\n"
         "  sudo tensortrace profile -p 4211 -d 10s\n"
         "  sudo tensortrace profile -p 4211 -d 10s -o report.html\n"

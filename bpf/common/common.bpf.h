@@ -28,6 +28,10 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
         bounded; \
     })
 
+/* The control's filter again, as a constant that is set before loading. The verifier skips code
+ * that this rules out, and so a trace starts sooner. */
+const volatile struct tt_filter tt_fixed_filter SEC(FIXED_FILTER_SECTION);
+
 /* The few kernel fields we need. libbpf finds their real offsets among the structs that
  * user/kernel/kernel_types.c names. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -301,6 +301,5 @@ __noinline uint64_t tt_python_stack(uint32_t pid, uint64_t crowded_bytes)
 
 static __always_inline uint64_t python_stack(const struct hit *hit)
 {
-    return hit->control->filter.python ? tt_python_stack(hit->who.pid, hit->control->crowded_bytes)
-                                       : 0;
+    return tt_fixed_filter.python ? tt_python_stack(hit->who.pid, hit->control->crowded_bytes) : 0;
 }

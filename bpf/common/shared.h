@@ -53,6 +53,8 @@ struct tt_filter {
     bool all_memory;      /* memory events pass whatever their names, components and times */
 };
 
+#define FIXED_FILTER_SECTION ".rodata.filter"
+
 static inline __attribute__((always_inline)) bool filter_exempts(const struct tt_filter *filter,
                                                                  uint32_t kind)
 {

@@ -265,7 +265,7 @@ static __always_inline void enter(const struct hit *hit, struct pt_regs *regs,
 
     if (frame && file->levels)
         limit_depth(frame, file);
-    const bool may_be_range = !operation && filter->kinds & KIND_BIT(KIND_RANGE);
+    const bool may_be_range = !operation && tt_fixed_filter.kinds & KIND_BIT(KIND_RANGE);
     if (!frame || (frame->state == FRAME_SILENT && !may_be_range))
         return;
     struct tt_torch_draft *draft = draft_begin(file);
@@ -293,7 +293,8 @@ static __always_inline void leave(const struct hit *hit, struct pt_regs *regs,
 {
     struct tt_frame *frame = span_pop(hit, regs);
 
-    if (frame && frame->function == TORCH_BOXED && frame->saved[1] == OPENS_RANGE)
+    if (tt_fixed_filter.kinds & KIND_BIT(KIND_RANGE) && frame && frame->function == TORCH_BOXED &&
+        frame->saved[1] == OPENS_RANGE)
         begin_range(hit, frame);
     struct tt_torch_draft *draft = frame && span_settle(hit, frame) ? draft_begin(file) : NULL;
 
@@ -371,11 +372,13 @@ PROBE int tt_torch(struct pt_regs *regs)
     struct tt_torch_file *file = bpf_map_lookup_elem(&tt_torch_files, &source);
     if (!file)
         return 0;
+    const bool wants_nodes =
+        tt_fixed_filter.python || tt_fixed_filter.kinds & KIND_BIT(KIND_BACKWARD);
     if (hit.site.function <= TORCH_FREE)
         follow_allocator(&hit, regs);
-    else if (hit.site.function == TORCH_NODE)
+    else if (wants_nodes && hit.site.function == TORCH_NODE)
         follow_node(&hit, regs);
-    else if (hit.site.function == TORCH_NEW_NODE)
+    else if (wants_nodes && hit.site.function == TORCH_NEW_NODE)
         note_new_node(&hit, regs);
     else if (hit.site.role == SITE_ENTRY)
         enter(&hit, regs, file);

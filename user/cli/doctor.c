@@ -50,7 +50,9 @@ static bool check_programs(void)
                                          &processes_program,     &interpreter_probes.program,
                                          &running_program,       &waiting_program};
     g_autoptr(GError) error = NULL;
-    struct programs *programs = programs_new(own[0], &(struct tt_filter){0}, SMALLEST_RING, &error);
+    /* With this filter the verifier skips no part of a program. */
+    const struct tt_filter everything = {.kinds = UINT64_MAX, .python = true};
+    struct programs *programs = programs_new(own[0], &everything, SMALLEST_RING, &error);
     bool all = true;
 
     if (!programs) {

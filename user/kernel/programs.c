@@ -15,6 +15,7 @@ struct programs {
     GHashTable *objects; /* by program */
     GHashTable *maps;    /* the first of each name */
     struct tt_control *control;
+    struct tt_filter filter;
     uint32_t ring_bytes;
     int kernel_types; /* or -1, and libbpf reads the kernel's own */
     GThreadPool *loader;
@@ -43,6 +44,8 @@ static int configure(const struct programs *programs, struct bpf_object *object)
             status = bpf_map__reuse_fd(map, bpf_map__fd(shared));
         else if (!status && strcmp(bpf_map__name(map), "tt_events") == 0)
             status = bpf_map__set_max_entries(map, programs->ring_bytes);
+        else if (!status && strcmp(bpf_map__name(map), FIXED_FILTER_SECTION) == 0)
+            status = bpf_map__set_initial_value(map, &programs->filter, sizeof programs->filter);
     }
     return status;
 }
@@ -111,12 +114,12 @@ void *programs_map_value(struct programs *programs, const char *name, GError **e
     return NULL;
 }
 
-static bool map_control(struct programs *programs, const struct tt_filter *filter, GError **error)
+static bool map_control(struct programs *programs, GError **error)
 {
     if (!(programs->control = programs_map_value(programs, "tt_control", error)))
         return false;
     *programs->control =
-        (struct tt_control){.filter = *filter,
+        (struct tt_control){.filter = programs->filter,
                             .wake_bytes = programs->ring_bytes / 8,
                             .crowded_bytes = programs->ring_bytes / 8 * UINT64_C(7),
                             .pid_namespace = own_pid_namespace()};
@@ -132,10 +135,11 @@ struct programs *programs_new(const struct program *first, const struct tt_filte
     *programs = (struct programs){
         .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),
+        .filter = *filter,
         .ring_bytes = ring_bytes,
         .kernel_types = kernel_types_extract(),
         .loader = g_thread_pool_new(load_in_background, programs, 1, false, NULL)};
-    if (programs_load(programs, first, error) && map_control(programs, filter, error))
+    if (programs_load(programs, first, error) && map_control(programs, error))
         return programs;
     programs_free(programs);
     return NULL;

@@ -25,7 +25,10 @@ static bool defines(const struct elf_file *file, enum symbol_scope scope, const 
 
 static bool is_c_library(const struct elf_file *file)
 {
-    return defines(file, SYMBOLS_ALL, "__libc_start_main");
+    /* Reading all symbols is slow, and a file that imports versioned ones is not static. */
+    const bool imports = elf_section_named(file, ".gnu.version_r");
+
+    return defines(file, imports ? SYMBOLS_EXPORTED : SYMBOLS_ALL, "__libc_start_main");
 }
 
 static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)

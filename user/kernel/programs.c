@@ -5,6 +5,7 @@
 #include "kernel/links.h"
 #include "target/process.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
@@ -15,7 +16,7 @@ struct programs {
     GHashTable *objects; /* by program */
     GHashTable *maps;    /* the first of each name */
     struct tt_control *control;
-    struct tt_filter filter;
+    int fixed_filter; /* a map */
     uint32_t ring_bytes;
     int kernel_types; /* or -1, and libbpf reads the kernel's own */
     GThreadPool *loader;
@@ -45,7 +46,7 @@ static int configure(const struct programs *programs, struct bpf_object *object)
         else if (!status && strcmp(bpf_map__name(map), "tt_events") == 0)
             status = bpf_map__set_max_entries(map, programs->ring_bytes);
         else if (!status && strcmp(bpf_map__name(map), FIXED_FILTER_SECTION) == 0)
-            status = bpf_map__set_initial_value(map, &programs->filter, sizeof programs->filter);
+            status = bpf_map__reuse_fd(map, programs->fixed_filter);
     }
     return status;
 }
@@ -114,16 +115,32 @@ void *programs_map_value(struct programs *programs, const char *name, GError **e
     return NULL;
 }
 
-static bool map_control(struct programs *programs, GError **error)
+static bool map_control(struct programs *programs, const struct tt_filter *filter, GError **error)
 {
     if (!(programs->control = programs_map_value(programs, "tt_control", error)))
         return false;
     *programs->control =
-        (struct tt_control){.filter = programs->filter,
+        (struct tt_control){.filter = *filter,
                             .wake_bytes = programs->ring_bytes / 8,
                             .crowded_bytes = programs->ring_bytes / 8 * UINT64_C(7),
                             .pid_namespace = own_pid_namespace()};
     return true;
+}
+
+/* The verifier takes the value in a frozen, read-only map as a constant. -1 on failure. */
+static int fix_filter(const struct tt_filter *filter, GError **error)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
+    const uint32_t key = 0;
+    const int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "tt_fixed_filter", sizeof key,
+                                   sizeof *filter, 1, &options);
+
+    if (map >= 0 && !bpf_map_update_elem(map, &key, filter, BPF_ANY) && !bpf_map_freeze(map))
+        return map;
+    error_set(error, "cannot create a BPF map: %s; run `tensortrace doctor`", g_strerror(errno));
+    if (map >= 0)
+        close(map);
+    return -1;
 }
 
 struct programs *programs_new(const struct program *first, const struct tt_filter *filter,
@@ -135,11 +152,12 @@ struct programs *programs_new(const struct program *first, const struct tt_filte
     *programs = (struct programs){
         .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),
-        .filter = *filter,
+        .fixed_filter = fix_filter(filter, error),
         .ring_bytes = ring_bytes,
         .kernel_types = kernel_types_extract(),
         .loader = g_thread_pool_new(load_in_background, programs, 1, false, NULL)};
-    if (programs_load(programs, first, error) && map_control(programs, error))
+    if (programs->fixed_filter >= 0 && programs_load(programs, first, error) &&
+        map_control(programs, filter, error))
         return programs;
     programs_free(programs);
     return NULL;
@@ -150,6 +168,8 @@ void programs_free(struct programs *programs)
     g_thread_pool_free(programs->loader, true, true);
     if (programs->control)
         munmap(programs->control, sizeof *programs->control);
+    if (programs->fixed_filter >= 0)
+        close(programs->fixed_filter);
     if (programs->kernel_types >= 0)
         close(programs->kernel_types);
     g_hash_table_unref(programs->maps);

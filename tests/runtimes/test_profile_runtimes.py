@@ -1,7 +1,6 @@
 """`profile` and `where` on real PyTorch and llama.cpp."""
 
 import json
-import re
 
 import browser
 import installs
@@ -72,7 +71,9 @@ def test_backward_is_divided_among_the_modules(build):
         ("backward", "ConvolutionBackward0")
     }
     assert len({row["module"] for row in rows}) == 20
-    assert re.match("optimizer", found["steps"][0]["name"], re.IGNORECASE)
+    # Without ranges, the optimizer is seen only if one of its operations is heavy enough to probe.
+    names = ["optimizer", "Sequential"] if build == "debian" else ["Optimizer.step#SGD.step"]
+    assert found["steps"][0]["name"] in names
 
 
 @pytest.mark.parametrize(("workers", "mark"), [(0, "slow item"), (1, "loader")])

@@ -9,9 +9,10 @@ static void add_sample(struct side *side, const struct event *sample)
     if (sample_is_background(sample))
         return;
     /* Waiting threads give samples of any length, and running ones all the same. */
-    if (!side->period_ns || (state < STATE_BLOCKED && sample->duration_ns == side->last_sample_ns))
+    if (!side->period_ns || (state < STATE_BLOCKED && sample->duration_ns == side->last_running_ns))
         side->period_ns = sample->duration_ns;
-    side->last_sample_ns = sample->duration_ns;
+    if (state < STATE_BLOCKED)
+        side->last_running_ns = sample->duration_ns;
     if (state == STATE_OPERATION || event_text(sample, OPERATION_KEY))
         side->operations_ns[state] += (double)sample->duration_ns;
     if (state == STATE_PREEMPTED)

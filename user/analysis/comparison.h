@@ -19,7 +19,7 @@ struct side {
     struct step_costs *steps;
     bool has_few_operations; /* it was recorded with --sample; the caller sets this */
     uint64_t period_ns;      /* between samples; 0 if there are none */
-    uint64_t last_sample_ns;
+    uint64_t last_running_ns;
     double operations_ns[SAMPLE_STATES]; /* of the samples inside operations */
     double preempted_ns;                 /* of all samples */
 };

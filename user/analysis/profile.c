@@ -135,9 +135,10 @@ static void add_sample(struct profile *profile, const struct event *sample)
     profile->start_ns = profile->end_ns ? MIN(profile->start_ns, sample->time_ns) : sample->time_ns;
     profile->end_ns = MAX(profile->end_ns, event_end_ns(sample));
     /* Waiting threads give samples of any length, and running ones all the same. */
-    if (state < STATE_BLOCKED && ns == thread->last_ns)
+    if (state < STATE_BLOCKED && ns == thread->last_running_ns)
         profile->period_ns = ns;
-    thread->last_ns = ns;
+    if (state < STATE_BLOCKED)
+        thread->last_running_ns = ns;
     add_time(&thread->all, state, ns);
     thread->process->wanted_ns += state == STATE_BLOCKED ? 0 : ns;
     if (sample_is_background(sample))

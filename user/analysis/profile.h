@@ -27,7 +27,7 @@ struct profile_thread {
     char *name; /* or NULL */
     struct profile_process *process;
     struct state_times all, counted;
-    uint64_t last_ns; /* the length of its last sample */
+    uint64_t last_running_ns; /* the length of its last sample on a core */
 
     /* Parts of the counted time. */
     uint64_t model_ns, backward_ns;

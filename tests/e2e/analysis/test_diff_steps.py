@@ -177,6 +177,22 @@ def test_one_stall_warns_and_passes(diff):
     assert result.returncode == 0 and "chance could explain" in result.stderr
 
 
+def test_the_period_is_found_when_no_running_samples_are_adjacent(diff, tmp_path):
+    def sleeping(wait):
+        events = []
+        for start in range(0, 20 * (wait + TICK), wait + TICK):
+            events.append(sample("[blocked]", wait, start=start, wait="sleep"))
+            events.append(sample("mm", TICK, start=start + wait))
+            events.append(op("mm", TICK, start=start + wait))
+            events.append(op("Net", wait + TICK, start=start, kind=STEP, marked_by="optimizer"))
+        return events
+
+    result = diff(sleeping(50 * MS), sleeping(70 * MS), "-f", "json")
+    assert result.returncode == 1
+    assert table_of(result)["steps"]["error_ns"] < 20 * TICK
+    assert table_of(run("profile", tmp_path / "a.tt", "-f", "json"))["sample_hz"] == 100
+
+
 def test_a_line_that_moved_is_not_blamed(diff):
     old = train(MM, part("[python]", 6, line=7))
     edited = [part("[python]", ticks, line, "/branch/train.py") for ticks, line in ((2, 7), (6, 8))]

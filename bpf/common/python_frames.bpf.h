@@ -51,7 +51,7 @@ struct python_walk {
     struct tt_interpreter *python;
 };
 
-/* Without the variable, clang takes the alignment from the array and loads eight single bytes. */
+/* The load goes through `word`. From the char array, clang would load eight single bytes. */
 static __always_inline uint64_t walker_word(const struct tt_walker *walker, uint64_t start,
                                             uint64_t offset)
 {

@@ -53,6 +53,7 @@ struct tt_filter {
     bool all_memory;      /* memory events pass whatever their names, components and times */
 };
 
+/* Holds tt_fixed_filter alone, so that the loader can put its own map in its place. */
 #define FIXED_FILTER_SECTION ".rodata.filter"
 
 static inline __attribute__((always_inline)) bool filter_exempts(const struct tt_filter *filter,

@@ -372,6 +372,7 @@ PROBE int tt_torch(struct pt_regs *regs)
     struct tt_torch_file *file = bpf_map_lookup_elem(&tt_torch_files, &source);
     if (!file)
         return 0;
+    /* Nodes have no probes otherwise, so this test only lets the verifier skip their code. */
     const bool wants_nodes =
         tt_fixed_filter.python || tt_fixed_filter.kinds & KIND_BIT(KIND_BACKWARD);
     if (hit.site.function <= TORCH_FREE)

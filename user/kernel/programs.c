@@ -128,7 +128,7 @@ static bool map_control(struct programs *programs, const struct tt_filter *filte
 }
 
 /* The verifier takes the value in a frozen, read-only map as a constant. -1 on failure. */
-static int fix_filter(const struct tt_filter *filter, GError **error)
+static int create_filter_map(const struct tt_filter *filter, GError **error)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
     const uint32_t key = 0;
@@ -152,7 +152,7 @@ struct programs *programs_new(const struct program *first, const struct tt_filte
     *programs = (struct programs){
         .objects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bpf_object__close),
         .maps = g_hash_table_new(g_str_hash, g_str_equal),
-        .fixed_filter = fix_filter(filter, error),
+        .fixed_filter = create_filter_map(filter, error),
         .ring_bytes = ring_bytes,
         .kernel_types = kernel_types_extract(),
         .loader = g_thread_pool_new(load_in_background, programs, 1, false, NULL)};

@@ -17,7 +17,7 @@
 #define CHILD_CHECK_MS 20
 #define REPEATED_SIGNAL_MS 500
 
-/* What probes may cost beside samples, which have a cost of their own. */
+/* The share of a sampled job's time that probes may take, on top of what sampling costs. */
 #define SAMPLED_PROBES_SHARE 0.006
 
 struct session {

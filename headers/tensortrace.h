@@ -63,6 +63,7 @@
 #define TT_VM (UINT64_C(1) << 39)
 #define TT_TENSOR (UINT64_C(1) << 40)
 #define TT_OTHER (UINT64_C(1) << 41)
+#define TT_COLLECTIVE (UINT64_C(1) << 42)
 
 /* Kinds: what happened. The words of `tensortrace -v` select them. Messages come first. */
 enum tt_kind {

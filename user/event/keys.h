@@ -23,6 +23,13 @@
 #define DEVICE_START_KEY "device_start_ns" /* on the monotonic clock */
 #define DEVICE_TIME_KEY "device_time"      /* "missing", if it never came */
 
+/* An exec of component collective. */
+#define GROUP_KEY "group"           /* the same text in all of its members */
+#define GROUP_SIZE_KEY "group_size" /* how many they are */
+#define SEQ_KEY "seq"               /* its number among the group's collectives, from 1 */
+#define RANK_KEY "rank"             /* of the process in the whole job; a usage has it too */
+#define PEER_KEY "peer"             /* of a send or a receive, which has no number */
+
 /* The making and the run of an autograd node. */
 #define SEQUENCE_KEY "sequence_nr" /* its number among those that its thread made */
 

@@ -38,7 +38,7 @@ static const char *const components_by_bit[] = {
     "pooling", "reduction", "prelu", "softmax", "layer_normalization", "group_normalization",
     "graph", "gemm_api", "ukernel",
     [32] = "attention", "embedding", "view", "memory", "compile", "kernel", "pipeline", "vm",
-    "tensor", "other",
+    "tensor", "other", "collective",
 };
 
 static const char *const dtypes[] = {

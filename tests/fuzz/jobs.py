@@ -5,6 +5,7 @@ from collections import namedtuple
 import builds
 import cuda_sdk
 import llama
+import nccl
 import pytorch
 from harness import ROOT, Target, build
 
@@ -66,6 +67,13 @@ def cuda(folder):
     return Job(target, "cuda", ["compile", "memory", "load", "library", "launch"])
 
 
+def collectives(_folder):
+    job = nccl.Job("2.20.5")
+    given = {"comm": job.value("communicator(1, 0, 2)"), "count": 8}
+    functions = "ncclReduce", "ncclReduceScatter", "ncclRecv", "ncclGroupEnd"
+    return Job(job, "nccl", [job.request(function, **given) for function in functions])
+
+
 def torch(_folder):
     requests = [f"list(cases.run(cases.{group}()))" for group in ("unboxed", "boxed")]
     return Job(pytorch.start("debian"), "torch", [*requests, "context.nan_in_backward()"])
@@ -80,5 +88,6 @@ JOBS = {
     "findings": with_probes("programs/nans.c", "model", "in_place"),
     "onednn_2": onednn("2.6"),
     "onednn_3": onednn("3.13"),
+    "nccl": collectives,
     **{job.__name__: job for job in (bridged, halide, ggml, blas, litert, cuda, torch)},
 }

@@ -67,6 +67,11 @@ SAMPLE size_t sample_import(const char *text)
     return strlen(text);
 }
 
+SAMPLE size_t sample_after_import(const char *text)
+{
+    return strlen(text) + (size_t)text;
+}
+
 static uint64_t address_of(const char *name)
 {
     g_autofree struct symbol *symbol = symbol_find(self, SYMBOLS_ALL, name);
@@ -127,12 +132,21 @@ TEST(it_refuses_effects_imports_and_endless_loops)
     assert_int_equal(global, 0);
 }
 
+TEST(it_can_skip_calls)
+{
+    struct evaluation call = {.arguments = {1000}, .skips_calls = true};
+
+    assert_true(evaluate(evaluator, address_of("sample_after_import"), &call));
+    assert_int_equal(call.result, 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_computes_what_the_processor_does),
         cmocka_unit_test(it_gives_names_and_offsets),
         cmocka_unit_test(it_refuses_effects_imports_and_endless_loops),
+        cmocka_unit_test(it_can_skip_calls),
     };
 
     self = elf_file_open(open("/proc/self/exe", O_RDONLY), "self", NULL);

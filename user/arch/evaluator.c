@@ -148,6 +148,16 @@ static uint64_t destination(struct machine *machine)
     return target ? target : (uint64_t)machine_get(machine, 0);
 }
 
+static void call(struct machine *machine)
+{
+    if (machine->evaluation->skips_calls) {
+        *machine_register(machine, ZYDIS_REGISTER_RAX) = 0;
+        return;
+    }
+    machine->next = destination(machine);
+    push(machine, instruction_end(&machine->instruction));
+}
+
 /* The instructions that come in families. */
 static bool execute_by_category(struct machine *machine)
 {
@@ -217,8 +227,7 @@ static void execute(struct machine *machine)
         *machine_register(machine, ZYDIS_REGISTER_RBP) = pop(machine);
         break;
     case IS(CALL):
-        machine->next = destination(machine);
-        push(machine, instruction_end(&machine->instruction));
+        call(machine);
         break;
     case IS(JMP):
         machine->next = destination(machine);

@@ -25,6 +25,9 @@ struct evaluation {
     /* Optional: where the file is loaded, if that memory holds pointers into it. */
     uint64_t load_address;
 
+    /* Optional: every call gives 0 and does nothing, so only the function's own code runs. */
+    bool skips_calls;
+
     uint64_t result;
     uint64_t scratch[SCRATCH_WORDS];
 };

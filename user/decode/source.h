@@ -25,6 +25,9 @@ struct source {
     void *state;        /* the probe set's own */
     struct plan plan;
 
+    /* A source that can do nothing without the driver is left alone until a process loads that. */
+    bool is_gpu_driver, needs_gpu_driver;
+
     /* Only for a file with the probes of tensortrace.h. */
     enum thread_state thread_state; /* or 0 */
     const struct runtime *bridged;  /* if the file is that runtime's bridge */

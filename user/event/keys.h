@@ -26,6 +26,7 @@
 /* An exec of component collective. */
 #define GROUP_KEY "group"           /* the same text in all of its members */
 #define GROUP_SIZE_KEY "group_size" /* how many they are */
+#define GROUP_RANK_KEY "group_rank" /* of the process among them */
 #define SEQ_KEY "seq"               /* its number among the group's collectives, from 1 */
 #define RANK_KEY "rank"             /* of the process in the whole job; a usage has it too */
 #define PEER_KEY "peer"             /* of a send or a receive, which has no number */

@@ -14,7 +14,7 @@ struct attachment {
     bool done[SITE_GROUP_COUNT];
     bool is_superseded;   /* left unlinked, as another source gives the same events */
     bool takes_over;      /* a bridge that replaces an adapter, so its late start is no gap */
-    bool is_refused;      /* it cannot be traced, and the user has been told */
+    bool is_refused;      /* it lacks its driver; or cannot be traced, and the user was told */
     bool is_moved;        /* the process runs a copy of its code */
     uint64_t linked_ns;   /* when it was linked; 0 once the gap before that is reported */
     uint64_t untraced_ns; /* since when its events are missed, or 0 */

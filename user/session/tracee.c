@@ -72,7 +72,8 @@ static void note_mapping(struct tracee *process, const struct mapping *mapping,
         struct attachment *attachment = attachment_new(source, file, process->pid);
         attachment->mapping = *mapping;
         g_ptr_array_add(process->attachments, attachment);
-        source_setup_plan(process->linkage->setup, source);
+        if (!source->needs_gpu_driver)
+            source_setup_plan(process->linkage->setup, source);
     }
     for (unsigned i = process->attachments->len; i-- > 0;) {
         struct attachment *each = attachment_at(process->attachments, i);
@@ -91,6 +92,22 @@ static int by_size(const void *first, const void *second)
     const struct mapping *one = first, *other = second;
 
     return (one->code_bytes > other->code_bytes) - (one->code_bytes < other->code_bytes);
+}
+
+static void confirm_sources(struct tracee *process)
+{
+    struct source_setup *setup = process->linkage->setup;
+    bool has_gpu_driver = false;
+
+    for (unsigned i = 0; i < process->attachments->len; i++)
+        has_gpu_driver |= attachment_at(process->attachments, i)->source->is_gpu_driver;
+    for (unsigned i = 0; i < process->attachments->len; i++) {
+        struct attachment *each = attachment_at(process->attachments, i);
+        const bool can_run = has_gpu_driver || !each->source->needs_gpu_driver;
+        if (can_run)
+            source_setup_plan(setup, each->source);
+        each->is_refused = !can_run || !source_setup_confirm(setup, each->source);
+    }
 }
 
 /* Examines every mapped file. False if one could not be opened, or the process is ending and has no
@@ -116,10 +133,7 @@ static bool examine(struct tracee *process, GError **error)
         is_whole &= file || errno == ENOENT || errno == EACCES;
         note_mapping(process, mapping, file, now_ns);
     }
-    for (unsigned i = 0; i < process->attachments->len; i++) {
-        struct attachment *each = attachment_at(process->attachments, i);
-        each->is_refused = !source_setup_confirm(process->linkage->setup, each->source);
-    }
+    confirm_sources(process);
     return is_whole;
 }
 

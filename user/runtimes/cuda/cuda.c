@@ -39,6 +39,7 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     source->summary = g_strdup(is_driver ? "driver API" : "NVRTC");
     /* Frameworks link NVRTC, but load the driver only when they first use CUDA. */
     source->may_be_unused = !is_driver;
+    source->is_gpu_driver = is_driver;
     source->kinds = KIND_BIT(TT_KIND_COMPILE) |
                     (is_driver ? KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_MEMORY) : 0);
     return true;

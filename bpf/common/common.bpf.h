@@ -178,6 +178,15 @@ static __always_inline bool hit_init(struct hit *hit, struct pt_regs *regs)
     return hit_init_untimed(hit, regs);
 }
 
+/* In place of hit_init(), for probes that last beside samples. They are then outside the windows'
+ * budget, and have no span stack. */
+static __always_inline bool hit_init_lasting(struct hit *hit, struct pt_regs *regs)
+{
+    hit->time_ns = bpf_ktime_get_ns();
+    hit->stack = NULL;
+    return hit_identify(hit, regs) && (hit->control->beside_samples || hit_init_untimed(hit, regs));
+}
+
 /* Events from before this time were inherited through fork, or were meant for an earlier tracer. */
 static __always_inline uint64_t traced_since_ns(const struct hit *hit)
 {

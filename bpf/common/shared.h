@@ -12,14 +12,15 @@
 #define MESSAGE_KINDS (KIND_BIT(TT_KIND_EXEC) - 1)
 
 /* Kinds that tensortrace.h does not have. Backward and range are scopes: spans around operations
- * that are none themselves. A new node and a device time go only as far as the stage that needs
- * them. Gaps and losses pass every selection. */
+ * that are none themselves. A completion, a new node and a device time go only as far as the
+ * stage that needs them. Gaps and losses pass every selection. */
 enum {
-    KIND_USAGE = 54, /* of a process's memory and cores, once a second while it is sampled */
-    KIND_STEP,       /* one turn of the job's loop */
-    KIND_SAMPLE,     /* see user/event/sample.h */
-    KIND_BACKWARD,   /* the run of an autograd node */
-    KIND_RANGE,      /* a stretch that the job has named */
+    KIND_COMPLETION = 53, /* see user/event/collective.h */
+    KIND_USAGE,           /* of a process's memory and cores, once a second while it is sampled */
+    KIND_STEP,            /* one turn of the job's loop */
+    KIND_SAMPLE,          /* see user/event/sample.h */
+    KIND_BACKWARD,        /* the run of an autograd node */
+    KIND_RANGE,           /* a stretch that the job has named */
     KIND_NEW_NODE,
     KIND_DEVICE_TIME,
     KIND_FINDING,
@@ -120,8 +121,9 @@ struct tt_control {
     uint32_t pid_namespace;           /* inode of the tracer's; 0 for the initial one */
     uint32_t emulated_ns, stepped_ns; /* what such a trap costs, with a program that does little */
     bool enabled;
-    bool windowed; /* under --max-overhead, which needs the costs below */
-    bool paused;   /* between windows, while probes are taken out and put back */
+    bool windowed;       /* under --max-overhead, which needs the costs below */
+    bool paused;         /* between windows, while probes are taken out and put back */
+    bool beside_samples; /* so the probes of rare events stay on between windows */
 
     uint64_t records __attribute__((aligned(64))); /* read so far */
     uint64_t new_waits; /* samples of threads that have left a core since their last */

@@ -88,12 +88,7 @@ static __always_inline void add_inputs(struct tt_torch_draft *draft, struct tt_f
 {
     struct operands operands = {draft, operation, STACK_ARGS(regs)};
 
-    draft->registers[0] = ARG1(regs);
-    draft->registers[1] = ARG2(regs);
-    draft->registers[2] = ARG3(regs);
-    draft->registers[3] = ARG4(regs);
-    draft->registers[4] = ARG5(regs);
-    draft->registers[5] = ARG6(regs);
+    keep_registers(draft, regs);
     frame->saved[0] = input_word(&operands, operation->kept_word);
     frame->saved[1] = input_word(&operands, operation->kept_word + 1);
     bpf_loop(TORCH_MAX_OPERANDS, add_input, &operands, 0);

@@ -46,6 +46,17 @@ static __always_inline struct tt_torch_draft *thread_draft(void)
                                 BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
+/* So that an argument can be picked by its number, which the verifier allows only in a map. */
+static __always_inline void keep_registers(struct tt_torch_draft *draft, const struct pt_regs *regs)
+{
+    draft->registers[0] = ARG1(regs);
+    draft->registers[1] = ARG2(regs);
+    draft->registers[2] = ARG3(regs);
+    draft->registers[3] = ARG4(regs);
+    draft->registers[4] = ARG5(regs);
+    draft->registers[5] = ARG6(regs);
+}
+
 struct ivalue {
     uint64_t payload;
     uint32_t tag;

@@ -28,6 +28,7 @@ LAYERS = [
 ]
 HEADER_READER = "probes"  # it has a runtime's place, and serves them all
 GENERIC_BPF = {"common", "tracer", HEADER_READER}
+BUILT_ON = {"c10d": "torch", "inductor": "torch"}  # these describe its tensors with its code
 OTHER_NAMES = ["dnnl", "aten::", "accelerate", "cupti", "tflite"]
 ALLOWED = "ONEDNN_VERBOSE"  # -v takes its grammar
 BARE_KEY = re.compile(r'\bevent_(add_\w+|text|int|amount|attribute|remove_attribute)\([^,()]+, "\w')
@@ -47,10 +48,11 @@ def may_include(path: Path, included: str) -> bool:
     folder, *rest = included.split("/")
     if not rest:  # generated
         return not (path.parent / included).exists()
+    own_folders = {path.parent.name, BUILT_ON.get(path.parent.name)}
     if folder == "runtimes":
-        return path.parent == Path("user/runtimes", rest[0])
+        return path.parent.parent == Path("user/runtimes") and rest[0] in own_folders
     if folder not in LAYERS:
-        return folder in GENERIC_BPF or folder == runtime_of(path)
+        return folder in GENERIC_BPF or (folder in own_folders and bool(runtime_of(path)))
     own = path.parts[1] if path.parent.name != "user" else LAYERS[-1]
     return path.parts[0] == "user" and own in LAYERS[LAYERS.index(folder) :]
 

@@ -141,6 +141,12 @@ static void fill(struct machine *machine)
         machine_store(machine, *address, 8, *machine_register(machine, ZYDIS_REGISTER_RAX));
 }
 
+/* Moves the second 32 bits up by 32, as punpckldq does to interleave its operands. */
+static __uint128_t spread(uint64_t value)
+{
+    return (uint32_t)value | (__uint128_t)(value >> 32) << 64;
+}
+
 static uint64_t destination(struct machine *machine)
 {
     const uint64_t target = instruction_target(&machine->instruction);
@@ -198,6 +204,9 @@ static void execute(struct machine *machine)
         break;
     case IS(PXOR): case IS(XORPS): case IS(VPXOR): case IS(VXORPS):
         machine_set(machine, 0, machine_get(machine, last - 1) ^ machine_get(machine, last));
+        break;
+    case IS(PUNPCKLDQ):
+        machine_set(machine, 0, spread(machine_get(machine, 0)) | spread(machine_get(machine, 1)) << 32);
         break;
     case IS(NOT):
         machine_set(machine, 0, ~machine_get(machine, 0));

@@ -148,4 +148,5 @@ const struct probe_set interpreter_probes = {
     .plan = plan,
     .enrol = enrol,
     .free_state = g_free,
+    .lasts_beside_samples = true, /* for the stacks of other such probes */
 };

@@ -10,6 +10,7 @@ enum frame_role {
     FRAME_SLOW_PATH,   /* its text is that of SLOW_PATH_KEY */
     FRAME_POOL_THREAD, /* the loop of a thread that only helps with another's operations */
     FRAME_POOL_WAIT,   /* where a thread waits for such helpers */
+    FRAME_PEER_WAIT,   /* where it waits for other ranks */
     FRAME_ROLES
 };
 

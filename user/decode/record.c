@@ -28,6 +28,7 @@ static void start_event(struct timeline *timeline, struct source *source,
                         const struct envelope *envelope, struct event *event)
 {
     event->runtime = source->runtime->name;
+    event->lasts_beside_samples = source->probes->lasts_beside_samples;
     timeline_give_context(timeline, event);
     fill_in(timeline, source, envelope, event);
 }

@@ -54,6 +54,10 @@ struct probe_set {
                   bool is_new_link);
 
     GDestroyNotify free_state;
+
+    /* Its events are rare, and a profile needs every one. So beside samples, its probes stay on
+     * between windows. Its program starts with hit_init_lasting(). */
+    bool lasts_beside_samples;
 };
 
 /* Whether its probes are on a stock library's functions; and whether they are those of

@@ -90,6 +90,17 @@ void event_own_parts(struct event *event)
     }
 }
 
+struct event *event_take(struct event *event)
+{
+    struct event *taken = event_new();
+    const struct event empty = *taken;
+
+    *taken = *event;
+    *event = empty;
+    event_own_strings(taken);
+    return taken;
+}
+
 struct event *event_outline(const struct event *event)
 {
     struct event *outline = event_new();

@@ -82,13 +82,14 @@ struct event {
     uint32_t pid, tid;
     uint8_t kind;
     uint8_t status;
-    uint8_t cache_state;  /* of a create */
-    uint8_t debug_level;  /* of a debuginfo message */
-    bool timed;           /* a span, not a moment */
-    bool cut;             /* a limit shortened it */
-    bool is_announced;    /* to the stages, as a span that has begun */
-    bool inputs_cut;      /* it has more inputs than are listed */
-    bool only_fills;      /* it sets memory to a constant, perhaps one that is never used */
+    uint8_t cache_state;       /* of a create */
+    uint8_t debug_level;       /* of a debuginfo message */
+    bool timed;                /* a span, not a moment */
+    bool cut;                  /* a limit shortened it */
+    bool is_announced;         /* to the stages, as a span that has begun */
+    bool lasts_beside_samples; /* so does its probe: see decode/source.h */
+    bool inputs_cut;           /* it has more inputs than are listed */
+    bool only_fills;           /* it sets memory to a constant, perhaps one that is never used */
     uint8_t found_inside; /* bits of enum sought: what was already blamed on it, or inside it */
     const char *runtime, *name, *engine;
     struct context *context; /* or NULL; change it with event_set_context() */
@@ -152,6 +153,9 @@ void event_own_strings(struct event *event);
 
 /* Likewise its lists and its tensors' contents too, for an event that has borrowed them. */
 void event_own_parts(struct event *event);
+
+/* Moves its contents into a new event that owns its strings, and leaves it empty. */
+struct event *event_take(struct event *event);
 
 /* Makes an outline: a copy of a span with only what the events inside it need. It has no tensors or
  * `enclosing`, and of the attributes only `outline_keys`. It owns its strings. */

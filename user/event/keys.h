@@ -28,8 +28,10 @@
 #define GROUP_SIZE_KEY "group_size" /* how many they are */
 #define GROUP_RANK_KEY "group_rank" /* of the process among them */
 #define SEQ_KEY "seq"               /* its number among the group's collectives, from 1 */
-#define RANK_KEY "rank"             /* of the process in the whole job; a usage has it too */
+#define RANK_KEY "rank"             /* of the process in the whole job; any event may have it */
 #define PEER_KEY "peer"             /* of a send or a receive, which has no number */
+#define OVERLAPPED_KEY "overlapped" /* 1 if its thread submitted another meanwhile, or else 0 */
+#define WORK_KEY "work"             /* see collective.h */
 
 /* The making and the run of an autograd node. */
 #define SEQUENCE_KEY "sequence_nr" /* its number among those that its thread made */

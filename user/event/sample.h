@@ -11,6 +11,8 @@
 
 #define SAMPLES_GAP_NAME "samples" /* of a gap for those that the ring had no room for */
 
+#define PEER_WAIT "peer" /* as WAIT_KEY has it: for other ranks */
+
 enum sample_state {
     STATE_OPERATION,
     STATE_PYTHON,    /* the interpreter and its built-ins */

@@ -80,6 +80,7 @@ void position_find(struct position *position, const struct meaning *const *calls
         context_ref(node ? context_variant(variants, context, PHASE_BACKWARD, node) : context);
     find_operation(position, calls, count);
     find_pool(position, calls, count);
+    position->waits_for_peer = outermost(calls, count, FRAME_PEER_WAIT);
 }
 
 /* To wait for its own pool is part of an operation. */
@@ -121,7 +122,10 @@ void position_describe(const struct position *position, enum thread_status statu
     add_any_text(sample, STATE_KEY, state_names[state]);
     add_any_text(sample, OPERATION_KEY, position->operation);
     if (state == STATE_BLOCKED)
-        add_any_text(sample, WAIT_KEY, status == THREAD_STOPPED ? "stopped" : position->wait);
+        add_any_text(sample, WAIT_KEY,
+                     status == THREAD_STOPPED   ? "stopped"
+                     : position->waits_for_peer ? PEER_WAIT
+                                                : position->wait);
     add_any_text(sample, SLOW_PATH_KEY, position->slow_path);
     add_any_text(sample, NATIVE_KEY, position->native);
 }

@@ -131,7 +131,7 @@ void attacher_pause(struct attacher *attacher)
     for (unsigned i = 0; i < attacher->processes->len; i++) {
         const GPtrArray *attachments = process_at(attacher, i)->attachments;
         for (unsigned j = 0; j < attachments->len; j++)
-            if (!attachment_is_linker(attachment_at(attachments, j)))
+            if (!attachment_lasts(attachment_at(attachments, j), attacher->linkage.selection))
                 linkage_unlink(&attacher->linkage, attachment_at(attachments, j));
     }
 }

@@ -48,6 +48,14 @@ static inline bool attachment_is_linker(const struct attachment *attachment)
     return attachment->source->probes == &linker_probes;
 }
 
+/* Whether it stays linked between windows. */
+static inline bool attachment_lasts(const struct attachment *attachment,
+                                    const struct selection *selection)
+{
+    return attachment_is_linker(attachment) ||
+           (attachment->source->probes->lasts_beside_samples && selection->sample_hz);
+}
+
 static inline bool attachment_gives_events(const struct attachment *attachment,
                                            const struct selection *selection)
 {

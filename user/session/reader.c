@@ -125,10 +125,11 @@ static void start_sampling(struct reader *reader, pid_t pid)
     }
 }
 
-/* Each window sends its stacks anew, so the old ones would only pile up. */
+/* Each window sends its stacks anew, so the old ones would only pile up. Beside samples they stay
+ * valid, as the interpreter's probe stays on. */
 static void start_window(struct reader *reader, const struct window *window)
 {
-    if (reader->stacks && !window->scale) {
+    if (reader->stacks && !window->scale && !reader->delivery->selection->sample_hz) {
         python_stacks_free(reader->stacks);
         reader->stacks = python_stacks_new(reader->programs, STACK_BYTES_KEPT);
     }

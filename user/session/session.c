@@ -7,6 +7,7 @@
 #include "session/calibration.h"
 #include "session/windows.h"
 #include "target/lease.h"
+#include "target/rank.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -268,6 +269,10 @@ static bool set_up(struct session *session, GError **error)
     const struct session_options *options = session->options;
     const struct targets *targets = &options->targets;
     const struct selection *selection = &session->pipeline->probed;
+
+    /* A launcher's sleep would only blur the shares of samples. */
+    if (targets->pids->len && !targets->follow)
+        ranks_add_launched(targets->pids, !selection->sample_hz);
     const pid_t only_pid =
         targets->pids->len == 1 && !targets->follow ? g_array_index(targets->pids, pid_t, 0) : 0;
     const unsigned uses = (selection_needs_probes(selection) ? FOR_PROBES : 0) |
@@ -293,6 +298,7 @@ static bool set_up(struct session *session, GError **error)
                                         .reader = session->reader,
                                         .focus = session->focus};
     session->windows.control->windowed = selection->windowed;
+    session->windows.control->beside_samples = selection->sample_hz;
     return true;
 }
 

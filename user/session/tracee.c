@@ -196,7 +196,8 @@ static unsigned link_groups(struct tracee *process, bool linker, bool *ok, GErro
         const bool is_needed = is_group_needed(process, group);
         for (unsigned i = 0; is_needed && i < process->attachments->len; i++) {
             struct attachment *each = attachment_at(process->attachments, i);
-            if (attachment_is_linker(each) != linker)
+            if (attachment_is_linker(each) != linker ||
+                (process->linkage->paused && !attachment_lasts(each, process->linkage->selection)))
                 continue;
             if (!is_due(process, each, group)) {
                 linkage_enrol(process->linkage, each, group, false);
@@ -221,7 +222,7 @@ bool tracee_link(struct tracee *process, GError **error)
 {
     bool ok = true;
 
-    if (!process->linkage->paused && !process->shares_memory)
+    if (!process->shares_memory)
         link_groups(process, false, &ok, error);
     return ok;
 }

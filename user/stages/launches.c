@@ -93,12 +93,8 @@ static void add_half(struct launches *launches, const struct device_time *time,
  * the device time comes, those spans may end and the library may be unloaded. */
 static struct event *take_over(struct event *event)
 {
-    struct event *launch = event_new();
-    const struct event empty = *launch;
+    struct event *launch = event_take(event);
 
-    *launch = *event;
-    *event = empty;
-    event_own_strings(launch);
     for (struct event *inner = launch; inner->enclosing; inner = inner->enclosing) {
         struct event *outer = inner->enclosing->enclosing;
         inner->enclosing = event_outline(inner->enclosing);

@@ -1,12 +1,13 @@
 #include "stages/pipeline.h"
 
-extern const struct stage_type backward_stage, pool_threads_stage, live_memory_stage,
-    nan_finder_stage, launches_stage, steps_stage;
+extern const struct stage_type collectives_stage, backward_stage, pool_threads_stage,
+    live_memory_stage, nan_finder_stage, launches_stage, steps_stage, ranks_stage;
 
-/* Launches come late, since they hold events back, and steps last, as no stage needs them. */
-static const struct stage_type *const stage_types[] = {&backward_stage,    &pool_threads_stage,
-                                                       &live_memory_stage, &nan_finder_stage,
-                                                       &launches_stage,    &steps_stage};
+/* Collectives come first, so that the others see them whole. Launches come late, since they hold
+ * events back, then steps, as no stage needs them, and ranks last, as they are for every event. */
+static const struct stage_type *const stage_types[] = {
+    &collectives_stage, &backward_stage, &pool_threads_stage, &live_memory_stage,
+    &nan_finder_stage,  &launches_stage, &steps_stage,        &ranks_stage};
 
 struct pipeline *pipeline_new(struct sink *sink, const struct selection *selection, uint64_t limit,
                               enum event_origin origin)

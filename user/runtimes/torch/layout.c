@@ -154,6 +154,11 @@ static uint64_t address_of(const struct elf_file *file, const char *name)
     return symbol ? symbol->address : 0;
 }
 
+enum optional_abi optional_abi_in(const char *mangled)
+{
+    return strstr(mangled, "N3c108optionalI") ? OPTIONAL_C10 : OPTIONAL_STD;
+}
+
 bool torch_layout_learn(const struct elf_file *file, enum optional_abi optional_abi,
                         struct torch_layout *layout, GError **error)
 {

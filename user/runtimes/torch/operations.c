@@ -53,7 +53,7 @@ static void add_operation(struct operations *operations, const struct symbol *sy
 
     g_array_append_val(operations->all, operation);
     g_hash_table_insert(operations->by_name, key, GUINT_TO_POINTER(operations->all->len));
-    if (strstr(symbol->name, "N3c108optionalI"))
+    if (optional_abi_in(symbol->name) == OPTIONAL_C10)
         operations->optional_abi = OPTIONAL_C10;
 }
 

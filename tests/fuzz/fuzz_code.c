@@ -3,6 +3,7 @@
 
 #include "arch/evaluator.h"
 #include "arch/spills.h"
+#include "arch/stored_result.h"
 
 #define ADDRESS 0x10000
 
@@ -48,6 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     check_sites(file, size, RESULT_UNUSED);
     check_sites(file, size, RESULT_NEEDED);
     spills_find(file, ADDRESS, depths);
+    stored_result_is_near(file, ADDRESS, 128, 8);
+    evaluate(evaluator, ADDRESS, &evaluation);
+    evaluation.skips_calls = true;
     evaluate(evaluator, ADDRESS, &evaluation);
     g_free(evaluate_name(evaluator, ADDRESS, 2));
     return 0;

@@ -38,16 +38,26 @@ static bool calls_and_stores(const uint8_t *code, const uint8_t *end, uint32_t o
     return false;
 }
 
+static const GElf_Phdr *segment_around(const struct elf_file *file, uint64_t address)
+{
+    for (unsigned i = 0; i < file->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    }
+    return NULL;
+}
+
 bool stored_result_is_near(const struct elf_file *file, uint64_t address, uint32_t constant,
                            uint32_t offset)
 {
-    const GElf_Shdr *text = elf_section_named(file, ".text");
+    const GElf_Phdr *segment = segment_around(file, address);
     uint8_t setting[1 + sizeof constant] = {OPCODE_MOV_TO_ESI};
 
-    if (!text || address - text->sh_addr >= text->sh_size)
+    if (!segment)
         return false;
-    const uint64_t before = MIN(address - text->sh_addr, REACH);
-    const uint64_t size = before + MIN(text->sh_size - (address - text->sh_addr), REACH);
+    const uint64_t within = address - segment->p_vaddr, before = MIN(within, REACH);
+    const uint64_t size = before + MIN(segment->p_filesz - within, REACH);
     g_autofree uint8_t *code = g_malloc(size);
     const uint8_t *next = code, *end = code + size;
 

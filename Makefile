@@ -24,7 +24,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 JOBS := -j$(shell nproc)
 
 WARNINGS := -Wall -Wextra -Werror
-PACKAGES := libbpf libelf libdw glib-2.0 libzstd ncursesw libmicrohttpd
+PACKAGES := libbpf libelf libdw glib-2.0 libzstd ncursesw libmicrohttpd jansson
 USER_FLAGS = -std=gnu11 $(WARNINGS) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuser -Ibpf -Iheaders \
 	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm

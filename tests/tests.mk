@@ -32,7 +32,7 @@ SANITIZED_UNIT_TESTS := $(UNIT_TESTS:$(BUILD)/%=$(SANITIZED)/%)
 FUZZERS := $(patsubst %.c,%,$(wildcard tests/fuzz/fuzz_*.c)) tests/fuzz/tap
 
 sanitized-build: test-build
-	@tools/packages/install libclang-rt-dev llvm libjansson-dev
+	@tools/packages/install libclang-rt-dev llvm
 	@$(SANITIZED_MAKE) $(SANITIZED)/tensortrace $(SANITIZED_UNIT_TESTS)
 
 # GLib's own allocator would hide its containers from ASan.
@@ -51,6 +51,7 @@ fuzz: sanitized-build
 WRAPPED_fuzz_library := -Wl,--wrap=pread
 WRAPPED_fuzz_options := -Wl,--wrap=getaddrinfo
 WRAPPED_fuzz_python := -Wl,--wrap=process_vm_readv
+WRAPPED_fuzz_objects := $(WRAPPED_fuzz_python)
 WRAPPED_fuzz_samples := $(WRAPPED_fuzz_python),--wrap=process_code_ranges,--wrap=process_locate_mapping
 
 $(BUILD)/tests/fuzz/tap: $(BUILD)/tests/fuzz/tap.o $(filter-out %/reader.o,$(OBJECTS))
@@ -60,7 +61,7 @@ $(BUILD)/tests/fuzz/product.a: $(OBJECTS)
 	@$(RM) $@ && $(AR) qcs $@ $^
 
 $(BUILD)/tests/fuzz/fuzz_%: $(addprefix $(BUILD)/tests/fuzz/,fuzz_%.o fuzz.o outputs.o tapped.o product.a)
-	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $(WRAPPED_$(@F)) -o $@ $^ $(USER_LIBS) -ljansson
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $(WRAPPED_$(@F)) -o $@ $^ $(USER_LIBS)
 
 $(BUILD)/tests/unit/%.o: CPPFLAGS += -Itests/support
 

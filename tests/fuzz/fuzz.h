@@ -27,3 +27,7 @@ const GPtrArray *plan_file(struct catalog *catalog, const char *path);
 
 /* A sink that writes every format and analysis. Its end() aborts unless each is well formed. */
 struct sink *checked_outputs_new(const struct selection *selection);
+
+/* These abort unless the line is well formed. */
+void check_text(const char *line);
+void check_json(const char *line);

@@ -9,7 +9,6 @@
 #include "output/prometheus.h"
 #include "output/summary.h"
 #include "output/totals_terminal.h"
-#include "output/where.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -30,8 +29,6 @@ enum output {
     PROFILE_AS_JSON,
     FOLDED,
     PAGE,
-    WHERE,
-    WHERE_JSON,
     FILE_COUNT
 };
 
@@ -47,14 +44,14 @@ struct outputs {
 
 typedef void line_check(const char *line);
 
-static void check_text(const char *line)
+void check_text(const char *line)
 {
     g_assert(g_utf8_validate(line, -1, NULL));
     for (; *line; line = g_utf8_next_char(line))
         g_assert(!g_unichar_iscntrl(g_utf8_get_char(line)));
 }
 
-static void check_json(const char *line)
+void check_json(const char *line)
 {
     json_t *object = json_loads(line, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, NULL);
 
@@ -192,21 +189,12 @@ static void note_name(struct sink *sink, const struct thread_name *thread)
             (*each)->named(*each, thread);
 }
 
-/* `where` takes only live samples, and looks their threads up in /proc. */
-static bool is_for(const struct outputs *outputs, const struct sink *sink,
-                   const struct event *event)
-{
-    return (sink != outputs->sinks[WHERE] && sink != outputs->sinks[WHERE_JSON]) ||
-           (event->kind == KIND_SAMPLE && (pid_t)event->pid == getpid());
-}
-
 static void add_event(struct sink *sink, const struct event *event)
 {
     struct outputs *outputs = (struct outputs *)sink;
 
     for (struct sink **each = outputs->sinks; *each; each++)
-        if (is_for(outputs, *each, event))
-            (*each)->event(*each, event);
+        (*each)->event(*each, event);
     columns_append_event(outputs->columns, event, &(struct line_style){.timestamp = true},
                          &outputs->widths);
     g_assert(check_string(outputs->columns, NULL) == 1);
@@ -228,11 +216,9 @@ static bool end(struct sink *sink, G_GNUC_UNUSED GError **error)
     g_assert(check_file(outputs->files[JSON], check_json) == 1 + outputs->events);
     g_assert(check_file(outputs->files[SUMMARY_JSON], check_json) == 1);
     g_assert(check_file(outputs->files[PROFILE_AS_JSON], check_json) == 1);
-    g_assert(check_file(outputs->files[WHERE_JSON], check_json) == 1);
     check_file(outputs->files[FOLDED], check_folded);
     check_page(outputs->files[PAGE]);
     check_file(outputs->files[PROFILE], NULL);
-    check_file(outputs->files[WHERE], NULL);
     check_file(outputs->files[NATIVE], NULL);
     check_file(outputs->files[SUMMARY], NULL);
     check_analyses(outputs->side);
@@ -299,8 +285,6 @@ struct sink *checked_outputs_new(const struct selection *selection)
         profile_sink_new(open_output(all, PROFILE_AS_JSON), PROFILE_JSON, false);
     all->sinks[FOLDED] = profile_sink_new(open_output(all, FOLDED), PROFILE_FOLDED, false);
     all->sinks[PAGE] = profile_sink_new(open_output(all, PAGE), PROFILE_HTML, false);
-    all->sinks[WHERE] = where_new(open_output(all, WHERE), false);
-    all->sinks[WHERE_JSON] = where_new(open_output(all, WHERE_JSON), true);
     all->sinks[FILE_COUNT] = &all->side->sink;
     return &all->sink;
 }

@@ -6,6 +6,7 @@ that long from a random one. Seeds, and any input that fails, stay in pytest's f
 
 import functools
 import itertools
+import json
 import os
 import random
 import re
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import captures
 import harness
+import hung_jobs
 import installs
 import profiles
 import pytest
@@ -234,6 +236,25 @@ def functions(path):
 def test_machine_code(tmp_path):
     seeds = [code for path in ("libc.so.6", "libglib-2.0.so.0") for code in functions(LIB / path)]
     fuzz(tmp_path, "fuzz_code", random.Random(1).sample(seeds, 500), 5000, 1024)
+
+
+def test_cpp_objects(tmp_path):
+    def answers(reader, *words):
+        return bytes([reader]) + b"".join(b"\1" + struct.pack(f"{len(w)}Q", *w) for w in words)
+
+    seeds = [
+        answers(0, [64, 7, 15], [0x61616161616161]),
+        answers(1, [64, 80, 96], [1, 2]),
+        answers(2, [64], [64], [64]) + b"\1" + bytes(255),
+        answers(3, [8, 8, 1016, 512, 1024, 8, 1024, 1024, 1536, 16], [512], [1024], [7], [1024]),
+        answers(4, [0, 64, 64, 64], [4096], [1, 4096, 128, 192], [0, 64, 0, 0]),
+    ]
+    fuzz(tmp_path, "fuzz_objects", seeds, 5000, 1024)
+
+
+def test_files_of_where(tmp_path):
+    seeds = [json.dumps(job).encode() for job in hung_jobs.examples()]
+    fuzz(tmp_path, "fuzz_where", seeds, 5000, 4096)
 
 
 def test_option_values(tmp_path):

@@ -10,6 +10,7 @@
 #include "decode/source.h"
 #include "decode/timeline.h"
 #include "event/format.h"
+#include "event/job_state.h"
 
 /* Appends the line that a runtime itself would print, from the event alone. False, with nothing
  * appended, if there is none. `first` is true until a call has returned true. */
@@ -28,6 +29,15 @@ struct bridge {
 
     /* Adds to each of the bridge's events what the adapter would have known. */
     void (*complete)(struct event *event);
+};
+
+/* Finds in a process's memory how far it has come in its groups' collectives. */
+struct group_reader {
+    /* Adds to `process->groups`, and may correct its rank. `threads` are its struct job_thread,
+     * from the newest. The process runs on, so a read that fails may succeed the next time. `memo`
+     * starts as NULL, and is kept for the whole job. */
+    bool (*read)(void **memo, const GArray *threads, struct job_rank *process, GError **error);
+    GDestroyNotify free_memo;
 };
 
 struct runtime {
@@ -53,6 +63,7 @@ struct runtime {
     const struct format *format;
     const struct bridge *bridge;
     const struct runtime_frames *frames;
+    const struct group_reader *group_reader;
     const struct python_package *python_package; /* exactly one runtime has it */
     bool hides_inner_operations;                 /* in lines for people, unless --depth is given */
     bool is_kernel_library; /* other runtimes call it, also from their thread pools */

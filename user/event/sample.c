@@ -9,8 +9,11 @@ const char *const slow_path_names[SLOW_PATHS] = {"reference", "reorder", "copy",
 
 enum sample_state sample_state(const struct event *sample)
 {
-    const char *name = event_text(sample, STATE_KEY);
+    return sample_state_named(event_text(sample, STATE_KEY));
+}
 
+enum sample_state sample_state_named(const char *name)
+{
     for (enum sample_state state = 0; name && state < SAMPLE_STATES; state++)
         if (strcmp(name, state_names[state]) == 0)
             return state;

@@ -32,6 +32,7 @@ extern const char *const state_names[SAMPLE_STATES], *const state_titles[SAMPLE_
 
 /* STATE_NATIVE for a state that this version does not know. */
 enum sample_state sample_state(const struct event *sample);
+enum sample_state sample_state_named(const char *name);
 
 /* Whether it is of a pool thread, or of a thread that hardly ever runs. Such time is left out of
  * every share, as it would drown that of the threads that do the work. */

@@ -1,49 +1,13 @@
 #include "output/where.h"
 
-#include "base/json.h"
 #include "base/text.h"
-#include "event/sample.h"
-#include "output/json_lines.h"
 #include "output/traceback.h"
-#include "target/process.h"
 
 /* Of a long native stack, text has only the two ends. */
 #define INNER_FRAMES 5
 #define OUTER_FRAMES 3
 
 #define NAMED_THREADS 3 /* of those that are alike */
-
-struct thread {
-    uint32_t pid, tid;
-    char *name;
-    int rank; /* threads that say more come first */
-    GString *text;
-};
-
-struct where {
-    struct stream_sink base;
-    bool as_json;
-    GArray *threads;
-};
-
-static void add_json(GString *out, const struct thread *thread, const struct event *sample)
-{
-    static const char *const keys[] = {STATE_KEY, OPERATION_KEY, WAIT_KEY};
-    g_auto(GStrv) native = g_strsplit(event_text(sample, NATIVE_KEY) ?: "", "\n", -1);
-
-    g_string_append_c(out, '{');
-    json_add_count(out, "pid", thread->pid);
-    json_add_count(out, "tid", thread->tid);
-    json_add_any_text(out, "name", thread->name);
-    for (unsigned i = 0; i < G_N_ELEMENTS(keys); i++)
-        json_add_any_text(out, keys[i], event_text(sample, keys[i]) ?: "");
-    json_add_context(out, sample);
-    json_add_key(out, NATIVE_KEY);
-    g_string_append_c(out, '[');
-    for (char **name = native; *name; name++)
-        text_append_json(g_string_append(out, name == native ? "" : ","), *name);
-    g_string_append(out, "]}");
-}
 
 static void append_part(GString *out, const char *before, const char *text)
 {
@@ -53,7 +17,7 @@ static void append_part(GString *out, const char *before, const char *text)
 
 static void append_native(GString *out, const char *names)
 {
-    g_auto(GStrv) frames = g_strsplit(names ?: "", "\n", -1);
+    g_auto(GStrv) frames = g_strsplit(names, "\n", -1);
     const unsigned count = g_strv_length(frames);
     const bool is_cut = count > INNER_FRAMES + OUTER_FRAMES + 1;
 
@@ -68,120 +32,105 @@ static void append_native(GString *out, const char *names)
     }
 }
 
-static void add_text(GString *out, const struct event *sample)
+void where_append_state(GString *out, const struct job_thread *thread)
 {
-    const bool is_running = sample_state(sample) < STATE_BLOCKED;
-    const char *operation = event_text(sample, OPERATION_KEY);
+    const bool is_running = thread->state < STATE_BLOCKED;
 
-    text_append(out, is_running ? "running" : state_names[sample_state(sample)]);
-    append_part(out, " on ", event_text(sample, WAIT_KEY));
-    append_part(out, is_running ? " " : " in ", operation);
-    if (is_running && !operation)
-        text_append(out, sample_state(sample) == STATE_PYTHON ? " Python" : " native code");
-    append_part(out, ", in ", event_context_text(sample, CONTEXT_GRAD_FN));
-    append_part(out, ", module ", event_context_text(sample, CONTEXT_MODULE));
-    append_part(out, ", phase ", event_context_text(sample, CONTEXT_PHASE));
+    text_append(out, is_running ? "running" : state_names[thread->state]);
+    append_part(out, " on ", thread->wait);
+    append_part(out, is_running ? " " : " in ", thread->operation);
+    if (is_running && !*thread->operation)
+        text_append(out, thread->state == STATE_PYTHON ? " Python" : " native code");
+}
+
+static char *describe(const struct job_thread *thread)
+{
+    GString *out = g_string_new(NULL);
+
+    where_append_state(out, thread);
+    append_part(out, ", in ", context_text(thread->context, CONTEXT_GRAD_FN));
+    append_part(out, ", module ", context_text(thread->context, CONTEXT_MODULE));
+    append_part(out, ", phase ", context_text(thread->context, CONTEXT_PHASE));
     g_string_append_c(out, '\n');
-    if (sample->context)
-        traceback_append_frames(out, sample->context->stack);
-    append_native(out, event_text(sample, NATIVE_KEY));
+    if (thread->context)
+        traceback_append_frames(out, thread->context->stack);
+    append_native(out, thread->native);
+    return g_string_free(out, false);
 }
 
-static void add_sample(struct sink *sink, const struct event *sample)
+/* Threads that say more come first. */
+static int place_of(const struct job_thread *thread)
 {
-    struct where *where = (struct where *)sink;
-    g_autofree char *path = g_strdup_printf("task/%u/comm", sample->tid);
-    char *name = process_read_file((pid_t)sample->pid, path) ?: g_strdup("");
-    const bool is_pool = g_strcmp0(event_text(sample, BACKGROUND_KEY), "pool") == 0;
-    const bool has_work =
-        event_text(sample, OPERATION_KEY) || *event_context_text(sample, CONTEXT_PHASE);
-    const struct thread thread = {sample->pid, sample->tid, g_strchomp(name),
-                                  is_pool ? 3 : !has_work + !sample->context, g_string_new(NULL)};
+    const bool has_work = *thread->operation || *context_text(thread->context, CONTEXT_PHASE);
 
-    if (where->as_json)
-        add_json(thread.text, &thread, sample);
-    else
-        add_text(thread.text, sample);
-    g_array_append_val(where->threads, thread);
+    return thread->is_pool ? 3 : !has_work + !thread->context;
 }
 
-static struct thread *thread_at(const struct where *where, unsigned index)
+static int compare_processes(const struct job_thread *a, const struct job_thread *b)
 {
-    return &g_array_index(where->threads, struct thread, index);
+    return a->rank - b->rank ?: strcmp(a->host, b->host) ?: (int)(a->pid - b->pid);
 }
 
 static int in_order(const void *first, const void *second)
 {
-    const struct thread *a = first, *b = second;
+    const struct job_thread *a = first, *b = second;
 
-    return (int)(a->pid - b->pid) ?: a->rank - b->rank ?: (int)(a->tid - b->tid);
+    return compare_processes(a, b) ?: place_of(a) - place_of(b) ?: (int)(a->tid - b->tid);
 }
 
-static void append_json(GString *out, const struct where *where)
+/* Names the first thread and those after it that are alike, and empties the others' texts. */
+static void append_alike(GString *out, const struct job_state *job, char **texts, unsigned first)
 {
-    g_string_append(out, "{\"kind\":\"where\",\"threads\":[");
-    for (unsigned i = 0; i < where->threads->len; i++)
-        g_string_append(g_string_append(out, i ? "," : ""), thread_at(where, i)->text->str);
-    g_string_append(out, "]}\n");
-}
-
-/* Names the first thread and those after it that are alike, and empties their texts. */
-static void append_alike(GString *out, const struct where *where, unsigned first)
-{
-    const struct thread *thread = thread_at(where, first);
+    const struct job_thread *threads = (const void *)job->threads->data, *thread = threads + first;
     g_autoptr(GString) tids = g_string_new(NULL);
     unsigned count = 1;
 
-    for (unsigned i = first + 1; i < where->threads->len; i++) {
-        const struct thread *other = thread_at(where, i);
-        if (other->pid != thread->pid || !g_string_equal(other->text, thread->text))
+    for (unsigned i = first + 1; i < job->threads->len && !compare_processes(thread, threads + i);
+         i++) {
+        if (!g_str_equal(texts[i], texts[first]))
             continue;
         if (++count <= NAMED_THREADS)
-            g_string_append_printf(tids, ", %u", other->tid);
-        g_string_truncate(other->text, 0);
+            g_string_append_printf(tids, ", %u", threads[i].tid);
+        *texts[i] = 0;
     }
     if (count > NAMED_THREADS)
         g_string_append_printf(tids, " and %u more", count - NAMED_THREADS);
-    g_string_append_printf(out, "%spid %u, thread%s %u%s", first ? "\n" : "", thread->pid,
-                           count > 1 ? "s" : "", thread->tid, tids->str);
+    text_append(out, first ? "\n" : "");
+    if (thread->rank != NO_RANK)
+        g_string_append_printf(out, "rank %d, ", thread->rank);
+    g_string_append_printf(out, "pid %u", thread->pid);
+    append_part(out, " on ", job->host ? NULL : thread->host);
+    g_string_append_printf(out, ", thread%s %u%s", count > 1 ? "s" : "", thread->tid, tids->str);
     append_part(out, " (", thread->name);
-    g_string_append_printf(out, "%s: %s", *thread->name ? ")" : "", thread->text->str);
+    g_string_append_printf(out, "%s: %s", *thread->name ? ")" : "", texts[first]);
 }
 
-static bool end(struct sink *sink, GError **error)
+static void append_threads(GString *out, const struct job_state *job)
 {
-    struct where *where = (struct where *)sink;
-    GString *out = where->base.stream->buffer;
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
 
-    g_array_sort(where->threads, in_order);
-    if (where->as_json)
-        append_json(out, where);
-    for (unsigned i = 0; !where->as_json && i < where->threads->len; i++)
-        if (thread_at(where, i)->text->len)
-            append_alike(out, where, i);
-    return stream_close(where->base.stream, error);
+    FOR_EACH (const struct job_thread, thread, job->threads)
+        g_ptr_array_add(texts, describe(thread));
+    for (unsigned i = 0; i < texts->len; i++)
+        if (*(const char *)texts->pdata[i])
+            append_alike(out, job, (char **)texts->pdata, i);
 }
 
-static void clear_thread(void *thread)
+bool where_write(struct stream *stream, struct job_state *job, bool as_json, GError **error)
 {
-    g_free(((struct thread *)thread)->name);
-    g_string_free(((struct thread *)thread)->text, true);
-}
+    g_autoptr(GError) cause = NULL;
 
-static void where_free(struct sink *sink)
-{
-    g_array_unref(((struct where *)sink)->threads);
-    stream_sink_free(sink);
-}
-
-struct sink *where_new(struct stream *stream, bool as_json)
-{
-    struct where *where = g_new(struct where, 1);
-
-    *where = (struct where){stream_sink(stream, add_sample), as_json,
-                            g_array_new(false, false, sizeof(struct thread))};
-    g_array_set_clear_func(where->threads, clear_thread);
-    where->base.sink.end = end;
-    where->base.sink.free = where_free;
-    return &where->base.sink;
+    g_array_sort(job->threads, in_order);
+    g_autoptr(GArray) stalls = stalls_find(job, &cause);
+    if (!stalls) {
+        notice("warning: %s", cause->message);
+        stalls = g_array_new(false, false, sizeof(struct stall));
+    }
+    if (as_json) {
+        where_append_json(stream->buffer, job, stalls);
+    } else {
+        append_threads(stream->buffer, job);
+        where_append_stalls(stream->buffer, job, stalls);
+    }
+    return stream_close(stream, error);
 }

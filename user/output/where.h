@@ -1,7 +1,15 @@
-/* What each thread is inside, from one sample of each. It is written at the end. */
+/* What `where` prints. */
 #pragma once
 
-#include "event/sink.h"
+#include "analysis/stalls.h"
+#include "base/stream.h"
 
-/* The sink owns the stream. */
-struct sink *where_new(struct stream *stream, bool as_json);
+/* Also sorts the threads, and closes the stream. */
+bool where_write(struct stream *stream, struct job_state *job, bool as_json, GError **error);
+
+/* Its parts. capture/job_state_reader.c reads the JSON back. */
+void where_append_json(GString *out, const struct job_state *job, const GArray *stalls);
+void where_append_stalls(GString *out, const struct job_state *job, const GArray *stalls);
+
+/* "blocked on lock", "running Python". */
+void where_append_state(GString *out, const struct job_thread *thread);

@@ -4,8 +4,11 @@
 #include "kernel/features.h"
 #include "sampling/sampler.h"
 #include "sampling/timers.h"
+#include "session/group_watch.h"
 #include "target/cgroup.h"
 #include "target/process.h"
+#include "target/rank.h"
+#include "tracer/samples.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -21,26 +24,50 @@
 
 struct snapshot {
     struct stage stage;
-    struct sink *sink;
+    struct job_state *job;
     struct sampler *sampler;
-    GHashTable *awaited; /* a set of tids */
+    GHashTable *awaited;        /* a set of tids */
+    GHashTable *stack_pointers; /* by tid */
 };
 
-static void pass_on(struct stage *stage, struct event *event)
+static void add_thread(struct stage *stage, struct event *sample)
 {
     struct snapshot *snapshot = (struct snapshot *)stage;
+    struct job_state *job = snapshot->job;
 
-    if (event->kind == KIND_SAMPLE)
-        snapshot->sink->event(snapshot->sink, event);
+    if (sample->kind != KIND_SAMPLE)
+        return;
+    g_autofree char *path = g_strdup_printf("task/%u/comm", sample->tid);
+    g_autofree char *name = process_read_file((pid_t)sample->pid, path) ?: g_strdup("");
+    const struct job_thread thread = {
+        .host = job->host,
+        .name = job_state_keep(job, g_strchomp(name)),
+        .pid = sample->pid,
+        .tid = sample->tid,
+        .rank = NO_RANK,
+        .state = sample_state(sample),
+        .operation = job_state_keep(job, event_text(sample, OPERATION_KEY)),
+        .wait = job_state_keep(job, event_text(sample, WAIT_KEY)),
+        .native = job_state_keep(job, event_text(sample, NATIVE_KEY)),
+        .context = context_ref(sample->context),
+        .is_pool = g_strcmp0(event_text(sample, BACKGROUND_KEY), "pool") == 0,
+        .stack_pointer = GPOINTER_TO_SIZE(
+            g_hash_table_lookup(snapshot->stack_pointers, GUINT_TO_POINTER(sample->tid))),
+    };
+    g_array_append_val(job->threads, thread);
 }
 
 static int read_record(void *context, void *bytes, G_GNUC_UNUSED size_t size)
 {
     struct snapshot *snapshot = context;
     const struct envelope *envelope = bytes;
+    const struct tt_sample *sample = (const void *)(envelope + 1);
+    void *tid = GUINT_TO_POINTER(envelope->tid);
 
-    if (g_hash_table_remove(snapshot->awaited, GUINT_TO_POINTER(envelope->tid)))
+    if (g_hash_table_remove(snapshot->awaited, tid)) {
+        g_hash_table_insert(snapshot->stack_pointers, tid, GSIZE_TO_POINTER(sample->sp));
         sampler_decode(snapshot->sampler, envelope);
+    }
     return g_hash_table_size(snapshot->awaited) ? 0 : -ECANCELED;
 }
 
@@ -63,12 +90,14 @@ static GHashTable *find_pids(const struct targets *targets, GError **error)
 {
     g_autoptr(GHashTable) pids =
         (targets->cgroup ? cgroup_members(targets->cgroup) : NULL) ?: g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) named = g_array_copy(targets->pids);
 
-    for (unsigned i = 0; i < targets->pids->len; i++) {
-        if (!process_check(g_array_index(targets->pids, pid_t, i), error))
+    FOR_EACH (const pid_t, pid, named)
+        if (!process_check(*pid, error))
             return NULL;
-        g_hash_table_add(pids, GINT_TO_POINTER(g_array_index(targets->pids, pid_t, i)));
-    }
+    ranks_add_launched(named, true);
+    FOR_EACH (const pid_t, pid, named)
+        g_hash_table_add(pids, GINT_TO_POINTER(*pid));
     g_hash_table_remove(pids, GINT_TO_POINTER(0)); /* outside this pid namespace */
     if (targets->follow)
         add_descendants(pids);
@@ -107,10 +136,13 @@ static bool sample_process(struct snapshot *snapshot, struct ring_buffer *ring, 
     return true;
 }
 
-static bool sample_all(struct programs *programs, GHashTable *pids, struct sink *sink,
+static bool sample_all(struct programs *programs, GHashTable *pids, struct job_state *job,
                        GError **error)
 {
-    struct snapshot snapshot = {{.end = pass_on}, sink, .awaited = g_hash_table_new(NULL, NULL)};
+    struct snapshot snapshot = {{.end = add_thread},
+                                job,
+                                .awaited = g_hash_table_new(NULL, NULL),
+                                .stack_pointers = g_hash_table_new(NULL, NULL)};
     struct ring_buffer *ring =
         ring_buffer__new(programs_map_fd(programs, "tt_events"), read_record, &snapshot, NULL);
     g_autoptr(GList) list = g_hash_table_get_keys(pids);
@@ -123,18 +155,22 @@ static bool sample_all(struct programs *programs, GHashTable *pids, struct sink 
     sampler_free(snapshot.sampler);
     ring_buffer__free(ring);
     g_hash_table_unref(snapshot.awaited);
+    g_hash_table_unref(snapshot.stack_pointers);
     return ok;
 }
 
-bool snapshot_take(const struct targets *targets, struct sink *sink, GError **error)
+bool snapshot_take(const struct targets *targets, struct job_state *job, GError **error)
 {
     g_autoptr(GHashTable) pids = find_pids(targets, error);
     struct programs *programs =
         pids && features_require(FOR_SAMPLES, error)
             ? programs_new(&running_program, &(struct tt_filter){0}, RING_BYTES, error)
             : NULL;
-    const bool ok = programs && sample_all(programs, pids, sink, error);
 
+    job->host = g_get_host_name();
+    const bool ok = programs && sample_all(programs, pids, job, error);
     g_clear_pointer(&programs, programs_free);
+    if (ok)
+        groups_watch(job);
     return ok;
 }

@@ -8,6 +8,8 @@
  * either. */
 #define MAX_GENERATIONS 3
 
+#define MAX_LOCAL_RANKS 4096
+
 /* torchrun comes first, as the others may have started it. */
 static const struct {
     const char *rank, *count;
@@ -30,12 +32,21 @@ static int number_in(const char *environment, size_t size, const char *name)
     return NO_RANK;
 }
 
+static char *read_environment(pid_t pid, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
+    char *environment = NULL;
+
+    *size = 0;
+    g_file_get_contents(path, &environment, size, NULL);
+    return environment;
+}
+
 int process_rank(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid), *environment = NULL;
-    size_t size = 0;
+    size_t size;
+    g_autofree char *environment = read_environment(pid, &size);
 
-    g_file_get_contents(path, &environment, &size, NULL);
     for (unsigned i = 0; size && i < G_N_ELEMENTS(launchers); i++) {
         const int rank = number_in(environment, size, launchers[i].rank);
         const int count = number_in(environment, size, launchers[i].count);
@@ -102,4 +113,28 @@ void ranks_add_launched(GArray *pids, bool keep_launchers)
             if (!has_pid(pids, g_array_index(ranks, pid_t, j)))
                 g_array_append_val(pids, g_array_index(ranks, pid_t, j));
     }
+}
+
+/* The launcher that sets ROLE_RANK has all of the host's ranks as its own children. */
+GArray *ranks_exited_beside(pid_t pid)
+{
+    size_t size;
+    g_autofree char *environment = read_environment(pid, &size);
+    const int rank = process_rank(pid), place = number_in(environment, size, "LOCAL_RANK");
+    const int count = number_in(environment, size, "LOCAL_WORLD_SIZE");
+    const pid_t launcher = process_status(pid).parent;
+    GArray *exited = g_array_new(false, false, sizeof(int));
+
+    if (number_in(environment, size, "ROLE_RANK") < 0 || place < 0 || place > rank ||
+        count > MAX_LOCAL_RANKS || process_rank(launcher) == rank)
+        return exited;
+    g_autoptr(GHashTable) living = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) all = process_list();
+    for (unsigned i = 0; i < all->len; i++)
+        if (process_status(g_array_index(all, pid_t, i)).parent == launcher)
+            g_hash_table_add(living, GINT_TO_POINTER(process_rank(g_array_index(all, pid_t, i))));
+    for (int i = 0, each = rank - place; i < count && each < INT_MAX; i++, each++)
+        if (!g_hash_table_contains(living, GINT_TO_POINTER(each)))
+            g_array_append_val(exited, each);
+    return exited;
 }

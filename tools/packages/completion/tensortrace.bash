@@ -55,7 +55,7 @@ _tensortrace() {
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
     elif ((cword == 1)); then
         mapfile -t COMPREPLY < <(compgen -W "$(sed -nE '/^Other commands/,/^$/s/^  ([a-z]+) .*/\1/p' <<<"$help")" -- "$cur")
-    elif [[ $command == @(profile|report|diff|list) ]]; then
+    elif [[ $command == @(profile|where|report|diff|list) ]]; then
         _filedir
     fi
 }

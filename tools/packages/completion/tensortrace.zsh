@@ -66,7 +66,7 @@ _tensortrace() {
     fi
 
     [[ -n $command ]] && shift words && (( CURRENT-- ))
-    [[ $command == (profile|report|diff|list) ]] && specs=('*:file:_files')
+    [[ $command == (profile|where|report|diff|list) ]] && specs=('*:file:_files')
     _tensortrace_read_options
     _arguments -C -s $specs && found=0
     [[ -n $state ]] && _tensortrace_words && found=0

@@ -1,6 +1,7 @@
 /* torch.distributed's gloo process groups. Their functions are exported, and run whether or not
  * PyTorch's flight recorder is on. */
 #include "runtimes/c10d/decode.h"
+#include "runtimes/c10d/groups.h"
 #include "runtimes/c10d/layout.h"
 #include "runtimes/torch/layout.h"
 #include "runtimes/torch/signature.h"
@@ -168,5 +169,6 @@ const struct runtime c10d_runtime = {
                .free_state = g_free,
                .lasts_beside_samples = true},
     .decode = c10d_decode,
+    .group_reader = &c10d_group_reader,
     .frames = &(const struct runtime_frames){.patterns = patterns},
 };

@@ -1,11 +1,10 @@
 #include "runtimes/c10d/decode.h"
 
-#include "c10d/c10d.h"
+#include "runtimes/c10d/layout.h"
 #include "runtimes/torch/tensors.h"
 
 #include <string.h>
 
-#define DEFAULT_GROUP "0" /* the first that is made, which has every rank */
 #define NO_CONTENTS UINT64_MAX
 
 static const char *const transfer_names[] = {[C10D_SEND] = "gloo:send",

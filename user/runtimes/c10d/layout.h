@@ -5,6 +5,8 @@
 #include "c10d/c10d.h"
 #include "target/elf_file.h"
 
+#define DEFAULT_GROUP "0" /* the first that is made, which has every rank */
+
 #define GLOO_GROUP "_ZN4c10d16ProcessGroupGloo" /* how its members' mangled names start */
 
 /* The counter is that of the collectives so far, so it is the number of the latest. */

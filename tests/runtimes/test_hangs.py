@@ -225,6 +225,7 @@ def test_a_rank_that_exited_from_training(tmp_path):
         _, seq = check_both(job, tmp_path)
         job.tell([2], "leave()")
         job.lines.until("child")  # it ends with its FIFO
+        wait_until(lambda: not os.path.exists(f"/proc/{job.pids[2]}"))
         job.hang({0: "train()", 1: "train()"})
         with frozen(job.pids[1]):
             _, first, second, third = explanation(where("-p", job.pid))

@@ -5,10 +5,10 @@ struct index {
     GHashTable *processes, *threads;
 };
 
-/* Helpers, such as data loaders, inherit their rank but join no group. */
+/* Helpers, such as data loaders, inherit a rank and may outlive it, but join no group. */
 static int claim_of(const struct job_rank *process)
 {
-    return process->groups->len ? 2 : !process->has_exited;
+    return process->groups->len ? 2 : process->has_exited;
 }
 
 static bool index_processes(GHashTable *processes, const struct job_state *job, GError **error)

@@ -71,6 +71,12 @@ def test_a_rank_that_is_through(merge):
     )
 
 
+def test_a_child_that_outlives_its_rank_does_not_stand_for_it(merge):
+    state = host("a", {0: (1, group("0", [0, 1], 5, REDUCE)), 1: (2,)})
+    state["ranks"].append({"rank": 1, "exited": True})
+    assert explanation(merge(state))[2] == "  rank 1 has exited"
+
+
 def test_merged_files_merge_again(merge):
     hosts = [host(f"n{rank}", {rank: (1, group("0", range(3), 5, REDUCE))}) for rank in range(3)]
     two = merge(*hosts[:2], options=["-f", "json"]).stdout

@@ -340,7 +340,10 @@ bool gloo_read(const struct loaded *loaded, const GArray *threads, struct job_ra
     FOR_EACH (const struct job_thread, thread, threads)
         if (thread_is_in(thread, WORKER_LOOP))
             search_stack(loaded->pid, thread, tried, groups);
-    if (groups->len && !loaded->library->gloo && !learn(loaded, error))
+    if (!groups->len)
+        return !has_thread_in(threads, WORKER_LOOP) ||
+               fail(error, "the stacks of gloo's workers do not lead to their groups");
+    if (!loaded->library->gloo && !learn(loaded, error))
         return false;
     struct reading reading = {loaded, loaded->library->gloo, .pid = loaded->pid};
     FOR_EACH (struct found_group, group, groups) {

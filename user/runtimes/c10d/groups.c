@@ -42,7 +42,7 @@ static struct library *open_library(GHashTable *libraries, pid_t pid, const stru
     return library;
 }
 
-static bool has_thread_in(const GArray *threads, const char *text)
+bool has_thread_in(const GArray *threads, const char *text)
 {
     FOR_EACH (const struct job_thread, thread, threads)
         if (thread_is_in(thread, text))

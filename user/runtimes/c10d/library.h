@@ -36,6 +36,8 @@ void rank_group_set_members(struct rank_group *group, const GArray *ranks);
 /* Whether every rank's result of such a collective must have the same size. */
 bool has_equal_results(const char *name);
 
+bool has_thread_in(const GArray *threads, const char *text);
+
 /* Whether the name of one of its native calls has this text in it. */
 static inline bool thread_is_in(const struct job_thread *thread, const char *text)
 {

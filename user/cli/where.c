@@ -54,7 +54,7 @@ static const struct argp command = {
         "Examples:\n"
         "  sudo tensortrace where -p 4211\n"
         "  sudo tensortrace where -p 4211 -F            its workers too\n"
-        "  tensortrace where a.json b.json              merge each host's `where -f json`",
+        "  tensortrace where a.json b.json              merge several hosts' -f json",
 };
 
 static bool read_files(const GPtrArray *paths, struct job_state *job, GError **error)

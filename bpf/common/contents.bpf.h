@@ -145,8 +145,10 @@ static __noinline struct tt_copier *contents_copier(const struct hit *hit)
  * serves for any number of tensors in turn. */
 static __always_inline struct tt_view *contents_view(const struct hit *hit, uint32_t kind)
 {
-    struct tt_copier *copier =
-        filter_wants_elements(&hit->control->filter, kind) ? contents_copier(hit) : NULL;
+    const bool may_be_wanted = tt_fixed_filter.find || tt_fixed_filter.value_kinds & KIND_BIT(kind);
+    struct tt_copier *copier = may_be_wanted && filter_wants_elements(&hit->control->filter, kind)
+                                   ? contents_copier(hit)
+                                   : NULL;
 
     return copier ? &copier->view : NULL;
 }

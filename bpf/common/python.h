@@ -35,6 +35,7 @@ struct python_layout {
     } frame;
     struct {
         uint8_t file, name, line_table, first_line, bytecode, bytecode_copies;
+        uint8_t arguments, flags; /* co_argcount and co_flags */
     } code;
     struct {
         uint8_t ascii, other; /* the characters */
@@ -92,6 +93,14 @@ python_locate_text(struct python_text *text, const struct python_layout *layout,
     text->width = flags & 7;
     text->size = compact ? length * text->width : 0;
 }
+
+/* From 3.11 on, what lies before a dict's table of indices and its entries. */
+struct python_dict_keys {
+    uint64_t references;
+    uint8_t slots_log2, index_bytes_log2, has_only_strings;
+    uint32_t version;
+    uint64_t usable, count;
+};
 
 #define PYTHON_LAYER_CALLS 2
 #define PYTHON_NAME_BYTES 24

@@ -160,6 +160,7 @@ enum record_type {
     RECORD_CONTENTS, /* part of a tensor's, for the thread's next record: see contents.h */
     RECORD_SCAN,     /* likewise ahead of its record: see scan.h */
     RECORD_BEGIN,    /* of a span that is no call, and is known by the handle in call.result */
+    RECORD_NOTE,     /* more about such a span, while it is open */
     RECORD_END,
     RECORD_THREAD_END, /* this and the following have no source */
     RECORD_CODE,       /* see python.h */

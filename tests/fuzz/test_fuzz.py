@@ -233,6 +233,13 @@ def functions(path):
         yield contents[int(start, 16) : int(start, 16) + int(size, 16)]
 
 
+def test_generated_code(tmp_path):
+    source = 'extern "C" void kernel(float* in_out_ptr0, const float* in_ptr0, const long ks0) {}'
+    wrapper = f"cpp_fused_0 = async_compile.cpp_pybinding(['float*'], r'''\n{source}\n''')\n"
+    seeds = [2 * wrapper, f"{source}\n// Python bindings to call kernel():\n"]
+    fuzz(tmp_path, "fuzz_generated_code", [seed.encode() for seed in seeds], 5000, 2000)
+
+
 def test_machine_code(tmp_path):
     seeds = [code for path in ("libc.so.6", "libglib-2.0.so.0") for code in functions(LIB / path)]
     fuzz(tmp_path, "fuzz_code", random.Random(1).sample(seeds, 500), 5000, 1024)

@@ -46,7 +46,23 @@ def debian():
 BUILDS = {"pypi": pypi, "pypi-2.4": pypi_2_4, "conda": conda, "debian": debian}
 
 
-def start(build, script="job.py"):
+def for_compiling(build):
+    """The environment for torch.compile. Code without vectors is built sooner."""
+    env = {"TORCHINDUCTOR_CACHE_DIR": installs.CACHE / f"torch-inductor-{build}"}
+    env |= {"TORCHINDUCTOR_COMPILE_THREADS": "1", "TORCHINDUCTOR_VEC_ISA_OK": "0"}
+    if build == "pypi-2.4":
+        packages = "filelock", "jinja2", "networkx"
+        pip = [pypi_2_4()[0], "-m", "pip", "install", "-q", "--no-compile", "--no-warn-conflicts"]
+        env["PYTHONPATH"] = installs.cached(
+            "torch-pypi-2.4-extras",
+            packages,
+            lambda folder: subprocess.run([*pip, "--target", folder, *packages], check=True),
+        )
+    return env
+
+
+def start(build, script="job.py", **settings):
     python, env = BUILDS[build]()
+    env |= settings
     env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": installs.CACHE / "torch-bytecode"}
     return Target(python, JOBS / script, env=env)

@@ -239,6 +239,7 @@ GArray *advice_for(const struct profile *profile)
     g_array_set_clear_func(all, clear_advice);
     if (is_starved(&workers))
         advise_on_cores(all, profile, &workers);
+    recompiles_advise(profile->recompiles, all);
     if (own_time(&workers) < LEAST_NS)
         return all;
     if (workers.input_ns >= INPUT_SHARE * own_time(&workers))

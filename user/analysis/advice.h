@@ -4,7 +4,7 @@
 
 #include "analysis/profile.h"
 
-#define MAX_EVIDENCE 6
+#define MAX_EVIDENCE 7
 
 struct evidence {
     const char *key; /* NULL after the last */

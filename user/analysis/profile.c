@@ -23,6 +23,7 @@ struct profile *profile_new(bool with_stacks)
 
     *profile = (struct profile){.threads = g_ptr_array_new_with_free_func(thread_free),
                                 .steps = step_groups_new(),
+                                .recompiles = recompiles_new(),
                                 .step_times = g_array_new(false, false, sizeof(struct step_time)),
                                 .calls = with_stacks ? call_tree_new() : NULL,
                                 .table = profile_rows_new(),
@@ -36,6 +37,7 @@ void profile_free(struct profile *profile)
 {
     g_ptr_array_unref(profile->threads);
     step_groups_free(profile->steps);
+    recompiles_free(profile->recompiles);
     g_array_unref(profile->step_times);
     g_clear_pointer(&profile->calls, call_tree_free);
     g_clear_pointer(&profile->step_groups, g_array_unref);
@@ -102,7 +104,8 @@ bool profile_row_is_waiting(const struct profile_row *row)
 bool profile_row_is_python(const struct profile_row *row)
 {
     return (row->state == STATE_PYTHON || strcmp(row->wait, "gil") == 0) &&
-           strcmp(row->texts[CONTEXT_PHASE], PHASE_DATA) != 0;
+           strcmp(row->texts[CONTEXT_PHASE], PHASE_DATA) != 0 &&
+           strcmp(row->texts[CONTEXT_PHASE], PHASE_COMPILE) != 0;
 }
 
 static void add_time(struct state_times *time, enum sample_state state, uint64_t ns)
@@ -184,6 +187,7 @@ static void add_step(struct profile *profile, const struct event *step)
 
 void profile_add(struct profile *profile, const struct event *event)
 {
+    recompiles_add(profile->recompiles, event);
     if (event->kind == KIND_SAMPLE)
         add_sample(profile, event);
     else if (event->kind == KIND_USAGE)

@@ -5,6 +5,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/memory_trend.h"
 #include "analysis/profile_rows.h"
+#include "analysis/recompiles.h"
 #include "analysis/step_groups.h"
 #include "event/sink.h"
 
@@ -33,7 +34,8 @@ struct profile_thread {
     uint64_t model_ns, backward_ns;
     uint64_t data_ns;
     uint64_t waiting_ns; /* outside any phase or operation, for something that may be input */
-    uint64_t python_ns;  /* outside the data phase, running Python or waiting for the GIL */
+    uint64_t
+        python_ns; /* outside the data and compile phases, running Python or waiting for the GIL */
 };
 
 struct profile {
@@ -43,6 +45,7 @@ struct profile {
     struct state_times time;
     GPtrArray *threads; /* in order of appearance; by falling counted time after the end */
     struct step_groups *steps;
+    struct recompiles *recompiles;
     GArray *step_times;      /* of struct step_time: evenly thinned to a bounded number */
     struct call_tree *calls; /* or NULL */
     GArray *step_groups;     /* their list, after the end */

@@ -33,8 +33,12 @@ void totals_measure_wall_time(struct totals *totals, unsigned captures)
         totals->wall = wall_time_new(captures);
 }
 
+/* The operations that a compile ran are part of its time. */
 static bool is_compilation(const struct event *event)
 {
+    if (event_attribute(event, COMPILING_KEY))
+        while (event->enclosing && event->kind != TT_KIND_COMPILE)
+            event = event->enclosing;
     return event->kind == TT_KIND_COMPILE || event->kind == TT_KIND_CREATE;
 }
 
@@ -73,6 +77,18 @@ static const struct row *add_operation(struct totals *totals, const struct event
     if (event->timed && event->parent_id)
         take_from_parent(totals, event);
     return row;
+}
+
+/* The operations of compiles share a row, and so stay out of those of the model's. */
+static const struct row *add_compiling(struct totals *totals, const struct event *operation)
+{
+    struct event part = *operation;
+
+    part.name = "(while compiling)";
+    part.engine = "cpu";
+    part.components = TT_COMPILE;
+    part.tensor_count = 0;
+    return add_operation(totals, &part);
 }
 
 static const struct row *add_sample(struct totals *totals, const struct event *sample)
@@ -154,6 +170,8 @@ const struct row *totals_add(struct totals *totals, const struct event *event)
         add_block(totals, event);
     else if (totals->grouping.sampled)
         totals->left_out++;
+    else if (event_attribute(event, COMPILING_KEY))
+        return add_compiling(totals, event);
     else
         return add_operation(totals, event);
     return NULL;

@@ -179,7 +179,8 @@ void choose_samples(struct selection *selection, uint32_t hz, bool with_probes)
     selection_imply_python(selection);
     selection->windowed = with_probes && features_require(FOR_PROBES, NULL);
     if (selection->windowed)
-        selection->filter.kinds |= KIND_BIT(TT_KIND_EXEC) | KIND_BIT(KIND_RANGE);
+        selection->filter.kinds |=
+            KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_COMPILE) | KIND_BIT(KIND_RANGE);
 }
 
 /* Scopes would change the shares of all rows, so totals have them only if -v names them. */
@@ -189,6 +190,8 @@ static void choose_context(const struct output_choice *choice, struct selection 
     const bool is_listed = choice->mode == OUTPUT_EVENTS;
     struct tt_filter *filter = &selection->filter;
 
+    if (is_recorded && filter->kinds == DEFAULT_KINDS && !selection->only_findings)
+        filter->kinds |= KIND_BIT(TT_KIND_COMPILE); /* for the advice of `profile` */
     /* What a capture has costs nothing to give to a program. */
     if (is_recorded ||
         (is_listed && choice->replayed && choice->format && !choice->format->is_for_people))

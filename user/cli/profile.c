@@ -103,7 +103,8 @@ static int profile_captures(struct arguments *arguments, struct sink *sink)
     refuse_to_overwrite(paths, arguments->path);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    selection->filter.kinds = SAMPLED_KINDS | KIND_BIT(TT_KIND_EXEC) | KIND_BIT(KIND_STEP);
+    selection->filter.kinds =
+        SAMPLED_KINDS | KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_COMPILE) | KIND_BIT(KIND_STEP);
     selection_imply_python(selection);
 
     g_autoptr(Pipeline) pipeline = pipeline_new(sink, selection, 0, EVENTS_REPLAYED);

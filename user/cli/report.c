@@ -78,8 +78,9 @@ static void compare_kinds(const struct selection *selection, uint64_t recorded)
 {
     const uint64_t asked = selection->filter.kinds;
     g_autofree char *missing = kinds_join(selection->named_kinds & asked & ~recorded, ", ");
-    g_autofree char *hidden =
-        kinds_join(asked == DEFAULT_KINDS ? recorded & TARGET_KINDS & ~asked : 0, ", ");
+    const uint64_t more = asked == DEFAULT_KINDS ? recorded & TARGET_KINDS & ~asked : 0;
+    /* A capture has compiles by default. */
+    g_autofree char *hidden = kinds_join(more == KIND_BIT(TT_KIND_COMPILE) ? 0 : more, ", ");
 
     if (*missing)
         notice("warning: no %s events were recorded; give `record` the same -v", missing);

@@ -36,12 +36,6 @@ static bool is_interpreter(const struct elf_file *file)
     return exported(file, "PyCode_Type") && exported(file, "PyEval_EvalCode");
 }
 
-static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
-{
-    source->state = g_new0(struct interpreter, 1);
-    return is_interpreter(source->file);
-}
-
 /* Before 3.11 the version is not exported, but each one added a function. 0 if it is older. */
 static unsigned minor_version(const struct elf_file *file)
 {
@@ -65,57 +59,91 @@ static bool points_to_text(const struct elf_file *file, struct pointers *pointer
     return g_strcmp0(text, expected) == 0;
 }
 
+/* 0 unless a type's list of members has this one. */
+static uint64_t member_offset(const struct elf_file *file, struct pointers *pointers,
+                              uint64_t members, const char *name)
+{
+    uint64_t offset = 0;
+
+    for (uint64_t i = 0; members && !offset && i < MAX_MEMBERS; i++)
+        if (points_to_text(file, pointers, members + i * MEMBER_BYTES, name))
+            elf_read(file, members + i * MEMBER_BYTES + MEMBER_OFFSET, &offset, sizeof offset);
+    return offset;
+}
+
 /* The type of code objects lists where its attributes are. That exposes a build whose objects are
  * not laid out as its version's. Gives the type's deallocator, or 0 for such a build. */
 static uint64_t check_code_type(const struct elf_file *file, uint64_t type,
                                 const struct python_layout *layout)
 {
     struct pointers *pointers = pointers_new(file);
-    uint64_t members = 0, file_offset = 0, deallocator = 0;
+    uint64_t members = 0, deallocator = 0;
 
     if (points_to_text(file, pointers, type + PYTHON_TYPE_NAME(layout), "code"))
         pointers_read(pointers, type + layout->object_size + TYPE_MEMBERS, &members);
-    for (uint64_t i = 0; members && !file_offset && i < MAX_MEMBERS; i++)
-        if (points_to_text(file, pointers, members + i * MEMBER_BYTES, "co_filename"))
-            elf_read(file, members + i * MEMBER_BYTES + MEMBER_OFFSET, &file_offset,
-                     sizeof file_offset);
-    if (file_offset == layout->code.file)
+    if (member_offset(file, pointers, members, "co_filename") == layout->code.file &&
+        member_offset(file, pointers, members, "co_argcount") == layout->code.arguments &&
+        member_offset(file, pointers, members, "co_flags") == layout->code.flags)
         pointers_read(pointers, type + layout->object_size + TYPE_DEALLOCATOR, &deallocator);
     pointers_free(pointers);
     return deallocator;
+}
+
+/* Leaves the interpreter as it is if this Python cannot be read. */
+static void examine(const struct elf_file *file, struct interpreter *interpreter)
+{
+    const struct python_layout *layout =
+        layout_of_python(minor_version(file), exported(file, "_Py_DecRefShared"));
+    const uint64_t deallocator =
+        layout ? check_code_type(file, exported(file, "PyCode_Type"), layout) : 0;
+    g_autoptr(Symbols) symbols =
+        symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){RUNTIME_STATE, NULL});
+    const struct symbol *runtime = symbols_get(symbols, RUNTIME_STATE);
+
+    if (deallocator)
+        *interpreter = (struct interpreter){layout, deallocator, runtime ? runtime->address : 0,
+                                            runtime ? runtime->size : 0};
+}
+
+/* False, with a notice, if this Python cannot be read. */
+static bool gives_context(const struct elf_file *file, const struct interpreter *interpreter)
+{
+    if (interpreter->layout)
+        return true;
+    const unsigned minor = minor_version(file);
+    g_autofree char *title =
+        minor ? g_strdup_printf("this build of Python 3.%u", minor) : g_strdup("an older Python");
+
+    notice_once("%s: events have no Python context: it is read from " KNOWN_PYTHONS ", not from %s",
+                file->path, title);
+    return false;
 }
 
 bool interpreter_examine(const struct elf_file *file, struct interpreter *interpreter)
 {
     if (!is_interpreter(file))
         return false;
-    const unsigned minor = minor_version(file);
-    const struct python_layout *layout =
-        layout_of_python(minor, exported(file, "_Py_DecRefShared"));
-    const uint64_t deallocator =
-        layout ? check_code_type(file, exported(file, "PyCode_Type"), layout) : 0;
-    g_autoptr(Symbols) symbols =
-        symbols_find(file, SYMBOLS_EXPORTED, (const char *[]){RUNTIME_STATE, NULL});
-    const struct symbol *runtime = symbols_get(symbols, RUNTIME_STATE);
-    g_autofree char *title =
-        minor ? g_strdup_printf("this build of Python 3.%u", minor) : g_strdup("an older Python");
-
-    if (deallocator)
-        *interpreter = (struct interpreter){layout, deallocator, runtime ? runtime->address : 0,
-                                            runtime ? runtime->size : 0};
-    else
-        notice_once("%s: events have no Python context: it is read from " KNOWN_PYTHONS
-                    ", not from %s",
-                    file->path, title);
-    return deallocator;
+    *interpreter = (struct interpreter){0};
+    examine(file, interpreter);
+    return gives_context(file, interpreter);
 }
 
-static bool plan(struct source *source, G_GNUC_UNUSED const struct selection *selection,
-                 GError **error)
+static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
 {
-    struct interpreter *interpreter = source->state;
+    struct interpreter *interpreter = source->state = g_new0(struct interpreter, 1);
 
-    if (!interpreter_examine(source->file, interpreter))
+    if (!is_interpreter(source->file))
+        return false;
+    examine(source->file, interpreter);
+    source->python = interpreter->layout;
+    return true;
+}
+
+static bool plan(struct source *source, const struct selection *selection, GError **error)
+{
+    const struct interpreter *interpreter = source->state;
+
+    if (!selection->filter.python || !gives_context(source->file, interpreter))
         return true;
     struct symbol deallocator = {.address = interpreter->deallocator};
     elf_function_bounds(source->file, deallocator.address, &(uint64_t){0}, &deallocator.size);

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#define REPLACEMENT_CHARACTER 0xfffd
 #define MAX_ATTRIBUTES_SEARCHED 256
 
 #define TYPE_DICT_OFFSET 288 /* in a PyTypeObject, up to 3.10 */
@@ -27,25 +26,6 @@ static bool read_process(struct python_memory *memory, uint64_t address, void *b
 struct process_memory process_memory(pid_t pid, const struct python_layout *layout)
 {
     return (struct process_memory){{layout, read_process}, pid};
-}
-
-char *python_decode_text(const struct python_text *text, const void *characters)
-{
-    const unsigned width = text->width;
-    GString *out = g_string_new(NULL);
-
-    for (size_t at = 0; (width == 1 || width == 2 || width == 4) && at + width <= text->size;
-         at += width) {
-        gunichar character = 0;
-        memcpy(&character, (const char *)characters + at, width);
-        if (character >= 0xdc80 && character <= 0xdcff)
-            g_string_append_c(out, (char)character);
-        else
-            g_string_append_unichar(out, character && g_unichar_validate(character)
-                                             ? character
-                                             : REPLACEMENT_CHARACTER);
-    }
-    return g_string_free(out, false);
 }
 
 bool python_find_text(struct python_memory *memory, uint64_t object, struct python_text *text)
@@ -99,12 +79,7 @@ static struct entries locate_old_entries(struct python_memory *memory, uint64_t 
 /* From 3.11 on. */
 static struct entries locate_entries(struct python_memory *memory, uint64_t keys)
 {
-    struct {
-        uint64_t references;
-        uint8_t slots_log2, index_bytes_log2, has_only_strings;
-        uint32_t version;
-        uint64_t usable, count;
-    } head;
+    struct python_dict_keys head;
 
     if (!memory->read(memory, keys, &head, sizeof head) || head.index_bytes_log2 > 32)
         return (struct entries){0};

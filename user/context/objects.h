@@ -2,7 +2,7 @@
  * every read is bounded, and what does not look right is left out. */
 #pragma once
 
-#include "common/python.h"
+#include "decode/python_text.h"
 
 #include <glib.h>
 #include <sys/types.h>
@@ -25,10 +25,6 @@ struct process_memory process_memory(pid_t pid, const struct python_layout *layo
 struct dict_item {
     uint64_t key, value; /* addresses */
 };
-
-/* UTF-8 from the `text->size` bytes of a str. Bytes of a path that were not UTF-8, which Python
- * holds as surrogates, become those bytes again. The caller frees it. */
-char *python_decode_text(const struct python_text *text, const void *characters);
 
 /* These fail unless a str is there. */
 bool python_find_text(struct python_memory *memory, uint64_t object, struct python_text *text);

@@ -86,7 +86,7 @@ static void add_frame(struct draft *draft, const struct python_frame *frame, str
     stack_add(draft->stack, code->file, code->function, line);
     if (!draft->line && code->is_users)
         draft->line = g_strdup_printf("%s:%u", code->file, line);
-    if (!draft->phase && code->marker)
+    if (code->marker && (!draft->phase || strcmp(code->marker->phase, PHASE_COMPILE) == 0))
         draft->phase = code->marker->yields_to_layers && draft->layers->len ? PHASE_FORWARD
                                                                             : code->marker->phase;
     if (frame->layer)

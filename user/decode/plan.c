@@ -54,8 +54,8 @@ bool plan_add_point(struct plan *plan, enum site_group group, const struct symbo
                     (union cookie){.function = function, .role = SITE_POINT}, error);
 }
 
-bool plan_add_exits(struct plan *plan, const struct function_sites *sites, uint16_t function,
-                    GError **error)
+static bool add_exits(struct plan *plan, enum site_group group, const struct function_sites *sites,
+                      uint16_t function, GError **error)
 {
     for (unsigned i = 0; i < sites->exits->len; i++) {
         const struct exit_site *exit = &g_array_index(sites->exits, struct exit_site, i);
@@ -63,22 +63,34 @@ bool plan_add_exits(struct plan *plan, const struct function_sites *sites, uint1
                                      .role = SITE_EXIT,
                                      .condition = exit->condition,
                                      .result = exit->result};
-        if (!plan_add(plan, SITES_ALWAYS, exit->address, 0, cookie, error))
+        if (!plan_add(plan, group, exit->address, 0, cookie, error))
             return false;
     }
     return true;
 }
 
-bool plan_add_sites(struct plan *plan, const struct function_sites *sites, uint16_t function,
-                    GError **error)
+static bool add_sites(struct plan *plan, enum site_group group, const struct function_sites *sites,
+                      uint16_t function, GError **error)
 {
-    return plan_add_exits(plan, sites, function, error) &&
-           plan_add(plan, SITES_ALWAYS, sites->entry, 0,
+    return add_exits(plan, group, sites, function, error) &&
+           plan_add(plan, group, sites->entry, 0,
                     (union cookie){.function = function, .role = SITE_ENTRY}, error);
 }
 
-bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t function,
-                   enum result_need need, GError **error)
+bool plan_add_exits(struct plan *plan, const struct function_sites *sites, uint16_t function,
+                    GError **error)
+{
+    return add_exits(plan, SITES_ALWAYS, sites, function, error);
+}
+
+bool plan_add_sites(struct plan *plan, const struct function_sites *sites, uint16_t function,
+                    GError **error)
+{
+    return add_sites(plan, SITES_ALWAYS, sites, function, error);
+}
+
+bool plan_add_span_to(struct plan *plan, enum site_group group, const struct symbol *symbol,
+                      uint16_t function, enum result_need need, GError **error)
 {
     g_auto(FunctionSites) sites = {0};
 
@@ -86,5 +98,11 @@ bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t func
         return false;
     if (sites.tail_calls || !sites.exits->len)
         return fail(error, "cannot find every way out of %s", symbol->name);
-    return plan_add_sites(plan, &sites, function, error);
+    return add_sites(plan, group, &sites, function, error);
+}
+
+bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t function,
+                   enum result_need need, GError **error)
+{
+    return plan_add_span_to(plan, SITES_ALWAYS, symbol, function, need, error);
 }

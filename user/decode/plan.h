@@ -14,6 +14,7 @@ enum site_group {
     SITES_BESIDE_RUNTIMES, /* if anything in the process gives events */
     SITES_IN_COMMANDS, /* the process was started by the tracer, or descends from one that was */
     SITES_BESIDE_OTHER_HEADER, /* if it mixes the first tensortrace.h with a later one */
+    SITES_ACROSS_WINDOWS, /* always, and between windows too: for events that are rare and long */
     SITE_GROUP_COUNT
 };
 
@@ -36,6 +37,8 @@ bool plan_add_point(struct plan *plan, enum site_group group, const struct symbo
 /* Probes a function's entry and every exit. Fails for one that also leaves by a tail call. */
 bool plan_add_span(struct plan *plan, const struct symbol *symbol, uint16_t function,
                    enum result_need need, GError **error);
+bool plan_add_span_to(struct plan *plan, enum site_group group, const struct symbol *symbol,
+                      uint16_t function, enum result_need need, GError **error);
 
 /* For sites that the caller found: the entry and the exits, or the exits alone. */
 bool plan_add_sites(struct plan *plan, const struct function_sites *sites, uint16_t function,

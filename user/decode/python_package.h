@@ -12,8 +12,11 @@ struct phase_marker {
 };
 
 struct python_package {
-    const char *files;                  /* a regular expression for the paths of its own code */
-    const struct phase_marker *markers; /* ends with a NULL phase; the innermost frame's counts */
+    const char *files; /* a regular expression for the paths of its own code */
+
+    /* Ends with a NULL phase. The innermost frame's counts, but all inside a compile is part of it.
+     */
+    const struct phase_marker *markers;
 
     /* A layer is the first argument of one of these functions, the best first, in a file whose path
      * ends in `layer_file`. */

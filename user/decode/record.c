@@ -69,7 +69,9 @@ static void decode_handled_span(struct timeline *timeline, struct source *source
         return;
     }
     struct event *span = timeline_find(timeline, &place, &(uint64_t){0});
-    if (span) {
+    if (span && envelope->type == RECORD_NOTE) {
+        fill_in(timeline, source, envelope, span);
+    } else if (span) {
         span->duration_ns = envelope->time_ns - span->time_ns;
         timeline_close(timeline, &place, true);
     }
@@ -91,8 +93,8 @@ void record_decode(struct timeline *timeline, struct source *source,
     }
     if (envelope->type == RECORD_PACKET && source->runtime->receive)
         source->runtime->receive(source, envelope, envelope + 1, timeline);
-    else if (source->runtime->decode &&
-             (envelope->type == RECORD_BEGIN || envelope->type == RECORD_END))
+    else if (source->runtime->decode && envelope->type >= RECORD_BEGIN &&
+             envelope->type <= RECORD_END)
         decode_handled_span(timeline, source, envelope);
     else if (source->runtime->decode)
         decode_call(timeline, source, envelope);

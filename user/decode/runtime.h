@@ -47,9 +47,9 @@ struct runtime {
     bool reads_header; /* its probes are those of tensortrace.h, whose events name their runtimes */
 
     /* Fills in the event from a record. For a span it is called with the open record, then with the
-     * closing one unless the function threw; for a RECORD_BEGIN, only with that. The payload has
-     * envelope->size untrusted bytes. A tensor that is given a `slot` gets the contents that were
-     * sent ahead of this record. */
+     * closing one unless the function threw; for a RECORD_BEGIN, with that and each RECORD_NOTE.
+     * The payload has envelope->size untrusted bytes. A tensor that is given a `slot` gets the
+     * contents that were sent ahead of this record. */
     void (*decode)(struct source *source, const struct envelope *envelope, const void *payload,
                    struct event *event);
 

@@ -1,6 +1,7 @@
 /* What can be probed in a file, and how it is found there. */
 #pragma once
 
+#include "common/python.h"
 #include "decode/plan.h"
 #include "event/selection.h"
 #include "kernel/map_entries.h"
@@ -28,6 +29,11 @@ struct source {
     /* A source that can do nothing without the driver is left alone until a process loads that. */
     bool is_gpu_driver, needs_gpu_driver;
 
+    /* NULL, or a runtime whose events need these probes, even if -r names only that one. */
+    const char *serves;
+
+    const struct python_layout *python; /* only for an interpreter that can be read */
+
     /* Only for a file with the probes of tensortrace.h. */
     enum thread_state thread_state; /* or 0 */
     const struct runtime *bridged;  /* if the file is that runtime's bridge */
@@ -47,6 +53,11 @@ struct probe_set {
 
     /* Optional: writes to the program's own maps, before the source is first attached. */
     bool (*prepare)(const struct source *source, struct map_entries *stored, GError **error);
+
+    /* Optional: tells the program what it needs from the other sources of a process. Called before
+     * each link to that process. */
+    void (*introduce)(const struct source *source, const GPtrArray *neighbours,
+                      struct programs *programs, pid_t pid);
 
     /* Optional: tells the program of a process. Called once the source is linked to it, and again
      * after each exec or new library. */

@@ -151,7 +151,7 @@ static void note_length(struct timeline *timeline, const struct event *span, uin
                         unsigned growth)
 {
     if (ns > timeline->longest_ns && ns <= MAX_LEAD_IN_NS &&
-        span->time_ns >= timeline->window.since_ns)
+        span->time_ns >= timeline->window.since_ns && !span->spans_windows)
         timeline->longest_ns = MIN(growth * ns, MAX_LEAD_IN_NS);
 }
 
@@ -338,8 +338,9 @@ static void end_thread(struct timeline *timeline, struct thread *thread, uint64_
         if (span->event->time_ns > time_ns)
             continue; /* it began after an exec */
         /* After a loss, a span of tensortrace.h may have ended, and been counted as lost. */
-        if (span->stack == ADAPTER_STACK || (announced && span->span_end == SPAN_END_EXPECTED &&
-                                             span->losses == timeline->losses)) {
+        if (span->stack == ADAPTER_STACK || span->event->spans_windows ||
+            (announced && span->span_end == SPAN_END_EXPECTED &&
+             span->losses == timeline->losses)) {
             span->event->status = STATUS_UNFINISHED;
             span->event->duration_ns = time_ns - span->event->time_ns;
             deliver_inside(timeline, thread, i, span->event, span->stack);
@@ -395,10 +396,21 @@ uint64_t timeline_abandon(struct timeline *timeline, uint32_t pid, uint64_t toke
     return earliest_ns;
 }
 
+/* True if the thread has no spans left. */
+static gboolean drop_windowed_spans(G_GNUC_UNUSED void *tid, void *pointer, void *timeline)
+{
+    struct thread *thread = pointer;
+
+    for (unsigned i = thread->spans->len; i-- > 0;)
+        if (!span_at(thread, i)->event->spans_windows)
+            drop_span(timeline, thread, i);
+    return !thread->spans->len;
+}
+
 /* The ends of the open spans may not be seen, so report them as neither lost nor unfinished. */
 static void forget_spans(struct timeline *timeline)
 {
-    g_hash_table_remove_all(timeline->threads);
+    g_hash_table_foreach_remove(timeline->threads, drop_windowed_spans, timeline);
     timeline->recent = NULL;
 }
 
@@ -415,7 +427,8 @@ void timeline_pause(struct timeline *timeline, uint64_t time_ns)
         }
     timeline->window.until_ns = time_ns;
     forget_spans(timeline);
-    timeline_end_process(timeline, 0, time_ns);
+    stage_reset(timeline->stages, 0, time_ns);
+    open_steps_end_process(timeline->open_steps, 0, time_ns);
 }
 
 void timeline_resume(struct timeline *timeline, uint32_t pid, const struct window *window)

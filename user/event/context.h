@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define PHASE_DATA "data"
 #define PHASE_FORWARD "forward"
@@ -54,6 +55,11 @@ void context_unref(struct context *context);
 static inline const char *context_text(const struct context *context, enum context_key key)
 {
     return context ? context->texts[key] : "";
+}
+
+static inline bool context_is_compiling(const struct context *context)
+{
+    return context && strcmp(context->texts[CONTEXT_PHASE], PHASE_COMPILE) == 0;
 }
 
 /* The part of a line's text that people need: for an installed package, from its name on. */

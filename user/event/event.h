@@ -90,6 +90,8 @@ struct event {
     bool lasts_beside_samples; /* so does its probe: see decode/source.h */
     bool inputs_cut;           /* it has more inputs than are listed */
     bool only_fills;           /* it sets memory to a constant, perhaps one that is never used */
+    bool spans_windows;        /* its probes are of SITES_ACROSS_WINDOWS */
+    bool runs_operations;      /* a compile, whose operations are no work of the model's */
     uint8_t found_inside; /* bits of enum sought: what was already blamed on it, or inside it */
     const char *runtime, *name, *engine;
     struct context *context; /* or NULL; change it with event_set_context() */

@@ -39,6 +39,14 @@
 /* A compile. */
 #define SOURCE_KEY "source"
 #define LOG_KEY "log"
+#define RECOMPILE_KEY \
+    "recompile"             /* how many versions of the function there were; absent for none */
+#define REASON_KEY "reason" /* why the latest of them did not fit */
+#define COMPILING_KEY "compiling" /* 1 on an operation that a compile ran, as on fake tensors */
+
+/* The compile of a function, and each call of the result, which is an exec of component graph. */
+#define FUNCTION_KEY "function"
+#define DEFINED_KEY "defined" /* its FILE:LINE */
 
 /* A variable's event is named `load` or `store`. */
 #define VAR_KEY "var"

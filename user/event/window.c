@@ -18,7 +18,7 @@ bool window_admit(const struct window *window, const struct selection *selection
 {
     const uint64_t end_ns = event_end_ns(event);
 
-    if (event->lasts_beside_samples && selection->sample_hz)
+    if (event->spans_windows || (event->lasts_beside_samples && selection->sample_hz))
         return true;
     if (event->time_ns < window->since_ns || end_ns < window->from_ns ||
         end_ns > window->until_ns) {

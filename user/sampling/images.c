@@ -53,7 +53,10 @@ static struct elf_file *open_file(pid_t pid, const struct mapping *mapping)
         return NULL;
     const int fd = process_open_located(place);
     close(place);
-    return fd < 0 ? NULL : elf_file_open(fd, mapping->path, NULL);
+    struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd, mapping->path, NULL);
+    if (file)
+        file->mapped_by = pid;
+    return file;
 }
 
 struct image *image_acquire(struct images *images, pid_t pid, const struct mapping *mapping)

@@ -63,7 +63,8 @@ static void find_pool(struct position *position, const struct meaning *const *ca
 void position_find(struct position *position, const struct meaning *const *calls, unsigned count,
                    struct context *context, struct context_variants *variants)
 {
-    const char *node = find_node(calls, count);
+    const bool is_compiling = context_is_compiling(context); /* its operations are not real */
+    const char *node = is_compiling ? NULL : find_node(calls, count);
     GString *native = g_string_new(NULL);
 
     position_clear(position);
@@ -78,7 +79,8 @@ void position_find(struct position *position, const struct meaning *const *calls
     position->native = g_string_free(native, false);
     position->context =
         context_ref(node ? context_variant(variants, context, PHASE_BACKWARD, node) : context);
-    find_operation(position, calls, count);
+    if (!is_compiling)
+        find_operation(position, calls, count);
     find_pool(position, calls, count);
     position->waits_for_peer = outermost(calls, count, FRAME_PEER_WAIT);
 }

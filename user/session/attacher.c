@@ -131,8 +131,10 @@ void attacher_pause(struct attacher *attacher)
     for (unsigned i = 0; i < attacher->processes->len; i++) {
         const GPtrArray *attachments = process_at(attacher, i)->attachments;
         for (unsigned j = 0; j < attachments->len; j++)
-            if (!attachment_lasts(attachment_at(attachments, j), attacher->linkage.selection))
-                linkage_unlink(&attacher->linkage, attachment_at(attachments, j));
+            for (int group = 0; group < SITE_GROUP_COUNT; group++)
+                if (!attachment_lasts(attachment_at(attachments, j), group,
+                                      attacher->linkage.selection))
+                    linkage_unlink_group(&attacher->linkage, attachment_at(attachments, j), group);
     }
 }
 

@@ -48,11 +48,11 @@ static inline bool attachment_is_linker(const struct attachment *attachment)
     return attachment->source->probes == &linker_probes;
 }
 
-/* Whether it stays linked between windows. */
-static inline bool attachment_lasts(const struct attachment *attachment,
+/* Whether this group of its sites stays linked between windows. */
+static inline bool attachment_lasts(const struct attachment *attachment, enum site_group group,
                                     const struct selection *selection)
 {
-    return attachment_is_linker(attachment) ||
+    return attachment_is_linker(attachment) || group == SITES_ACROSS_WINDOWS ||
            (attachment->source->probes->lasts_beside_samples && selection->sample_hz);
 }
 
@@ -61,5 +61,6 @@ static inline bool attachment_gives_events(const struct attachment *attachment,
 {
     return !attachment->is_superseded && !attachment->is_refused &&
            source_is_selected(attachment->source, selection) &&
-           attachment->source->plan.sites[SITES_ALWAYS]->len;
+           (attachment->source->plan.sites[SITES_ALWAYS]->len ||
+            attachment->source->plan.sites[SITES_ACROSS_WINDOWS]->len);
 }

@@ -116,7 +116,7 @@ static void find_sources(struct catalog *catalog, struct code_file *file)
 {
     try_probes(catalog, file, &linker_probes, NULL);
     try_probes(catalog, file, &catch_probes, NULL);
-    if (catalog->selection && catalog->selection->filter.python)
+    if (catalog->selection)
         try_probes(catalog, file, &interpreter_probes, NULL);
     for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
         if ((*runtime)->probes.recognise)
@@ -141,7 +141,8 @@ static struct code_file *look_up(struct catalog *catalog, const struct stat *sta
 
 /* Takes ownership of `fd`. The lease is taken first, so that the file cannot change while it is
  * read. */
-static struct code_file *examine(struct catalog *catalog, int fd, const char *path, GError **error)
+static struct code_file *examine(struct catalog *catalog, int fd, const char *path, pid_t pid,
+                                 GError **error)
 {
     struct code_file *file = g_new(struct code_file, 1);
     const bool leased = catalog->selection && lease_take(fd);
@@ -152,8 +153,10 @@ static struct code_file *examine(struct catalog *catalog, int fd, const char *pa
                                .elf = elf_file_open(fd, path, error),
                                .key = key_of(&status),
                                .leased = leased};
-    if (file->elf)
+    if (file->elf) {
+        file->elf->mapped_by = pid;
         find_sources(catalog, file);
+    }
     if (file->sources->len) {
         g_hash_table_replace(catalog->files, file->key, file);
         g_ptr_array_add(catalog->open_files, file);
@@ -180,7 +183,7 @@ static struct code_file *examine_mapping(struct catalog *catalog, pid_t pid,
 
     close(place);
     errno = cause;
-    return fd < 0 ? known : examine(catalog, fd, mapping->path, NULL);
+    return fd < 0 ? known : examine(catalog, fd, mapping->path, pid, NULL);
 }
 
 struct code_file *catalog_examine_mapping(struct catalog *catalog, pid_t pid,
@@ -207,7 +210,7 @@ const GPtrArray *catalog_examine_file(struct catalog *catalog, const char *path,
         error_set(error, "cannot open %s: %s", path, g_strerror(errno));
         return NULL;
     }
-    const struct code_file *file = examine(catalog, fd, path, &cause);
+    const struct code_file *file = examine(catalog, fd, path, 0, &cause);
     if (!cause)
         return file->sources;
     g_propagate_error(error, g_steal_pointer(&cause));

@@ -100,7 +100,8 @@ void source_setup_plan(struct source_setup *setup, struct source *source)
     if (state_of(setup, source) != UNSEEN)
         return;
     if (selection_needs_probes(setup->selection) &&
-        (!source_is_adapter(source) || source_is_selected(source, setup->selection))) {
+        (!source_is_adapter(source) || source_is_selected(source, setup->selection) ||
+         (source->serves && selection_has_runtime(setup->selection, source->serves)))) {
         if (is_focused(setup, source))
             plan_heavy(setup, source, &error);
         else

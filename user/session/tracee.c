@@ -186,6 +186,19 @@ static bool is_due(const struct tracee *process, struct attachment *attachment,
     return !attachment->is_moved;
 }
 
+static void introduce(const struct tracee *process, const struct source *source)
+{
+    struct programs *programs = process->linkage->programs;
+
+    if (!source->probes->introduce || !programs_load(programs, &source->probes->program, NULL))
+        return;
+    g_autoptr(GPtrArray) neighbours = g_ptr_array_new();
+    for (unsigned i = 0; i < process->attachments->len; i++)
+        if (!attachment_at(process->attachments, i)->unmapped_ns)
+            g_ptr_array_add(neighbours, attachment_at(process->attachments, i)->source);
+    source->probes->introduce(source, neighbours, programs, process->pid);
+}
+
 /* Links either the dynamic linker's attachments or all the others. SITES_ALWAYS comes last: it
  * starts the events, which need the other groups in place. */
 static unsigned link_groups(struct tracee *process, bool linker, bool *ok, GError **error)
@@ -197,7 +210,8 @@ static unsigned link_groups(struct tracee *process, bool linker, bool *ok, GErro
         for (unsigned i = 0; is_needed && i < process->attachments->len; i++) {
             struct attachment *each = attachment_at(process->attachments, i);
             if (attachment_is_linker(each) != linker ||
-                (process->linkage->paused && !attachment_lasts(each, process->linkage->selection)))
+                (process->linkage->paused &&
+                 !attachment_lasts(each, group, process->linkage->selection)))
                 continue;
             if (!is_due(process, each, group)) {
                 linkage_enrol(process->linkage, each, group, false);
@@ -205,6 +219,7 @@ static unsigned link_groups(struct tracee *process, bool linker, bool *ok, GErro
             }
             each->done[group] = true;
             count++;
+            introduce(process, each->source);
             const bool is_linked =
                 linkage_link(process->linkage, each, group, error && !*error ? error : NULL);
             *ok &= is_linked;

@@ -52,7 +52,7 @@ static void begin(struct stage *stage, struct event *span)
 {
     struct backward *backward = (struct backward *)stage;
 
-    if (span->kind == KIND_BACKWARD)
+    if (span->kind == KIND_BACKWARD && !context_is_compiling(span->context))
         event_set_context(span, context_variant(backward->variants, forward_context(backward, span),
                                                 PHASE_BACKWARD, span->name));
     stage_begin(stage->next, span);

@@ -1,13 +1,14 @@
 #include "stages/pipeline.h"
 
-extern const struct stage_type collectives_stage, backward_stage, pool_threads_stage,
-    live_memory_stage, nan_finder_stage, launches_stage, steps_stage, ranks_stage;
+extern const struct stage_type collectives_stage, backward_stage, compiling_stage,
+    pool_threads_stage, live_memory_stage, nan_finder_stage, launches_stage, steps_stage,
+    ranks_stage;
 
 /* Collectives come first, so that the others see them whole. Launches come late, since they hold
  * events back, then steps, as no stage needs them, and ranks last, as they are for every event. */
 static const struct stage_type *const stage_types[] = {
-    &collectives_stage, &backward_stage, &pool_threads_stage, &live_memory_stage,
-    &nan_finder_stage,  &launches_stage, &steps_stage,        &ranks_stage};
+    &collectives_stage, &backward_stage, &compiling_stage, &pool_threads_stage, &live_memory_stage,
+    &nan_finder_stage,  &launches_stage, &steps_stage,     &ranks_stage};
 
 struct pipeline *pipeline_new(struct sink *sink, const struct selection *selection, uint64_t limit,
                               enum event_origin origin)

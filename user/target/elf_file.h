@@ -7,7 +7,8 @@
 #include <gelf.h>
 
 struct elf_file {
-    char *path; /* as the target sees it; for messages only */
+    char *path;      /* as the target sees it; another file may have that name by now */
+    pid_t mapped_by; /* the process in which it was found, or 0 */
     int fd;
     Elf *elf;
     GArray *segments; /* of GElf_Phdr */

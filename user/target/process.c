@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -176,6 +177,26 @@ int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat
         (place = locate_if_mapped(by_name, mapping, status)) < 0 && errno != EMFILE &&
         !process_status(pid).is_exiting)
         errno = EACCES;
+    return place;
+}
+
+int locate_inside(int folder, const char *path)
+{
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int process_locate_path(pid_t pid, const char *path)
+{
+    g_autofree char *root_path = pid ? g_strdup_printf("/proc/%d/root", pid) : g_strdup("/");
+    const int root = open(root_path, O_PATH | O_CLOEXEC);
+
+    if (root < 0)
+        return -1;
+    const int place = locate_inside(root, path);
+    close(root);
     return place;
 }
 

@@ -36,7 +36,12 @@ GArray *process_mappings(pid_t pid, GError **error);
  * is EACCES if that needs more rights, and ENOENT if no regular file is mapped there. */
 int process_locate_mapping(pid_t pid, const struct mapping *mapping, struct stat *status);
 
-/* Opens that file for reading; -1 on failure. */
+/* O_PATH descriptors, or -1, of a path inside a folder, and of one as a process sees it; pid 0 is
+ * the tracer. No link or `..` leads out of the folder, or out of the process's root. */
+int locate_inside(int folder, const char *path);
+int process_locate_path(pid_t pid, const char *path);
+
+/* Opens such a file for reading; -1 on failure. */
 int process_open_located(int place);
 
 /* The contents of a file in /proc/PID; NULL if it cannot be read. */

@@ -75,6 +75,8 @@ static bool plan(struct source *source, const struct selection *selection,
 {
     struct shortfall unprobed = {0};
 
+    if (selection->sample_hz && source->may_be_unused) /* a profile has no use for NVRTC's events */
+        return true;
     for (unsigned row = 0; cuda_functions[row].name; row++)
         if (is_wanted(source->state, cuda_functions[row].form, &selection->filter))
             plan_function(source, row, &unprobed);

@@ -18,5 +18,8 @@ struct library {
 
 extern const struct python_package torch_package;
 
+/* NULL unless the source is the file of this runtime that has the operations. */
+const struct torch_layout *torch_layout_of(const struct source *source);
+
 void torch_decode(struct source *source, const struct envelope *envelope, const void *payload,
                   struct event *event);

@@ -120,6 +120,14 @@ static bool prepare(const struct source *source, struct map_entries *stored, GEr
                            error);
 }
 
+const struct torch_layout *torch_layout_of(const struct source *source)
+{
+    const struct library *library = source->state;
+
+    return source->probes->recognise == recognise && library->operations ? &library->file.layout
+                                                                         : NULL;
+}
+
 static void free_state(void *state)
 {
     struct library *library = state;

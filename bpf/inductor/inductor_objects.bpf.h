@@ -207,7 +207,8 @@ __noinline int tt_describe_function(struct object_walk *walk, struct tt_torch_dr
     const uint64_t code = read_u64(frame + python->frame.code) & ~REFERENCE_TAGS;
 
     function->name.size = function->file.size = 0;
-    function->is_backward = function->label[0] = 0;
+    function->is_backward = false;
+    function->label[0] = 0;
     draft->size = draft->first_tensor = sizeof *function;
     walk->depth = 0;
     if (tt_object_kind(walk, code) != OBJECT_CODE)

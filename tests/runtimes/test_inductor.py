@@ -185,6 +185,7 @@ def test_profile_advises_on_a_recompile_but_not_on_a_first_compile(job):
     assert (evidence["function"], evidence["recompiles"]) == ("triple", 2)
     assert (evidence["shapes_before"], evidence["shapes_after"]) == ("f32:4", "f32:5")
     assert evidence["line"] == line_of("triple", JOB)
+    assert f"called at {line_of('calls triple', JOB)}." in advice["text"]
     assert "from f32:4 to f32:5" in advice["text"] and "expected 4, actual 5" in advice["text"]
 
 

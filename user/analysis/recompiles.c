@@ -15,8 +15,9 @@ struct function {
     GStrv inputs; /* of its latest call or compile */
     uint64_t recompiles, ns;
 
-    /* Of the latest recompile: the inputs that differed, and the compiler's own reason. */
-    GString *before, *after, *reason;
+    /* Of the latest recompile: the inputs that differed, the compiler's own reason, and the line of
+     * the call. */
+    GString *before, *after, *reason, *caller;
 };
 
 struct recompiles {
@@ -33,6 +34,7 @@ static void function_free(void *pointer)
     g_string_free(function->before, true);
     g_string_free(function->after, true);
     g_string_free(function->reason, true);
+    g_string_free(function->caller, true);
     g_free(function);
 }
 
@@ -66,8 +68,9 @@ static struct function *function_of(struct recompiles *recompiles, const struct 
                         MAX_FUNCTIONS / (event_amount(event, RECOMPILE_KEY) ? 1 : 2))
         return function;
     function = g_new(struct function, 1);
-    *function = (struct function){g_strdup(name), g_strdup(defined), .before = g_string_new(NULL),
-                                  g_string_new(NULL), g_string_new(NULL)};
+    *function =
+        (struct function){g_strdup(name),     g_strdup(defined),  .before = g_string_new(NULL),
+                          g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
     g_hash_table_insert(recompiles->functions, g_steal_pointer(&key), function);
     return function;
 }
@@ -119,6 +122,7 @@ void recompiles_add(struct recompiles *recompiles, const struct event *event)
         function->recompiles++;
         function->ns += event->duration_ns;
         g_string_assign(function->reason, event_text(event, REASON_KEY) ?: "");
+        g_string_assign(function->caller, event_context_text(event, CONTEXT_LINE));
         note_changes(function, inputs);
     }
     g_strfreev(function->inputs);
@@ -135,10 +139,13 @@ static char *describe(const struct function *function)
     if (function->recompiles > 1)
         g_string_append_printf(text, " %" G_GUINT64_FORMAT " times", function->recompiles);
     append_duration(g_string_append(text, ", which took "), (double)function->ns);
+    if (function->caller->len) /* the function may be a library's wrapper */
+        g_string_append_printf(text, ". It was called at %s",
+                               line_for_people(function->caller->str));
     if (*before && *after)
         g_string_append_printf(text, ". Its inputs changed from %s to %s", before, after);
     else if (*after)
-        g_string_append_printf(text, ". It was given %s", after);
+        g_string_append_printf(text, ". Its inputs were %s", after);
     if (function->reason->len)
         g_string_append_printf(text, ". The guard that failed: %s", function->reason->str);
     g_string_append(text, *before || *after

@@ -88,7 +88,7 @@ def slow_backend(graph, _):
 
 
 def run_slowly(rows):
-    torch.compile(triple, backend=slow_backend, dynamic=False)(torch.ones(rows))
+    torch.compile(triple, backend=slow_backend, dynamic=False)(torch.ones(rows))  # calls triple
 
 
 def run_distilgpt2():

@@ -114,6 +114,11 @@ static bool plan(struct source *source, const struct selection *selection, GErro
         filter_admits(filter, TT_KIND_EXEC, TT_GRAPH) &&
         !plan_add_span(&source->plan, region, INDUCTOR_REGION, RESULT_UNUSED, error))
         return false;
+    if (filter->kinds & KIND_BIT(TT_KIND_COMPILE) && symbols_get(library->symbols, NEW_FRAME) &&
+        !(symbols_get(library->symbols, NEW_CACHE_ENTRY) && symbols_get(library->symbols, GUARDS)))
+        notice_once("%s: recompiles are not told from compiles, and some of both may be missing: "
+                    "it has no symbols for Dynamo's cache and guards",
+                    source->file->path);
     /* Whether or not compiles are shown, they tell which operations do no work. */
     return !(filter->kinds & (KIND_BIT(TT_KIND_COMPILE) | KIND_BIT(TT_KIND_EXEC))) ||
            plan_compiles(&source->plan, library->symbols, error);

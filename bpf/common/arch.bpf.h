@@ -58,3 +58,14 @@ static __always_inline uint64_t register_at(const struct pt_regs *regs, uint8_t 
         bpf_probe_read_kernel(&value, sizeof value, (const char *)regs + offset);
     return value;
 }
+
+/* The six registers that a call preserves. */
+static __always_inline void copy_saved_registers(uint64_t *to, const struct pt_regs *regs)
+{
+    to[0] = regs->rbx;
+    to[1] = regs->rbp;
+    to[2] = regs->r12;
+    to[3] = regs->r13;
+    to[4] = regs->r14;
+    to[5] = regs->r15;
+}

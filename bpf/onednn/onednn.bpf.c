@@ -3,7 +3,7 @@
 #include "common/libstdcxx.bpf.h"
 #include "common/spans.bpf.h"
 
-#include "onednn/onednn.h"
+#include "onednn/messages.bpf.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -281,6 +281,8 @@ PROBE int tt_onednn(struct pt_regs *regs)
     if (descriptor < ONEDNN_MAX_DESCRIPTORS)
         report_failure(&hit, TT_PRIMITIVE | UINT64_C(1) << layout->descriptor_bit[descriptor],
                        register_at(regs, hit.site.result));
+    else if (hit.site.function == ONEDNN_MESSAGE)
+        report_message(&hit, regs, layout);
     else if (hit.site.function == ONEDNN_LOOK_UP)
         note_cache_state(&hit, regs);
     else if (hit.site.role == SITE_ENTRY)

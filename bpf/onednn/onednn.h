@@ -7,6 +7,7 @@ enum onednn_function {
     ONEDNN_EXECUTE,
     ONEDNN_CREATE,
     ONEDNN_LOOK_UP,     /* create_primitive_iface, inside a create: it knows the cache state */
+    ONEDNN_MESSAGE,     /* get_verbose, which is asked before each message */
     ONEDNN_DESCRIPTORS, /* and up: the functions that make primitive descriptors */
 };
 
@@ -22,6 +23,7 @@ struct tt_onednn_layout {
     uint32_t impl_info;     /* a std::string, which the BPF program finds; 0 until then */
     uint32_t memory_md;     /* 0 if unknown */
     uint32_t has_info;
+    uint32_t message_flags; /* the verbose flags of the selected messages */
     uint32_t component_bits[ONEDNN_MAX_KINDS];
     uint8_t descriptor_bit[ONEDNN_MAX_DESCRIPTORS];
 };
@@ -61,6 +63,23 @@ struct onednn_primitive {
 
 /* The copy of an impl starts here, so that no slice of it straddles the end of a mapping. */
 #define ONEDNN_IMPL_COPY_START(impl) ((impl) & ~UINT64_C(1023))
+
+#define ONEDNN_CALLER_REGISTERS 6
+#define ONEDNN_CALLER_WORDS 96
+#define ONEDNN_MAX_SUSPECTS 6
+
+/* The payload of a message: the state of the function that would have printed it. */
+struct onednn_message {
+    uint64_t probe_address;
+    uint64_t flag;
+    uint64_t stack_pointer; /* at the return address, which is stack[0] */
+    uint64_t registers[ONEDNN_CALLER_REGISTERS], stack[ONEDNN_CALLER_WORDS];
+
+    /* Those words that seem to point to an impl, which may be the one that declines. */
+    struct onednn_suspect {
+        uint64_t address, vtable, kind;
+    } suspects[ONEDNN_MAX_SUSPECTS];
+};
 
 static inline uint64_t onednn_components(const struct tt_onednn_layout *layout, uint64_t kind)
 {

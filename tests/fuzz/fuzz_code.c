@@ -1,7 +1,7 @@
 /* An input is a function's machine code, for everything that reads or interprets it. */
 #include "fuzz.h"
 
-#include "arch/evaluator.h"
+#include "arch/explorer.h"
 #include "arch/spills.h"
 #include "arch/stored_result.h"
 
@@ -39,6 +39,13 @@ static void check_sites(const struct elf_file *file, size_t size, enum result_ne
     }
 }
 
+static enum call_choice enter_or_skip(struct path *path, struct path_call *call,
+                                      G_GNUC_UNUSED void *context)
+{
+    path_argument(path, call->number);
+    return call->number % 2 ? CALL_SKIP : CALL_ENTER;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     g_autoptr(ElfFile) file = file_with_code(bytes, size);
@@ -54,5 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     evaluation.skips_calls = true;
     evaluate(evaluator, ADDRESS, &evaluation);
     g_free(evaluate_name(evaluator, ADDRESS, 2));
+    explore(evaluator, &(struct exploration){ADDRESS, evaluation.arguments, EVALUATOR_ARGUMENTS,
+                                             .at_call = enter_or_skip});
     return 0;
 }

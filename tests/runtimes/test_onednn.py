@@ -222,6 +222,6 @@ def test_list_names_the_version(programs):
 
 
 def test_a_kind_that_cannot_come_gets_a_warning(programs):
-    with Target(programs["3.13"]) as target:
+    with Target(programs["2.6"]) as target:
         messages = run("-p", target.pid, "-r", "onednn", "-v", "2,check", "-d", "1ms").stderr
-    assert "warning: no create_check or exec_check events can come from onednn 3.13" in messages
+    assert "warning: no create_check or exec_check events can come from onednn 2.6" in messages

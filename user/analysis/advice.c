@@ -191,14 +191,18 @@ static void advise_on_slow_path(GArray *all, const struct profile *profile, enum
     if (!worst || ns < slow_paths[path].share * own_time(workers))
         return;
     g_autofree char *what = g_strdup_printf("%s in %s", slow_paths[path].what, worst->operation);
+    const char *reason = path == SLOW_REFERENCE ? reasons_find(profile->reasons, worst) : NULL;
+    GString *text = start_text(workers, ns, what, worst->texts[CONTEXT_LINE]);
+    if (reason)
+        g_string_append_printf(text, "A faster one declined: %s. ", reason);
     add(all,
-        (struct advice){"slow_path",
-                        .evidence = {{"share", .number = ns / workers->ns},
-                                     {"path", .text = slow_path_names[path]},
-                                     {"operation", .text = worst->operation},
-                                     {"line", .text = worst->texts[CONTEXT_LINE]},
-                                     {"module", .text = worst->texts[CONTEXT_MODULE]}}},
-        start_text(workers, ns, what, worst->texts[CONTEXT_LINE]), slow_paths[path].remedy);
+        (struct advice){"slow_path", .evidence = {{"share", .number = ns / workers->ns},
+                                                  {"path", .text = slow_path_names[path]},
+                                                  {"operation", .text = worst->operation},
+                                                  {"line", .text = worst->texts[CONTEXT_LINE]},
+                                                  {"module", .text = worst->texts[CONTEXT_MODULE]},
+                                                  {reason ? "reason" : NULL, .text = reason}}},
+        text, slow_paths[path].remedy);
 }
 
 static void advise_on_memory(GArray *all, const struct profile *profile)

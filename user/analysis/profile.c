@@ -27,6 +27,7 @@ struct profile *profile_new(bool with_stacks)
                                 .step_times = g_array_new(false, false, sizeof(struct step_time)),
                                 .calls = with_stacks ? call_tree_new() : NULL,
                                 .table = profile_rows_new(),
+                                .reasons = reasons_new(),
                                 .by_thread = g_hash_table_new(NULL, NULL),
                                 .by_process = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                 .step_stride = 1};
@@ -38,6 +39,7 @@ void profile_free(struct profile *profile)
     g_ptr_array_unref(profile->threads);
     step_groups_free(profile->steps);
     recompiles_free(profile->recompiles);
+    g_hash_table_unref(profile->reasons);
     g_array_unref(profile->step_times);
     g_clear_pointer(&profile->calls, call_tree_free);
     g_clear_pointer(&profile->step_groups, g_array_unref);
@@ -196,6 +198,8 @@ void profile_add(struct profile *profile, const struct event *event)
         add_step(profile, event);
     else if (event->kind == TT_KIND_EXEC && event->timed && event->status == STATUS_OK)
         profile_rows_add_call(profile->table, event);
+    else if (event->kind == TT_KIND_DISPATCH)
+        reasons_add(profile->reasons, event);
     else if (event->kind == KIND_GAP && strcmp(event->name, SAMPLES_GAP_NAME) == 0)
         profile->lost += event_amount(event, COUNT_KEY);
 }

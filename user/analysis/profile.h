@@ -5,6 +5,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/memory_trend.h"
 #include "analysis/profile_rows.h"
+#include "analysis/reasons.h"
 #include "analysis/recompiles.h"
 #include "analysis/step_groups.h"
 #include "event/sink.h"
@@ -52,6 +53,7 @@ struct profile {
     GArray *rows;            /* of struct profile_row, after the end */
 
     struct profile_rows *table;
+    GHashTable *reasons;
     GHashTable *by_thread, *by_process;
     uint64_t steps_seen, step_stride;
 };

@@ -147,6 +147,17 @@ static __uint128_t spread(uint64_t value)
     return (uint32_t)value | (__uint128_t)(value >> 32) << 64;
 }
 
+/* Puts the low bits of the second operand into one lane of the first, a vector. */
+static void insert(struct machine *machine, unsigned bits, unsigned lane)
+{
+    const __uint128_t mask = bits == 64 ? UINT64_MAX : UINT32_MAX;
+    const unsigned shift = lane * bits % 128;
+
+    machine_set(machine, 0,
+                (machine_get(machine, 0) & ~(mask << shift)) | (machine_get(machine, 1) & mask)
+                                                                   << shift);
+}
+
 static uint64_t destination(struct machine *machine)
 {
     const uint64_t target = instruction_target(&machine->instruction);
@@ -183,7 +194,7 @@ static bool execute_by_category(struct machine *machine)
     }
 }
 
-static void execute(struct machine *machine)
+void machine_execute(struct machine *machine)
 {
     const int last = machine->instruction.is.operand_count_visible - 1;
 
@@ -207,6 +218,12 @@ static void execute(struct machine *machine)
         break;
     case IS(PUNPCKLDQ):
         machine_set(machine, 0, spread(machine_get(machine, 0)) | spread(machine_get(machine, 1)) << 32);
+        break;
+    case IS(PUNPCKLQDQ):
+        insert(machine, 64, 1);
+        break;
+    case IS(PINSRQ): case IS(PINSRD):
+        insert(machine, machine->instruction.operands[1].size, machine_get(machine, 2));
         break;
     case IS(NOT):
         machine_set(machine, 0, ~machine_get(machine, 0));
@@ -261,7 +278,7 @@ static bool run(struct machine *machine)
             !instruction_read(file, machine->next, &machine->instruction))
             return false;
         machine->next = instruction_end(&machine->instruction);
-        execute(machine);
+        machine_execute(machine);
     }
     return false;
 }

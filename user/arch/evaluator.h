@@ -20,6 +20,9 @@ struct evaluation {
 
     /* Optional: is asked first for every read outside the stack. False leaves it to the file. */
     bool (*read)(uint64_t address, void *bytes, size_t size, void *context);
+
+    /* Optional: takes every write outside the stack. False fails the evaluation. */
+    bool (*write)(uint64_t address, const void *bytes, size_t size, void *context);
     void *context;
 
     /* Optional: where the file is loaded, if that memory holds pointers into it. */

@@ -63,12 +63,15 @@ __uint128_t machine_load(struct machine *machine, uint64_t address, size_t size)
 
 void machine_store(struct machine *machine, uint64_t address, size_t size, __uint128_t value)
 {
-    void *place = size <= sizeof value ? own_memory(machine, address, size) : NULL;
+    const struct evaluation *evaluation = machine->evaluation;
 
-    if (place)
-        memcpy(place, &value, size);
-    else
+    if (size > sizeof value)
         machine->failed = true;
+    else if (own_memory(machine, address, size))
+        memcpy(own_memory(machine, address, size), &value, size);
+    else
+        machine->failed |=
+            !evaluation->write || !evaluation->write(address, &value, size, evaluation->context);
 }
 
 static __uint128_t *vector_register(struct machine *machine, ZydisRegister name)

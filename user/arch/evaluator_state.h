@@ -37,3 +37,6 @@ void machine_store(struct machine *machine, uint64_t address, size_t size, __uin
 /* By the index of an operand of the current instruction. */
 __uint128_t machine_get(struct machine *machine, int operand);
 void machine_set(struct machine *machine, int operand, __uint128_t value);
+
+/* Carries out the current instruction. */
+void machine_execute(struct machine *machine);

@@ -86,7 +86,8 @@ static int profile_live(struct arguments *arguments, struct sink *sink)
     struct selection *selection = &arguments->selection;
 
     choose_samples(selection, arguments->hz, true);
-    selection->filter.kinds |= selection->windowed ? KIND_BIT(KIND_STEP) : 0;
+    selection->filter.kinds |=
+        selection->windowed ? KIND_BIT(KIND_STEP) | KIND_BIT(TT_KIND_DISPATCH) : 0;
     g_autoptr(Pipeline) pipeline = pipeline_new(sink, selection, 0, EVENTS_LIVE);
     return session_run(&arguments->session, pipeline);
 }
@@ -103,8 +104,8 @@ static int profile_captures(struct arguments *arguments, struct sink *sink)
     refuse_to_overwrite(paths, arguments->path);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    selection->filter.kinds =
-        SAMPLED_KINDS | KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_COMPILE) | KIND_BIT(KIND_STEP);
+    selection->filter.kinds = SAMPLED_KINDS | KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_COMPILE) |
+                              KIND_BIT(KIND_STEP) | KIND_BIT(TT_KIND_DISPATCH);
     selection_imply_python(selection);
 
     g_autoptr(Pipeline) pipeline = pipeline_new(sink, selection, 0, EVENTS_REPLAYED);

@@ -37,7 +37,7 @@
 #define SEQUENCE_KEY "sequence_nr" /* its number among those that its thread made */
 
 /* A compile. */
-#define SOURCE_KEY "source"
+#define SOURCE_KEY "source" /* of a message, its FILE:LINE */
 #define LOG_KEY "log"
 #define RECOMPILE_KEY \
     "recompile"             /* how many versions of the function there were; absent for none */

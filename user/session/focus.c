@@ -28,7 +28,7 @@ struct candidate {
 struct focus {
     struct stage stage;
     GHashTable *candidates; /* by name */
-    double weight;
+    double weight, reference_weight;
     uint64_t due_ns, wait_ns; /* the wait is 0 until the first choice */
     GHashTable *_Atomic choice;
 };
@@ -59,6 +59,8 @@ static void choose(struct focus *focus, const GList *ranked)
                                 g_ptr_array_new_with_free_func(g_free));
         g_ptr_array_add(g_hash_table_lookup(choice, each->runtime), g_strdup(each->name));
     }
+    if (focus->reference_weight >= HEAVY_SHARE * focus->weight)
+        g_hash_table_insert(choice, FOCUS_ON_REASONS, g_ptr_array_new());
     GHashTable *untaken = atomic_exchange(&focus->choice, choice);
     g_clear_pointer(&untaken, g_hash_table_unref);
 }
@@ -82,6 +84,7 @@ static void reconsider(struct focus *focus, uint64_t now_ns)
 
     /* The job may have moved on to other work. */
     focus->weight /= 2;
+    focus->reference_weight /= 2;
     for (const GList *each = ranked; each; each = each->next)
         ((struct candidate *)each->data)->weight /= 2;
 }
@@ -99,6 +102,8 @@ static void add_sample(struct focus *focus, const struct event *sample)
     }
     candidate->weight++;
     focus->weight++;
+    focus->reference_weight +=
+        g_strcmp0(event_text(sample, SLOW_PATH_KEY), slow_path_names[SLOW_REFERENCE]) == 0;
     if (!focus->due_ns)
         focus->due_ns = sample->time_ns + FIRST_WAIT_NS;
 }

@@ -4,6 +4,9 @@
 
 #include "event/stage.h"
 
+/* A key of the choice, if reference implementations take enough time to ask why they were used. */
+#define FOCUS_ON_REASONS "(reasons)"
+
 struct focus *focus_new(struct stage *next);
 void focus_free(struct focus *focus);
 

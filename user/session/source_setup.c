@@ -1,5 +1,7 @@
 #include "session/source_setup.h"
 
+#include "session/focus.h"
+
 enum state { UNSEEN, PLANNED, READY, REFUSED };
 
 struct source_setup {
@@ -89,7 +91,11 @@ static void plan_heavy(struct source_setup *setup, struct source *source, GError
     g_ptr_array_set_size(narrowed.globs, 0);
     for (unsigned i = 0; names && i < names->len; i++)
         g_ptr_array_add(narrowed.globs, g_strdup(names->pdata[i]));
-    if (names)
+    if (!names)
+        narrowed.filter.kinds &= KIND_BIT(TT_KIND_DISPATCH) & source->kinds;
+    if (!setup->heavy || !g_hash_table_contains(setup->heavy, FOCUS_ON_REASONS))
+        narrowed.filter.kinds &= ~KIND_BIT(TT_KIND_DISPATCH);
+    if (narrowed.filter.kinds)
         plan(setup, source, &narrowed, error);
 }
 

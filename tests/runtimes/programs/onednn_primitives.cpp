@@ -2,6 +2,7 @@
 #include <dnnl.hpp>
 #include <serve.h>
 
+#include <ctime>
 #include <new>
 
 using namespace dnnl;
@@ -200,6 +201,20 @@ static void rare(long)
 #endif
 }
 
+/* For that many seconds of processor time, products whose strides no tuned kernel takes. They all
+ * differ, since oneDNN's cache would skip the dispatch. */
+static void reference(long seconds)
+{
+    const clock_t end = clock() + seconds * CLOCKS_PER_SEC;
+    memory::dim pitch = 192;
+
+    do {
+        const md sparse({96, 96}, dt::f32, dims{pitch++, 2});
+        run(DESCRIBE(matmul, plain, sparse, sparse, sparse));
+    } while (clock() < end);
+    puts("null");
+}
+
 static void fail_to_create(long)
 {
     const md a = floats({4, 4}, tag::ab);
@@ -217,6 +232,13 @@ static void fail_in_helper(long)
     printf("%d\n",
            dnnl_sum_primitive_desc_create(nullptr, nullptr, nullptr, 0, nullptr, nullptr, nullptr));
 #endif
+}
+
+static void fail_to_find_engine(long)
+{
+    dnnl_engine_t absent;
+
+    printf("%d\n", dnnl_engine_create(&absent, dnnl_cpu, 7));
 }
 
 static void fail(long)
@@ -280,6 +302,7 @@ int main()
     const request requests[] = {{"common", common},           {"rare", rare},
                                 {"concatenate", concatenate}, {"fail", fail},
                                 {"helper", fail_in_helper},   {"uncreated", fail_to_create},
-                                {"throw", throw_through},     {}};
+                                {"throw", throw_through},     {"engine", fail_to_find_engine},
+                                {"reference", reference},     {}};
     return serve(requests);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runtimes/onednn/describe.h"
+#include "runtimes/onednn/messages.h"
 
 #include <string.h>
 
@@ -115,8 +116,10 @@ bool info_append_native(GString *out, const struct event *event, const struct li
     const char *legacy = event_text(event, "info_v0"),
                *info = legacy ? legacy : event_text(event, "info");
     const char *cache_state = cache_state_name(event->cache_state);
+    const char *message = event_text(event, MESSAGE_KEY);
 
-    if (!info || event->status != STATUS_OK || (event->kind != TT_KIND_EXEC && !cache_state))
+    if (!message &&
+        (!info || event->status != STATUS_OK || (event->kind != TT_KIND_EXEC && !cache_state)))
         return false;
     if (first)
         append_template(out, legacy, style->timestamp);
@@ -124,6 +127,11 @@ bool info_append_native(GString *out, const struct event *event, const struct li
     if (style->timestamp) {
         text_append_timestamp(out, event->time_ns + style->wall_offset_ns);
         g_string_append_c(out, ',');
+    }
+    if (message) {
+        text_append_escaped(out, message);
+        g_string_append_c(out, '\n');
+        return true;
     }
     g_string_append(out, legacy ? "" : "primitive,");
     g_string_append(out, event->kind == TT_KIND_EXEC ? "exec" : "create:");

@@ -53,6 +53,8 @@ enum naming {
 /* An address that no real object has, for the descriptor that evaluations are given. */
 #define FAKE_DESCRIPTOR UINT64_C(0x7fff500000000000)
 
+#define ONEDNN_COMPONENTS (PRIMITIVE_COMPONENTS | TT_GRAPH | TT_UKERNEL)
+
 struct library {
     const struct elf_file *file;
     struct evaluator *evaluator;
@@ -64,6 +66,7 @@ struct library {
     struct tt_onednn_layout layout;
     uint64_t descriptor_vtable;
     uint64_t look_ups[2];     /* the two create_primitive_iface methods; 0 if not found */
+    uint64_t get_verbose;     /* 0 until messages are planned */
     uint32_t impl_attributes; /* 0 if unknown */
     uint32_t md_rank, md_extra;
     uint32_t md_slots[QUERY_WORKSPACE - QUERY_SRC]; /* of src_md() and the like; 0 if unknown */
@@ -75,6 +78,12 @@ void library_free(struct library *library);
 
 /* The address of a dnnl_ function, or 0. */
 uint64_t library_function(const struct library *library, const char *name);
+
+/* A probe is within a page of its function's start, and files load at whole pages. */
+static inline uint64_t library_load_address(uint64_t probe_address, uint64_t function)
+{
+    return (probe_address - function) & -UINT64_C(4096);
+}
 
 /* "?" if it cannot be had. The text lasts as long as the library. */
 const char *library_name(struct library *library, enum naming naming, uint32_t value);

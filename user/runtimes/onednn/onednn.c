@@ -3,6 +3,7 @@
 #include "decode/shortfall.h"
 #include "runtimes/onednn/descriptions.h"
 #include "runtimes/onednn/info.h"
+#include "runtimes/onednn/messages.h"
 
 #include "onednn/onednn.skel.h"
 
@@ -10,7 +11,6 @@
 
 #define EXECUTE "dnnl_primitive_execute"
 #define CREATE "dnnl_primitive_create"
-#define PAGE_BYTES UINT64_C(4096)
 #define FAILURE_KINDS (KIND_BIT(TT_KIND_ERROR) | KIND_BIT(TT_KIND_DISPATCH))
 
 struct onednn {
@@ -46,7 +46,8 @@ static bool recognise(struct source *source, GError **error)
                                   library->layout.has_info ? "reading oneDNN's own lines"
                                                            : "decoding oneDNN's objects",
                                   NULL);
-    source->kinds = KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE) | FAILURE_KINDS;
+    source->kinds =
+        KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE) | FAILURE_KINDS | messages_kinds(library);
     return true;
 }
 
@@ -187,13 +188,14 @@ static bool plan(struct source *source, const struct selection *selection, GErro
     const struct tt_filter *filter = &selection->filter;
     const uint64_t errors = KIND_BIT(TT_KIND_ERROR);
 
+    messages_plan(((struct onednn *)source->state)->library, selection, &source->plan);
     if (!(filter->components & ~filter->excluded & PRIMITIVE_COMPONENTS))
         return true;
     if (filter->kinds & (KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE)))
         report_omissions(source);
     if (filter->kinds & KIND_BIT(TT_KIND_CREATE))
         plan_look_ups(source);
-    if (filter->kinds & FAILURE_KINDS)
+    if (filter->kinds & FAILURE_KINDS && !selection->sample_hz)
         plan_descriptors(source, filter);
     return (!(filter->kinds & (KIND_BIT(TT_KIND_EXEC) | errors)) ||
             plan_span(source, ONEDNN_EXECUTE, error)) &&
@@ -227,11 +229,11 @@ static const char *describe_copy(struct onednn *onednn, uint16_t function,
                                  struct event *event)
 {
     const uint64_t skipped = primitive->impl - ONEDNN_IMPL_COPY_START(primitive->impl);
-    /* The probe is within a page of its function's start, and files load at whole pages. */
     const uint64_t start = library_function(onednn->library, onednn->functions[function]);
     struct snapshot snapshot = {.library = onednn->library,
                                 .kind = event->name,
-                                .load_address = (primitive->probe_address - start) & -PAGE_BYTES,
+                                .load_address =
+                                    library_load_address(primitive->probe_address, start),
                                 .impl = primitive->impl,
                                 .impl_bytes = copy + skipped,
                                 .impl_size = primitive->impl_size - skipped,
@@ -278,7 +280,9 @@ static void decode(struct source *source, const struct envelope *envelope, const
 {
     const uint32_t status = envelope->call.result;
 
-    if (envelope->type == RECORD_POINT) {
+    if (envelope->function == ONEDNN_MESSAGE) {
+        message_decode(((struct onednn *)source->state)->library, payload, event);
+    } else if (envelope->type == RECORD_POINT) {
         decode_failure(source->state, envelope, payload, event);
     } else if (envelope->size) {
         decode_primitive(source->state, envelope->function, payload, event);
@@ -292,7 +296,7 @@ static const struct runtime_frames frames = {
     (const struct frame_pattern[]){
         {FRAME_GRAPH, "^(dnnl_|dnnl::impl::)primitive_execute$", "primitive"},
         {FRAME_SLOW_PATH, "\\bdnnl::impl::cpu::(\\w+::)*\\w*reorder\\w*(<>)?::", "reorder"},
-        {FRAME_SLOW_PATH, "\\bdnnl::impl::cpu::ref_\\w+_t(<>)?::execute", "reference"},
+        {FRAME_SLOW_PATH, "\\bdnnl::impl::cpu::(\\w+::)*ref_\\w+_t(<>)?::execute", "reference"},
         {0}},
     .is_probed_by_name = true};
 

@@ -69,15 +69,35 @@ static uint64_t vtable_of(struct snapshot *snapshot)
     return vtable - snapshot->load_address;
 }
 
+static char *type_of(struct snapshot *snapshot)
+{
+    return pointers_type_name(evaluator_pointers(snapshot->library->evaluator),
+                              vtable_of(snapshot));
+}
+
+/* An impl that is still being tried is of a local class, whose mangled name abbreviates `impl`. */
 const char *snapshot_engine(struct snapshot *snapshot)
 {
-    g_autofree char *type =
-        pointers_type_name(evaluator_pointers(snapshot->library->evaluator), vtable_of(snapshot));
+    g_autofree char *type = type_of(snapshot);
 
-    return !type                       ? NULL
-           : strstr(type, "4impl3gpu") ? "gpu"
-           : strstr(type, "4impl3cpu") ? "cpu"
-                                       : NULL;
+    return !type                                                   ? NULL
+           : strstr(type, "4impl3gpu") || strstr(type, "NS0_3gpu") ? "gpu"
+           : strstr(type, "4impl3cpu") || strstr(type, "NS0_3cpu") ? "cpu"
+                                                                   : NULL;
+}
+
+char *snapshot_class(struct snapshot *snapshot)
+{
+    g_autofree char *type = type_of(snapshot);
+    g_autofree char *mangled = g_strconcat("_Z", type, NULL), *whole = symbol_demangle(mangled);
+    char *name = whole ? strstr(whole, "pu::") : NULL;
+
+    if (!name)
+        return NULL;
+    name[strcspn(name, "<,>")] = 0;
+    if (g_str_has_suffix(name, "::pd_t"))
+        name[strlen(name) - strlen("::pd_t")] = 0;
+    return g_strdup(strrchr(name, ':') ? strrchr(name, ':') + 1 : name);
 }
 
 char *snapshot_implementation(struct snapshot *snapshot)

@@ -26,6 +26,9 @@ bool snapshot_call(struct snapshot *snapshot, const char *function, struct evalu
 /* "cpu", "gpu", or NULL. */
 const char *snapshot_engine(struct snapshot *snapshot);
 
+/* The C++ class of the implementation, such as jit_avx2_convolution_fwd_t; or NULL. */
+char *snapshot_class(struct snapshot *snapshot);
+
 /* NULL where the name is not constant. */
 char *snapshot_implementation(struct snapshot *snapshot);
 

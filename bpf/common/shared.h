@@ -139,6 +139,8 @@ enum site_role { SITE_POINT, SITE_ENTRY, SITE_EXIT };
 #define CONDITION_ALWAYS 0
 #define CONDITION_IF(code) (0x10 | (code))
 
+#define NO_RESULT_REGISTER 0xff
+
 union cookie {
     uint64_t bits;
     struct {

@@ -196,14 +196,8 @@ static __always_inline void span_start(struct tt_frame *frame)
     frame->start_ns = bpf_ktime_get_ns();
 }
 
-/* The frame that this exit ends, valid until the next push; NULL if its entry was not seen. */
-static __always_inline struct tt_frame *span_pop(const struct hit *hit, const struct pt_regs *regs)
+static __always_inline struct tt_frame *span_pop_top(const struct hit *hit, struct tt_stack *stack)
 {
-    struct tt_stack *stack = hit->stack;
-
-    if (!stack)
-        return NULL;
-    span_unwind(hit, stack, STACK_POINTER(regs));
     if (stack->overflow) {
         stack->overflow--;
         return NULL;
@@ -213,4 +207,30 @@ static __always_inline struct tt_frame *span_pop(const struct hit *hit, const st
         return NULL;
     stack->depth--;
     return frame;
+}
+
+/* The frame that this exit ends, valid until the next push; NULL if its entry was not seen. */
+static __always_inline struct tt_frame *span_pop(const struct hit *hit, const struct pt_regs *regs)
+{
+    struct tt_stack *stack = hit->stack;
+
+    if (!stack)
+        return NULL;
+    span_unwind(hit, stack, STACK_POINTER(regs));
+    return span_pop_top(hit, stack);
+}
+
+/* The same for a site that other paths pass too: only a frame with this stack pointer ends. */
+static __always_inline struct tt_frame *span_pop_exactly(const struct hit *hit,
+                                                         uint64_t stack_pointer)
+{
+    struct tt_stack *stack = hit->stack;
+
+    if (!stack)
+        return NULL;
+    span_unwind(hit, stack, stack_pointer);
+    const struct tt_frame *frame = top_frame(stack);
+    return stack->overflow || (frame && frame->stack_pointer == stack_pointer)
+               ? span_pop_top(hit, stack)
+               : NULL;
 }

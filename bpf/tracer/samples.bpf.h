@@ -155,7 +155,6 @@ static long add_frame(uint32_t step __attribute__((unused)), struct sampling *sa
  * upper end. Otherwise the part next to the stack pointer. */
 static __always_inline void choose_stack(const struct sampling *sampling, uint64_t main_top)
 {
-    const uint64_t most = (uint64_t)MAX_STACK_SLICES * STACK_SLICE_BYTES;
     const uint64_t slice_mask = ~(uint64_t)(STACK_SLICE_BYTES - 1);
     struct tt_sample *sample = &sampling->sketch->sample;
     const uint64_t loop = sampling->sketch->loop, sp = sample->sp;
@@ -165,6 +164,8 @@ static __always_inline void choose_stack(const struct sampling *sampling, uint64
     const bool has_loop = loop > sp && loop < top;
     const uint64_t end = ((has_loop ? loop : top) & slice_mask) + STACK_SLICE_BYTES;
     const uint64_t size = end - (sp & slice_mask);
+    const uint64_t most =
+        (uint64_t)(has_loop ? PYTHON_STACK_SLICES : MAX_STACK_SLICES) * STACK_SLICE_BYTES;
 
     sample->stack_size = size < most ? size : most;
     sample->stack_address = has_loop ? end - sample->stack_size : sp & slice_mask;

@@ -5,7 +5,8 @@
 
 /* A native stack is copied in aligned slices, which never span two pages. */
 #define STACK_SLICE_BYTES 2048
-#define MAX_STACK_SLICES 24
+#define MAX_STACK_SLICES 48    /* so that it reaches past a kernel's 64 KiB buffer on the stack */
+#define PYTHON_STACK_SLICES 24 /* where the copy is known to end at the operation's frames */
 
 /* A value of the map tt_sampled, by pid. */
 struct tt_sampled {

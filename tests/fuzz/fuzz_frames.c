@@ -34,7 +34,8 @@ static void name_code(const struct elf_file *file, uint64_t start, uint64_t size
 static void unwind_code(const struct elf_file *file, uint64_t start, uint64_t size)
 {
     struct frame_rules *rules = frame_rules_read(file);
-    uint64_t words[STACK_WORDS], addresses[MAX_NATIVE_FRAMES];
+    uint64_t words[STACK_WORDS];
+    struct native_frame frames[MAX_NATIVE_FRAMES];
     unsigned count = 0;
 
     for (uint64_t i = 0; i < size && count < STACK_WORDS; i++) {
@@ -48,7 +49,7 @@ static void unwind_code(const struct elf_file *file, uint64_t start, uint64_t si
     for (uint64_t i = 0; i < size; i += 64) {
         const struct stack_copy stack = {start + i,     STACK_ADDRESS, STACK_ADDRESS,
                                          STACK_ADDRESS, bytes,         count * sizeof *words};
-        g_assert(unwind(&stack, find_rule, rules, addresses) <= MAX_NATIVE_FRAMES);
+        g_assert(unwind(&stack, find_rule, rules, frames) <= MAX_NATIVE_FRAMES);
     }
     frame_rules_free(rules);
 }

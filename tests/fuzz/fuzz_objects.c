@@ -1,7 +1,7 @@
 /* An input is a byte that picks a kind of C++ object, and then the process's answers to reads. */
 #include "fuzz.h"
 
-#include "runtimes/c10d/objects.h"
+#include "target/objects.h"
 
 #define ADDRESS 4096
 #define MOST 64

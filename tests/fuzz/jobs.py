@@ -6,6 +6,7 @@ import builds
 import cuda_sdk
 import llama
 import nccl
+import onnx_runtime
 import pytorch
 from harness import ROOT, Target, build
 
@@ -58,6 +59,14 @@ def litert(folder):
     return Job(target, "litert", ["run", "device", "wild 3"])
 
 
+def onnxruntime(folder):
+    target = onnx_runtime.start(onnx_runtime.OLDEST, onnx_runtime.write_models(folder))
+    inputs = {"convolutional": "1x3x4x4", "nested": "4,-9", "fragile": "5", "odd": "1"}
+    for model in inputs:
+        target.ask(f"load {model} {model}.onnx 1")
+    return Job(target, "onnxruntime", [f"run {model} 1 {x}" for model, x in inputs.items()])
+
+
 def cuda(folder):
     """On the stand-in for the driver, so that the calls succeed."""
     sdk = cuda_sdk.install()
@@ -89,5 +98,6 @@ JOBS = {
     "onednn_2": onednn("2.6"),
     "onednn_3": onednn("3.13"),
     "nccl": collectives,
+    "onnxruntime": onnxruntime,
     **{job.__name__: job for job in (bridged, halide, ggml, blas, litert, cuda, torch)},
 }

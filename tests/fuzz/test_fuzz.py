@@ -31,7 +31,7 @@ RECORD_OPEN, RECORD_CONTENTS, RECORD_BEGIN = 2, 5, 7
 FRAME_COUNT_AT = 68  # in struct tt_sample
 LIB = Path("/usr/lib/x86_64-linux-gnu")
 NATIVE_RUNTIMES = ["blas", "cuda", "halide", "litert", "onednn", "runmat"]
-WITH_LIBRARIES = ["onednn_2", "onednn_3", "halide", "ggml", "litert", "nccl"]
+WITH_LIBRARIES = ["onednn_2", "onednn_3", "halide", "ggml", "litert", "nccl", "onnxruntime"]
 
 
 def fuzz(folder, fuzzer, seeds, runs, max_size, **env):

@@ -7,12 +7,11 @@ import installs
 import pytest
 from harness import Target, build, run
 
-WHEELS = ("onnxruntime==1.32.0", "openvino==2026.5.1", "jaxlib==0.10.2", "ml_dtypes", "numpy")
+WHEELS = ("openvino==2026.5.1", "jaxlib==0.10.2", "ml_dtypes", "numpy")
 WAIT = "print('ready', flush=True); input()"
 
 # By the name that -r takes: the title, and what a job does to load the runtime.
 REAL = {
-    "onnxruntime": ("ONNX Runtime", "import onnxruntime"),
     "openvino": ("OpenVINO", "import openvino; openvino.Core().available_devices"),
     "xla": ("XLA", "import jaxlib.xla_client"),
 }
@@ -47,7 +46,6 @@ def stand_in(folder, symbol):
     [
         ("TensorFlow", ["TF_SessionRun"]),
         ("XLA", ["PyInit_xla_extension", "GetPjrtApi"]),
-        ("ONNX Runtime", ["OrtGetApiBase", "PyInit_onnxruntime_pybind11_state"]),
     ],
 )
 def test_the_files_of_a_runtime_share_a_line_where_nothing_else_is_found(tmp_path, title, symbols):

@@ -24,6 +24,13 @@ SAMPLE uint64_t sample_comparisons(uint64_t a, uint64_t b)
            ((uint8_t)a > (uint8_t)b) << 3 | ((int16_t)a <= (int16_t)b) << 4 | (a == -b) << 5;
 }
 
+SAMPLE uint64_t sample_wide_product(uint64_t a, uint64_t b)
+{
+    const __int128_t product = (__int128_t)(int64_t)a * (int64_t)b;
+
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 SAMPLE uint64_t sample_calls(uint64_t a, uint64_t b)
 {
     uint64_t sum = 0;
@@ -89,6 +96,7 @@ TEST(it_computes_what_the_processor_does)
         uint64_t (*run)(uint64_t, uint64_t);
     } functions[] = {{"sample_arithmetic", sample_arithmetic},
                      {"sample_comparisons", sample_comparisons},
+                     {"sample_wide_product", sample_wide_product},
                      {"sample_calls", sample_calls},
                      {"sample_indirect", sample_indirect}};
 

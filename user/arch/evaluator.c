@@ -130,6 +130,18 @@ static void shift(struct machine *machine)
             .sign = get_signed(machine, 0) < 0};
 }
 
+/* `imul` with one operand, with which a program checks a product for overflow. */
+static void multiply_wide(struct machine *machine)
+{
+    uint64_t *low = machine_register(machine, ZYDIS_REGISTER_RAX);
+    const __int128_t product = (__int128_t)(int64_t)*low * get_signed(machine, 0);
+
+    machine->failed |= machine->instruction.operands[0].size != 64;
+    machine->flags.carry = machine->flags.overflow = product != (int64_t)product;
+    *low = product;
+    *machine_register(machine, ZYDIS_REGISTER_RDX) = (__uint128_t)product >> 64;
+}
+
 /* `rep stosq`, with which compilers clear a large local. */
 static void fill(struct machine *machine)
 {
@@ -229,8 +241,10 @@ void machine_execute(struct machine *machine)
         machine_set(machine, 0, ~machine_get(machine, 0));
         break;
     case IS(IMUL):
-        machine->failed |= last == 0;
-        machine_set(machine, 0, machine_get(machine, last == 2) * machine_get(machine, last));
+        if (last == 0)
+            multiply_wide(machine);
+        else
+            machine_set(machine, 0, machine_get(machine, last == 2) * machine_get(machine, last));
         break;
     case IS(SHL): case IS(SHR): case IS(SAR):
         shift(machine);

@@ -4,8 +4,6 @@
 #include "common/shared.h"
 #include "target/symbols.h"
 
-#include <asm/ptrace.h>
-
 #define MAX_STRAIGHT_INSNS 64
 #define MAX_EXITS 64 /* past this, each `ret` is probed itself, which keeps the search linear */
 #define STACK_GUARD_OFFSET 0x28
@@ -56,16 +54,6 @@ static uint64_t find_entry(const struct function_code *code)
             break;
     }
     return start;
-}
-
-static int place_in_pt_regs(ZydisRegister name)
-{
-#define AT(field) offsetof(struct pt_regs, field)
-    static const uint8_t places[] = {AT(rax), AT(rcx), AT(rdx), AT(rbx), AT(rsp), AT(rbp),
-                                     AT(rsi), AT(rdi), AT(r8),  AT(r9),  AT(r10), AT(r11),
-                                     AT(r12), AT(r13), AT(r14), AT(r15)};
-#undef AT
-    return places[name - ZYDIS_REGISTER_RAX];
 }
 
 /* Which register holds the result when the ending is entered at `address`; -1 if it is computed
@@ -232,8 +220,8 @@ static bool add_ways_in(const struct ending *ending, struct function_sites *site
     return sites->exits->len > known;
 }
 
-static void add_exits_for(const struct function_code *code, const struct instruction_flow *ret,
-                          enum result_need need, struct function_sites *sites)
+void function_sites_add_before(const struct function_code *code, const struct instruction_flow *ret,
+                               enum result_need need, struct function_sites *sites)
 {
     const struct exit_site itself = {ret->address, CONDITION_ALWAYS,
                                      .result = place_in_pt_regs(ZYDIS_REGISTER_RAX)};
@@ -263,7 +251,7 @@ bool function_sites_find(const struct elf_file *file, uint64_t start, uint64_t s
     sites->entry = find_entry(&code);
     for (unsigned i = 0; i < code.insns->len; i++)
         if (insn_at(code.insns, i)->flow == INSN_RETURN)
-            add_exits_for(&code, insn_at(code.insns, i), need, sites);
+            function_sites_add_before(&code, insn_at(code.insns, i), need, sites);
     for (unsigned i = 0; i < code.tail_calls->len; i++) {
         const struct instruction_flow *jump = insn_at(code.tail_calls, i);
         const struct exit_site site = {jump->address, when_taken(jump), .callee = jump->target};

@@ -31,5 +31,11 @@ void function_sites_clear(struct function_sites *sites);
 typedef struct function_sites FunctionSites;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionSites, function_sites_clear)
 
+/* Adds to `exits` the sites that stand for one instruction, as they do for a `ret`. */
+struct function_code;
+struct instruction_flow;
+void function_sites_add_before(const struct function_code *code, const struct instruction_flow *ret,
+                               enum result_need need, struct function_sites *sites);
+
 /* The name of the function that a stub of the PLT jumps to; NULL if no stub is at the address. */
 char *plt_stub_name(const struct elf_file *file, uint64_t address);

@@ -1,5 +1,7 @@
 #include "arch/instruction.h"
 
+#include <asm/ptrace.h>
+
 bool instruction_decode(const void *bytes, size_t size, uint64_t address,
                         struct instruction *instruction)
 {
@@ -72,4 +74,14 @@ uint32_t instruction_writes(const struct instruction *instruction)
             written |= REGISTER_BIT(whole);
     }
     return written;
+}
+
+uint8_t place_in_pt_regs(ZydisRegister name)
+{
+#define AT(field) offsetof(struct pt_regs, field)
+    static const uint8_t places[] = {AT(rax), AT(rcx), AT(rdx), AT(rbx), AT(rsp), AT(rbp),
+                                     AT(rsi), AT(rdi), AT(r8),  AT(r9),  AT(r10), AT(r11),
+                                     AT(r12), AT(r13), AT(r14), AT(r15)};
+#undef AT
+    return places[name - ZYDIS_REGISTER_RAX];
 }

@@ -33,6 +33,9 @@ int instruction_condition(const struct instruction *instruction);
 /* rax for eax, ax or al. */
 ZydisRegister whole_register(ZydisRegister part);
 
+/* The offset of a whole general register in struct pt_regs. */
+uint8_t place_in_pt_regs(ZydisRegister name);
+
 /* The general registers that it changes, as a mask of REGISTER_BIT(). */
 uint32_t instruction_writes(const struct instruction *instruction);
 #define REGISTER_BIT(name) (1U << ((name)-ZYDIS_REGISTER_RAX))

@@ -115,6 +115,13 @@ static GArray *find_referrers(struct pointers *pointers, uint64_t target)
     return scan.found;
 }
 
+uint64_t pointers_find_referrer(struct pointers *pointers, uint64_t target)
+{
+    g_autoptr(GArray) found = find_referrers(pointers, target);
+
+    return found->len == 1 ? g_array_index(found, uint64_t, 0) : 0;
+}
+
 struct text_search {
     const char *text;
     uint64_t base;
@@ -137,13 +144,12 @@ static void keep_matches(const char *bytes, size_t size, uint64_t offset, void *
 /* A type_info is {its own vtable, name}, and a vtable is {0, type_info, methods...}. */
 static uint64_t vtable_named_at(struct pointers *pointers, uint64_t name)
 {
-    g_autoptr(GArray) namers = find_referrers(pointers, name);
+    const uint64_t namer = pointers_find_referrer(pointers, name);
     uint64_t top;
 
-    if (namers->len != 1)
+    if (!namer)
         return 0;
-    g_autoptr(GArray) users =
-        find_referrers(pointers, g_array_index(namers, uint64_t, 0) - sizeof(uint64_t));
+    g_autoptr(GArray) users = find_referrers(pointers, namer - sizeof(uint64_t));
     for (unsigned i = 0; i < users->len; i++) {
         const uint64_t slot = g_array_index(users, uint64_t, i);
         if (pointers_read(pointers, slot - sizeof top, &top) && top == 0)

@@ -15,12 +15,11 @@ struct unwinding {
     const struct stack_copy *stack;
     rule_finder *find_rule;
     void *context;
-    uint64_t *addresses;
+    struct native_frame *frames;
     unsigned count, steps;
 };
 
-/* 0 outside the copy. */
-static uint64_t word_at(const struct stack_copy *stack, uint64_t address)
+uint64_t stack_word_at(const struct stack_copy *stack, uint64_t address)
 {
     uint64_t word = 0;
 
@@ -30,16 +29,22 @@ static uint64_t word_at(const struct stack_copy *stack, uint64_t address)
 }
 
 /* The outermost frames name the operation, so make room by dropping the middle. */
-static void add(struct unwinding *unwinding, uint64_t address)
+static void add(struct unwinding *unwinding, struct native_frame frame)
 {
     const unsigned kept = MAX_NATIVE_FRAMES / 4;
-    uint64_t *addresses = unwinding->addresses;
+    struct native_frame *frames = unwinding->frames;
 
     if (unwinding->count == MAX_NATIVE_FRAMES) {
-        addresses[kept] = 0;
-        memmove(addresses + kept + 1, addresses + kept + 2, (--unwinding->count - kept - 1) * WORD);
+        frames[kept].address = 0;
+        memmove(frames + kept + 1, frames + kept + 2,
+                (--unwinding->count - kept - 1) * sizeof frame);
     }
-    addresses[unwinding->count++] = address;
+    frames[unwinding->count++] = frame;
+}
+
+static struct native_frame frame_of_call(const struct cursor *cursor)
+{
+    return (struct native_frame){cursor->ip - 1, cursor->sp, cursor->bp};
 }
 
 /* 0 if it is unknown. */
@@ -52,7 +57,7 @@ static uint64_t cfa_of(const struct stack_copy *stack, const struct cursor *curs
     if (rule->cfa == CFA_UNKNOWN || cursor->bp < cursor->sp)
         return 0;
     return rule->cfa == CFA_FROM_BP ? cursor->bp + rule->cfa_offset
-                                    : word_at(stack, cursor->bp + rule->cfa_offset);
+                                    : stack_word_at(stack, cursor->bp + rule->cfa_offset);
 }
 
 static uint64_t callers_bp(const struct stack_copy *stack, const struct cursor *cursor,
@@ -62,7 +67,8 @@ static uint64_t callers_bp(const struct stack_copy *stack, const struct cursor *
 
     if (rule->bp == BP_UNKNOWN || rule->bp == BP_UNCHANGED)
         return rule->bp == BP_UNCHANGED ? cursor->bp : 0;
-    return word_at(stack, (rule->bp == BP_SAVED_FROM_CFA ? cfa : cursor->bp) + rule->bp_offset);
+    return stack_word_at(stack,
+                         (rule->bp == BP_SAVED_FROM_CFA ? cfa : cursor->bp) + rule->bp_offset);
 }
 
 /* Adds the cursor's callers. True if they reach the end of the stack or of its copy. Otherwise the
@@ -78,12 +84,12 @@ static bool follow(struct unwinding *unwinding, struct cursor *cursor)
             return false;
         if (cfa > end) /* a frame pointer that was guessed may be any number */
             return cursor->rule.cfa == CFA_FROM_SP || cfa - end < stack->size;
-        struct cursor caller = {word_at(stack, cfa - WORD), cfa,
+        struct cursor caller = {stack_word_at(stack, cfa - WORD), cfa,
                                 .bp = callers_bp(stack, cursor, cfa)};
         caller.rule = unwinding->find_rule(unwinding->context, caller.ip, true);
         if (caller.rule.cfa == CFA_UNKNOWN)
             return false;
-        add(unwinding, caller.ip - 1);
+        add(unwinding, frame_of_call(&caller));
         *cursor = caller;
     }
     return true;
@@ -94,33 +100,33 @@ static bool follow(struct unwinding *unwinding, struct cursor *cursor)
 static bool resume_at(struct unwinding *unwinding, uint64_t place)
 {
     const struct stack_copy *stack = unwinding->stack;
-    struct cursor cursor = {word_at(stack, place), place + WORD,
-                            .bp = word_at(stack, place - WORD)};
-    uint64_t addresses[MAX_NATIVE_FRAMES];
+    struct cursor cursor = {stack_word_at(stack, place), place + WORD,
+                            .bp = stack_word_at(stack, place - WORD)};
+    struct native_frame frames[MAX_NATIVE_FRAMES];
 
     cursor.rule = unwinding->find_rule(unwinding->context, cursor.ip, true);
     if (cursor.rule.cfa == CFA_UNKNOWN || cursor.rule.calls_known_code)
         return false;
-    struct unwinding trial = {stack, unwinding->find_rule, unwinding->context, addresses,
+    struct unwinding trial = {stack, unwinding->find_rule, unwinding->context, frames,
                               .steps = unwinding->steps};
-    add(&trial, cursor.ip - 1);
+    add(&trial, frame_of_call(&cursor));
     const bool is_sound = follow(&trial, &cursor) && trial.count >= LEAST_RESUMED_FRAMES;
 
     unwinding->steps = trial.steps;
     if (is_sound)
-        add(unwinding, 0);
+        add(unwinding, (struct native_frame){0});
     for (unsigned i = 0; is_sound && i < trial.count; i++)
-        add(unwinding, addresses[i]);
+        add(unwinding, frames[i]);
     return is_sound;
 }
 
 unsigned unwind(const struct stack_copy *stack, rule_finder *find_rule, void *context,
-                uint64_t addresses[MAX_NATIVE_FRAMES])
+                struct native_frame frames[MAX_NATIVE_FRAMES])
 {
-    struct unwinding unwinding = {stack, find_rule, context, .addresses = addresses};
+    struct unwinding unwinding = {stack, find_rule, context, .frames = frames};
     struct cursor cursor = {stack->ip, stack->sp, stack->bp, find_rule(context, stack->ip, false)};
 
-    add(&unwinding, stack->ip);
+    add(&unwinding, (struct native_frame){stack->ip, stack->sp, stack->bp});
     if (follow(&unwinding, &cursor))
         return unwinding.count;
     for (uint64_t place = MAX(cursor.sp, stack->address) / WORD * WORD;

@@ -17,11 +17,19 @@ struct stack_copy {
     size_t size;
 };
 
+/* 0 outside the copy. */
+uint64_t stack_word_at(const struct stack_copy *stack, uint64_t address);
+
+/* An address inside a function, and its registers there. `bp` is 0 where it is unknown. */
+struct native_frame {
+    uint64_t address, sp, bp;
+};
+
 /* The rule for the code at an address, or CFA_UNKNOWN. If `is_return`, the address is one past the
  * code in question, and has a rule only if it follows a call. */
 typedef struct frame_rule rule_finder(void *context, uint64_t address, bool is_return);
 
-/* Gives an address inside each function, innermost first, and 0 where frames were skipped. Returns
- * how many there are. Of a deeper stack, the middle is skipped. */
+/* Gives the frames, innermost first, with an address of 0 where some were skipped. Returns how
+ * many there are. Of a deeper stack, the middle is skipped. */
 unsigned unwind(const struct stack_copy *stack, rule_finder *find_rule, void *context,
-                uint64_t addresses[MAX_NATIVE_FRAMES]);
+                struct native_frame frames[MAX_NATIVE_FRAMES]);

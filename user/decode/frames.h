@@ -1,11 +1,12 @@
 /* What a runtime's functions mean when a sample finds them on a thread's stack. */
 #pragma once
 
-#include "target/elf_file.h"
+#include "arch/unwind.h"
 
 enum frame_role {
     FRAME_OPERATION,   /* the outermost one names the sample */
     FRAME_GRAPH,       /* it runs operations, and names a sample that is inside none of them */
+    FRAME_NODE,        /* it computes a node of a graph, which read_node() can tell */
     FRAME_BACKWARD,    /* its text, if any, names the autograd node */
     FRAME_SLOW_PATH,   /* its text is that of SLOW_PATH_KEY */
     FRAME_POOL_THREAD, /* the loop of a thread that only helps with another's operations */
@@ -20,6 +21,20 @@ struct frame_pattern {
     const char *text; /* may refer to its groups, as for g_regex_replace() */
 };
 
+/* One frame of a sample. */
+struct sampled_call {
+    pid_t pid;
+    const struct stack_copy *stack;
+    const struct native_frame *frame;
+    uint64_t bias; /* what was added to the addresses of the frame's file when it was loaded */
+};
+
+/* The reader frees its texts, which may hold any bytes. */
+struct sampled_node {
+    char *type, *name; /* the name may be NULL */
+    uint64_t components;
+};
+
 struct runtime_frames {
     const struct frame_pattern *patterns; /* ends with a NULL name */
 
@@ -32,4 +47,12 @@ struct runtime_frames {
     /* Probing all of its operations would cost too much. So beside samples, only those that they
      * find heavy are probed, and plan() is called again when those change. */
     bool is_probed_by_name;
+
+    /* Optional: a name for the function around an address that has no symbol, or NULL. */
+    const char *(*name_function)(const struct elf_file *file, void **memo, uint64_t address);
+
+    /* For a FRAME_NODE. The innermost one for which it succeeds counts as an operation. The process
+     * has run on since the sample, so only the copy of its stack is as it was. */
+    bool (*read_node)(const struct elf_file *file, void **memo, const struct sampled_call *call,
+                      struct sampled_node *node);
 };

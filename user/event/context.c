@@ -94,23 +94,36 @@ void context_variants_free(struct context_variants *variants)
     g_free(variants);
 }
 
-struct context *context_variant(struct context_variants *variants, const struct context *base,
-                                const char *phase, const char *grad_fn)
+/* `changes` has NULL for each text that stays as it is. */
+static struct context *find_variant(struct context_variants *variants, const struct context *base,
+                                    const char *changes[CONTEXT_KEYS])
 {
-    uint64_t key = cache_key(base ? base->id : 0, *phase);
+    uint64_t key = base ? base->id : 0;
 
-    for (const char *next = grad_fn; *next; next++)
-        key = cache_key(key, *next);
+    for (enum context_key each = 0; each < CONTEXT_KEYS; each++) {
+        key = cache_key(key, changes[each] != NULL);
+        for (const char *next = changes[each]; next && *next; next++)
+            key = cache_key(key, *next);
+        changes[each] = changes[each] ?: context_text(base, each);
+    }
     struct context *variant = cache_find(variants->cache, key);
     if (variant)
         return variant;
-    variant = context_new(base ? base->stack : NULL,
-                          (const char *[CONTEXT_KEYS]){
-                              [CONTEXT_LINE] = context_text(base, CONTEXT_LINE),
-                              [CONTEXT_MODULE] = context_text(base, CONTEXT_MODULE),
-                              [CONTEXT_PHASE] = phase,
-                              [CONTEXT_GRAD_FN] = grad_fn,
-                          });
+    variant = context_new(base ? base->stack : NULL, changes);
     cache_put(variants->cache, key, variant, 1);
     return variant;
+}
+
+struct context *context_variant(struct context_variants *variants, const struct context *base,
+                                const char *phase, const char *grad_fn)
+{
+    return find_variant(
+        variants, base,
+        (const char *[CONTEXT_KEYS]){[CONTEXT_PHASE] = phase, [CONTEXT_GRAD_FN] = grad_fn});
+}
+
+struct context *context_in_module(struct context_variants *variants, const struct context *base,
+                                  const char *module)
+{
+    return find_variant(variants, base, (const char *[CONTEXT_KEYS]){[CONTEXT_MODULE] = module});
 }

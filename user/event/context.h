@@ -65,12 +65,15 @@ static inline bool context_is_compiling(const struct context *context)
 /* The part of a line's text that people need: for an installed package, from its name on. */
 const char *line_for_people(const char *line);
 
-/* Remembers contexts that differ from others only in their phase and autograd node, so that each is
- * made once. The result is valid until the next call. `base` may be NULL. */
+/* Remembers contexts that differ from others only in their phase and autograd node, or in their
+ * module, so that each is made once. The result is valid until the next call. `base` may be NULL.
+ */
 struct context_variants *context_variants_new(void);
 void context_variants_free(struct context_variants *variants);
 struct context *context_variant(struct context_variants *variants, const struct context *base,
                                 const char *phase, const char *grad_fn);
+struct context *context_in_module(struct context_variants *variants, const struct context *base,
+                                  const char *module);
 
 typedef struct context Context;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, context_unref)

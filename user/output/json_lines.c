@@ -130,12 +130,18 @@ static void append_stack(GString *out, const GArray *stack)
     g_string_append(out, "}]");
 }
 
-void json_add_context(GString *out, const struct context *context)
+static void add_context(GString *out, const struct context *context, const char *module)
 {
     for (enum context_key key = 0; key < CONTEXT_KEYS; key++)
-        json_add_any_text(out, context_key_names[key], context_text(context, key));
+        json_add_any_text(out, context_key_names[key],
+                          key == CONTEXT_MODULE ? module : context_text(context, key));
     if (context && context->stack->len)
         append_stack(out, context->stack);
+}
+
+void json_add_context(GString *out, const struct context *context)
+{
+    add_context(out, context, context_text(context, CONTEXT_MODULE));
 }
 
 static void append_common(GString *out, const struct event *event, const char *kind,
@@ -195,7 +201,7 @@ void json_append_event(GString *out, const struct event *event)
         append_tensors(out, event);
     if (event->attribute_count && !count)
         append_attributes(out, event);
-    json_add_context(out, event->context);
+    add_context(out, event->context, event_context_text(event, CONTEXT_MODULE));
     if (event->cut)
         g_string_append(out, ",\"cut\":true");
     g_string_append(out, "}\n");

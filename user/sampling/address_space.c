@@ -13,6 +13,7 @@ struct address_space {
     pid_t pid;
     GArray *mappings;
     struct range *ranges; /* one for each mapping */
+    struct meaning *node; /* among the calls that were last given, or NULL */
 };
 
 struct address_space *address_space_new(struct images *images, pid_t pid)
@@ -36,6 +37,7 @@ static void release_ranges(struct address_space *space)
 void address_space_free(struct address_space *space)
 {
     release_ranges(space);
+    g_clear_pointer(&space->node, meaning_free);
     g_free(space);
 }
 
@@ -125,14 +127,21 @@ unsigned address_space_calls(struct address_space *space, const struct stack_cop
 {
     /* The kernel's own code in the process is as likely as generated code to be unknown. */
     static const struct meaning unknown = {"[unknown]", .owner = OWNER_SYSTEM};
-    uint64_t addresses[MAX_NATIVE_FRAMES];
-    const unsigned found = unwind(stack, find_rule, space, addresses);
+    struct native_frame frames[MAX_NATIVE_FRAMES];
+    const unsigned found = unwind(stack, find_rule, space, frames);
     unsigned count = 0;
 
+    g_clear_pointer(&space->node, meaning_free);
     for (unsigned i = 0; i < found && !(count && calls[count - 1]->is_interpreter_loop); i++) {
-        const struct range *range = open_range(space, find_range(space, addresses[i]));
+        const struct range *range = open_range(space, find_range(space, frames[i].address));
         const struct meaning *call =
-            range ? image_meaning_at(range->image, addresses[i] - range->bias) : &unknown;
+            range ? image_meaning_at(range->image, frames[i].address - range->bias) : &unknown;
+        if (range && call->texts[FRAME_NODE] && !space->node) {
+            space->node =
+                image_read_node(range->image, call,
+                                &(struct sampled_call){space->pid, stack, &frames[i], range->bias});
+            call = space->node ?: call;
+        }
         if (!count || call != calls[count - 1] || *call->name != '[')
             calls[count++] = call;
     }

@@ -14,6 +14,6 @@ void address_space_update(struct address_space *space);
 struct interpreter address_space_interpreter(struct address_space *space);
 
 /* Gives the functions on a stack, innermost first, up to the interpreter's loop. They last until
- * the next update. Returns how many there are. */
+ * the next update or call. Returns how many there are. */
 unsigned address_space_calls(struct address_space *space, const struct stack_copy *stack,
                              const struct meaning *calls[MAX_NATIVE_FRAMES]);

@@ -136,7 +136,15 @@ const struct meaning *image_meaning_at(struct image *image, uint64_t address)
     if (image->file && !image->functions)
         image->functions = functions_read(image->file);
     g_autofree char *symbol = image->file ? functions_name_at(image->functions, address) : NULL;
-    return spot->meaning = meanings_find(image->meanings, symbol);
+    const char *name =
+        symbol || !image->file ? symbol : meanings_name_code(image->meanings, address);
+    return spot->meaning = meanings_find(image->meanings, name);
+}
+
+struct meaning *image_read_node(struct image *image, const struct meaning *function,
+                                const struct sampled_call *call)
+{
+    return meanings_read_node(image->meanings, function, call);
 }
 
 const struct interpreter *image_interpreter(struct image *image)

@@ -24,5 +24,9 @@ struct frame_rule image_rule_at(struct image *image, uint64_t address, bool is_r
 /* It lasts as long as the image. Code without a symbol is named after the file. */
 const struct meaning *image_meaning_at(struct image *image, uint64_t address);
 
+/* As meanings_read_node(). */
+struct meaning *image_read_node(struct image *image, const struct meaning *function,
+                                const struct sampled_call *call);
+
 /* NULL unless the file is a CPython that can be read. */
 const struct interpreter *image_interpreter(struct image *image);

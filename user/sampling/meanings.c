@@ -30,7 +30,7 @@ struct meanings {
     enum code_owner owner;
     char *unnamed;
     GHashTable *by_name;
-    GHashTable *memos; /* by struct runtime_frames */
+    GHashTable *memos; /* the place of each, by struct runtime_frames */
 };
 
 static void clear_compiled(void *compiled)
@@ -61,12 +61,13 @@ void frame_matcher_free(struct frame_matcher *matcher)
     g_free(matcher);
 }
 
-static void meaning_free(void *pointer)
+void meaning_free(void *pointer)
 {
     struct meaning *meaning = pointer;
 
     for (enum frame_role role = 0; role < FRAME_ROLES; role++)
         g_free(meaning->texts[role]);
+    g_free(meaning->node);
     g_free(meaning->name);
     g_free(meaning);
 }
@@ -93,7 +94,7 @@ struct meanings *meanings_new(const struct frame_matcher *matcher, const char *p
                           OWNER_OTHER,
                           g_strdup_printf("[%s]", base),
                           g_hash_table_new_full(g_str_hash, g_str_equal, NULL, meaning_free),
-                          g_hash_table_new(NULL, NULL)};
+                          g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (enum code_owner owner = OWNER_SYSTEM; owner < G_N_ELEMENTS(owners_files); owner++)
         if (g_regex_match_simple(owners_files[owner], path, G_REGEX_RAW, 0))
             meanings->owner = owner;
@@ -102,8 +103,15 @@ struct meanings *meanings_new(const struct frame_matcher *matcher, const char *p
 
 static void free_memo(void *frames, void *memo, G_GNUC_UNUSED void *unused)
 {
-    if (memo)
-        ((const struct runtime_frames *)frames)->free_memo(memo);
+    if (*(void **)memo)
+        ((const struct runtime_frames *)frames)->free_memo(*(void **)memo);
+}
+
+static void **memo_of(struct meanings *meanings, const struct runtime_frames *frames)
+{
+    if (!g_hash_table_contains(meanings->memos, frames))
+        g_hash_table_insert(meanings->memos, (void *)frames, g_new0(void *, 1));
+    return g_hash_table_lookup(meanings->memos, frames);
 }
 
 void meanings_free(struct meanings *meanings)
@@ -125,16 +133,14 @@ static void apply(struct meanings *meanings, const struct compiled *compiled,
     if (meaning->texts[role] || !g_regex_match(compiled->regex, meaning->name, 0, &match))
         return;
     meaning->texts[role] = g_match_info_expand_references(match, compiled->pattern->text, NULL);
-    if (role != FRAME_OPERATION && role != FRAME_GRAPH)
+    if (role != FRAME_OPERATION && role != FRAME_GRAPH && role != FRAME_NODE)
         return;
     meaning->runtime = compiled->runtime->name;
     meaning->components = role == FRAME_GRAPH ? TT_GRAPH : TT_OTHER;
     if (role == FRAME_OPERATION && frames->name_operation) {
         g_autofree char *text = meaning->texts[role];
-        void *memo = g_hash_table_lookup(meanings->memos, frames);
-        meaning->texts[role] =
-            frames->name_operation(meanings->file, &memo, text, &meaning->components);
-        g_hash_table_insert(meanings->memos, (void *)frames, memo);
+        meaning->texts[role] = frames->name_operation(meanings->file, memo_of(meanings, frames),
+                                                      text, &meaning->components);
     }
 }
 
@@ -155,5 +161,38 @@ const struct meaning *meanings_find(struct meanings *meanings, const char *symbo
     for (unsigned i = 0; is_named && i < patterns->len; i++)
         apply(meanings, &g_array_index(patterns, struct compiled, i), meaning);
     g_hash_table_insert(meanings->by_name, meaning->name, meaning);
+    return meaning;
+}
+
+const char *meanings_name_code(struct meanings *meanings, uint64_t address)
+{
+    const char *name = NULL;
+
+    for (const struct runtime *const *runtime = runtimes; *runtime && !name; runtime++) {
+        const struct runtime_frames *frames = (*runtime)->frames;
+        if (frames && frames->name_function)
+            name = frames->name_function(meanings->file, memo_of(meanings, frames), address);
+    }
+    return name;
+}
+
+struct meaning *meanings_read_node(struct meanings *meanings, const struct meaning *function,
+                                   const struct sampled_call *call)
+{
+    const struct runtime_frames *frames = runtime_by_name(function->runtime)->frames;
+    struct sampled_node node;
+
+    if (!frames->read_node ||
+        !frames->read_node(meanings->file, memo_of(meanings, frames), call, &node))
+        return NULL;
+    struct meaning *meaning = g_new(struct meaning, 1);
+
+    *meaning = (struct meaning){g_strdup(function->name),
+                                function->owner,
+                                .texts[FRAME_OPERATION] = node.type,
+                                .runtime = function->runtime,
+                                .components = node.components,
+                                .is_node = true,
+                                .node = node.name};
     return meaning;
 }

@@ -16,8 +16,10 @@ struct meaning {
     enum code_owner owner;
     bool is_interpreter_loop;
     char *texts[FRAME_ROLES]; /* NULL for a role that it does not have */
-    const char *runtime;      /* of an operation or a graph, */
+    const char *runtime;      /* of an operation, a graph or a node, */
     uint64_t components;      /* and its components */
+    bool is_node;             /* the operation is one node of a graph, */
+    char *node;               /* which may have this name */
 };
 
 struct frame_matcher *frame_matcher_new(void);
@@ -30,3 +32,11 @@ void meanings_free(struct meanings *meanings);
 
 /* `symbol` is a mangled name, or NULL. The result lasts as long as `meanings`. */
 const struct meaning *meanings_find(struct meanings *meanings, const char *symbol);
+
+/* A name for code that has no symbol, if a runtime knows one; or NULL. */
+const char *meanings_name_code(struct meanings *meanings, uint64_t address);
+
+/* For a call that means a FRAME_NODE: the meaning of that very node, as an operation, or NULL. */
+struct meaning *meanings_read_node(struct meanings *meanings, const struct meaning *function,
+                                   const struct sampled_call *call);
+void meaning_free(void *meaning);

@@ -16,8 +16,9 @@ static const struct meaning *outermost(const struct meaning *const *calls, unsig
     return count ? calls[count - 1] : NULL;
 }
 
-static void find_operation(struct position *position, const struct meaning *const *calls,
-                           unsigned count)
+/* Gives the call that names the sample, or NULL. */
+static const struct meaning *find_operation(struct position *position,
+                                            const struct meaning *const *calls, unsigned count)
 {
     const enum frame_role role =
         outermost(calls, count, FRAME_OPERATION) ? FRAME_OPERATION : FRAME_GRAPH;
@@ -30,6 +31,7 @@ static void find_operation(struct position *position, const struct meaning *cons
         position->components = operation->components;
     }
     position->slow_path = slow ? g_intern_string(slow->texts[FRAME_SLOW_PATH]) : NULL;
+    return operation;
 }
 
 /* NULL outside backward, and empty between its nodes. */
@@ -77,11 +79,14 @@ void position_find(struct position *position, const struct meaning *const *calls
         g_string_append(g_string_append(native, i ? "\n" : ""), calls[i]->name);
     }
     position->native = g_string_free(native, false);
-    position->context =
-        context_ref(node ? context_variant(variants, context, PHASE_BACKWARD, node) : context);
-    if (!is_compiling)
-        find_operation(position, calls, count);
+    const struct meaning *operation = is_compiling ? NULL : find_operation(position, calls, count);
+    if (node)
+        context = context_variant(variants, context, PHASE_BACKWARD, node);
+    else if (operation && operation->node && *operation->node)
+        context = context_in_module(variants, context, operation->node);
+    position->context = context_ref(context);
     find_pool(position, calls, count);
+    position->is_in_node = operation && operation->is_node;
     position->waits_for_peer = outermost(calls, count, FRAME_PEER_WAIT);
 }
 

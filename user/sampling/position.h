@@ -14,13 +14,14 @@ struct position {
     uint64_t components;
     const char *slow_path; /* or NULL */
     const char *wait;      /* if it is asleep */
-    bool is_in_python;
+    bool is_in_python, is_in_node;
     bool is_pool_thread, waits_for_pool, waits_for_peer;
 };
 
 void position_clear(struct position *position);
 
-/* Fills in all but the wait. `variants` keeps the contexts that are made for backward. */
+/* Fills in all but the wait. `variants` keeps the contexts that are made for backward and for
+ * nodes. */
 void position_find(struct position *position, const struct meaning *const *calls, unsigned count,
                    struct context *context, struct context_variants *variants);
 

@@ -16,7 +16,7 @@
 struct thread {
     uint32_t tid;
     struct position position;
-    bool is_pool;
+    bool is_pool, runs_nodes;
     double running_ns, seen_ns; /* older time counts for less */
     uint64_t heard_ns;
 
@@ -153,6 +153,9 @@ void threads_add(struct threads *threads, const struct envelope *envelope,
         position_clear(&thread->position);
         thread->position = *position;
         thread->is_pool |= position->is_pool_thread && envelope->tid != envelope->pid;
+        /* A pool's thread that computes whole nodes does more than help another. */
+        thread->runs_nodes |= position->is_in_node;
+        thread->is_pool &= !thread->runs_nodes;
         thread->position.is_pool_thread = thread->is_pool;
     }
     thread->status = sample->status;

@@ -2,9 +2,9 @@
  * recorder. */
 #include "arch/field_uses.h"
 #include "runtimes/c10d/library.h"
-#include "runtimes/c10d/objects.h"
 #include "runtimes/torch/layout.h"
 #include "runtimes/torch/tensors.h"
+#include "target/objects.h"
 #include "target/symbols.h"
 
 #define BACKEND "gloo"

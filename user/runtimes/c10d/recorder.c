@@ -3,8 +3,8 @@
  */
 #include "arch/field_uses.h"
 #include "runtimes/c10d/library.h"
-#include "runtimes/c10d/objects.h"
 #include "runtimes/torch/tensors.h"
+#include "target/objects.h"
 #include "target/symbols.h"
 
 #define INSTANCE "_ZZN4c10d14FlightRecorderI"    /* FlightRecorder<Event>::get()::instance */

@@ -193,5 +193,5 @@ const struct runtime inductor_runtime = {
                .introduce = introduce,
                .free_state = free_state},
     .decode = inductor_decode,
-    .frames = &(const struct runtime_frames){patterns, name_operation, g_free, false},
+    .frames = &(const struct runtime_frames){patterns, name_operation, .free_memo = g_free},
 };

@@ -31,5 +31,5 @@ static char *name_operation(const struct elf_file *file, void **memo, const char
     return g_strdup(operation ? operation->name : name);
 }
 
-const struct runtime_frames torch_frames = {patterns, name_operation,
-                                            (GDestroyNotify)operations_free, true};
+const struct runtime_frames torch_frames = {
+    patterns, name_operation, (GDestroyNotify)operations_free, .is_probed_by_name = true};

@@ -1,4 +1,4 @@
-#include "runtimes/c10d/objects.h"
+#include "target/objects.h"
 
 #include <string.h>
 #include <sys/uio.h>

@@ -1,0 +1,135 @@
+/* Types that the ONNX Runtime adapter's BPF program shares with user/runtimes/onnxruntime. */
+#pragma once
+
+#include "common/shared.h"
+
+enum ort_function { ORT_RUN, ORT_NODE };
+
+#define ORT_MAX_TENSORS 48 /* inputs, and as many outputs */
+#define ORT_TYPE_WORDS 8
+
+/* OrtValue. The loader checks this and the next against a library's accessors before any use. */
+struct ort_value {
+    uint64_t object, owner;
+    uint64_t type;
+};
+
+/* An absl::InlinedVector begins with a word whose lowest bit is set if its items are on the heap.
+ * Then come the items, or a pointer to them. */
+struct ort_inlined_vector {
+    uint64_t tag, heap;
+};
+
+/* A local variable of the function that computes a node. */
+struct ort_local {
+    int32_t offset;
+    uint32_t is_from_frame_pointer;
+};
+
+/* The offsets of fields in one library's objects. A pair has a node's inputs first, then its
+ * outputs. */
+struct ort_layout {
+    struct {
+        uint32_t kernel, frame;
+        uint32_t first_index[2]; /* an int32_t: the node's place among the frame's `indices` */
+    } context;
+    uint32_t kernel_info, info_node;
+    struct {
+        uint32_t name, type;
+        uint32_t arguments[2]; /* vectors of pointers */
+    } node;
+    struct {
+        uint32_t index_table, values;
+    } frame;
+    uint32_t indices; /* in the index table: int32_t, into the frame's values, or -1 */
+    uint32_t type_kind, tensor_kind; /* a field of a value's type, and what it holds for a tensor */
+    struct {
+        uint32_t data[2]; /* the sum of these is its address */
+        uint32_t rank, dimensions, element_type;
+        uint32_t device; /* a byte, which is 0 for the host */
+    } tensor;
+    uint32_t element_code; /* in an element type: its number in ONNX */
+};
+
+/* An open-addressed table from the hash of a node's type to its components. */
+#define ORT_FAMILY_SLOTS 1024
+#define ORT_FAMILY_TRIES 6
+
+struct ort_families {
+    struct ort_family {
+        uint64_t hash, components;
+    } slots[ORT_FAMILY_SLOTS + ORT_FAMILY_TRIES];
+};
+
+struct tt_ort_library {
+    struct ort_layout layout;
+    struct ort_local context, status;
+    uint64_t context_vtable; /* in the file */
+    struct ort_families families;
+};
+
+/* A node's type, padded with zeros. */
+union ort_type {
+    char text[ORT_TYPE_WORDS * sizeof(uint64_t)];
+    uint64_t words[ORT_TYPE_WORDS];
+};
+
+/* Here `code` is a number of ONNX's TensorProto.DataType, or this for a sequence, a map or a sparse
+ * tensor. */
+#define ORT_NO_TENSOR 0
+
+struct ort_tensor {
+    int64_t shape[TT_MAX_RANK];
+    uint8_t rank; /* above TT_MAX_RANK, there is no shape */
+    uint8_t code;
+    uint8_t is_on_device;
+    uint32_t slot;
+};
+
+/* The payload of every record: inputs in an open one and outputs in a close, as far as they are
+ * used. A node's open record has a struct ort_node before it. */
+struct ort_tensors {
+    uint64_t is_cut; /* there are more */
+    struct ort_tensor items[ORT_MAX_TENSORS];
+};
+
+struct ort_node {
+    union ort_type type;
+    char name[TT_MAX_NAME];
+    uint8_t is_cut;
+    uint64_t has_implicit_inputs; /* values that its subgraphs take from the graph around them */
+};
+
+static inline uint64_t ort_type_hash(const union ort_type *type)
+{
+    uint64_t hash = 0;
+
+    for (unsigned i = 0; i < ORT_TYPE_WORDS; i++) {
+        hash = (hash ^ type->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+static inline uint64_t ort_components(const struct ort_families *families,
+                                      const union ort_type *type)
+{
+    const uint64_t hash = ort_type_hash(type);
+    const struct ort_family *slots = &families->slots[hash % ORT_FAMILY_SLOTS];
+
+    for (unsigned i = 0; i < ORT_FAMILY_TRIES; i++)
+        if (slots[i].components && slots[i].hash == hash)
+            return slots[i].components;
+    return TT_OTHER;
+}
+
+static inline enum tt_dtype ort_dtype(uint8_t code)
+{
+    static const uint8_t dtypes[256] = {
+        [1] = TT_F32,      [2] = TT_U8,      [3] = TT_I8,   [4] = TT_U16,   [5] = TT_I16,
+        [6] = TT_I32,      [7] = TT_I64,     [9] = TT_BOOL, [10] = TT_F16,  [11] = TT_F64,
+        [12] = TT_U32,     [13] = TT_U64,    [14] = TT_C64, [15] = TT_C128, [16] = TT_BF16,
+        [17] = TT_F8_E4M3, [19] = TT_F8_E5M2};
+
+    return dtypes[code];
+}

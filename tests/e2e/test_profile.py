@@ -107,23 +107,8 @@ def test_other_advice_is_of_the_time_that_starving_leaves():
     assert re.match(r"(9\d|100)% of the rest", bound["text"])
 
 
-@contextmanager
-def group_with_a_quota():
-    """A fifth of a core, in whichever version of the hierarchy has the controller."""
-    old = Path("/sys/fs/cgroup/cpu")
-    group = (old if old.exists() else old.parent) / f"tensortrace-test-{os.getpid()}"
-    if not old.exists():
-        (group.parent / "cgroup.subtree_control").write_text("+cpu")
-    group.mkdir()
-    try:
-        (group / ("cpu.cfs_quota_us" if old.exists() else "cpu.max")).write_text("20000")
-        yield group
-    finally:
-        group.rmdir()
-
-
 def test_a_quota_starves():
-    with group_with_a_quota() as group, profiles.start() as job:
+    with profiles.cpu_group("quota", has_quota=True) as group, profiles.start() as job:
         (group / "cgroup.procs").write_text(str(job.pid))
         (advice,) = profile(job, "multiply(0.5)")["advice"]
     assert (advice["kind"], advice["evidence"]["quota_cores"]) == ("starved", 0.2)

@@ -111,6 +111,18 @@ def test_losses_and_several_threads(show):
     assert column(page, "#threads", 3) == ["9", "7"]
 
 
+def test_ranks(show):
+    assert not show(profiles.training()).texts("#ranks")
+    times = {"wall_ns": 1000, "collectives": 9, "collective_ns": 400}
+    ranks = [
+        {"rank": 0, "host": "a", "pid": 7, **times, "waiting_ns": 350, "late_ns": 0},
+        {"rank": 1, "host": "<b>", "pid": 8, **times, "waiting_ns": 10, "late_ns": 340},
+    ]
+    page = show(profiles.training() | {"ranks": ranks, "job_size": 4})
+    assert page.texts("#ranks tbody tr")[0] == "1 <b> 8 9 40.0% 1.0% 34.0%"
+    assert page.text("#ranks .note").endswith("only 2 of 4 ranks")
+
+
 def test_steps(show):
     page = show(profiles.training())
     assert column(page, "#steps", 1) == ["SGD.step", "SGD.step f32:8x3"]

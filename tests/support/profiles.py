@@ -1,10 +1,13 @@
 """Running `profile` and `where`, and reading what they give."""
 
 import json
+import os
 import time
 from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
 
-from harness import PATIENCE, PROGRAMS, Target, run, trace
+from harness import PATIENCE, PROGRAMS, Target, run, trace, wait_until
 
 JOB = PROGRAMS / "sampled_job.py"
 
@@ -54,3 +57,23 @@ def thread_once(job, has_arrived):
     while not (arrived := [thread for thread in where(job) if has_arrived(thread)]):
         assert time.monotonic() < deadline, where(job)
     return arrived[0]
+
+
+@contextmanager
+def cpu_group(name, has_quota=False, is_favoured=False):
+    """In whichever version of the hierarchy has the controller. The quota is a fifth of a core, and
+    a favoured group hardly notices other processes."""
+    old = Path("/sys/fs/cgroup/cpu")
+    group = (old if old.exists() else old.parent) / f"tensortrace-{name}-{os.getpid()}"
+    if not old.exists():
+        (group.parent / "cgroup.subtree_control").write_text("+cpu")
+    group.mkdir()
+    try:
+        if has_quota:
+            (group / ("cpu.cfs_quota_us" if old.exists() else "cpu.max")).write_text("20000")
+        if is_favoured:
+            (group / ("cpu.shares" if old.exists() else "cpu.weight")).write_text("10000")
+        yield group
+    finally:
+        wait_until(lambda: not (group / "cgroup.procs").read_text())
+        group.rmdir()

@@ -1,5 +1,6 @@
 #include "analysis/advice.h"
 
+#include "analysis/straggler.h"
 #include "base/clock.h"
 #include "base/table.h"
 
@@ -147,13 +148,11 @@ static void advise_on_python(GArray *all, const struct profile *profile,
         "Do that work in fewer, larger operations, compile it, or move it to another process.");
 }
 
-static void advise_on_cores(GArray *all, const struct profile *profile,
-                            const struct workers *workers)
+static void advise_on_cores(GArray *all, const struct workers *workers)
 {
     const struct profile_process *process = workers->process;
     const double share = workers->preempted_ns / workers->ns;
-    const double wanted =
-        (double)process->wanted_ns / (double)(profile->end_ns - profile->start_ns);
+    const double wanted = (double)process->wanted_ns / (double)MAX(extent_ns(&process->sampled), 1);
     const double quota = (double)process->quota_millicores / 1000, cores = (double)process->cores;
     GString *text = g_string_new(NULL);
     struct advice advice = {"starved",
@@ -241,8 +240,9 @@ GArray *advice_for(const struct profile *profile)
     GArray *all = g_array_new(false, false, sizeof(struct advice));
 
     g_array_set_clear_func(all, clear_advice);
+    advise_on_straggler(all, profile->ranks);
     if (is_starved(&workers))
-        advise_on_cores(all, profile, &workers);
+        advise_on_cores(all, &workers);
     recompiles_advise(profile->recompiles, all);
     if (own_time(&workers) < LEAST_NS)
         return all;

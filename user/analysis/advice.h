@@ -4,7 +4,7 @@
 
 #include "analysis/profile.h"
 
-#define MAX_EVIDENCE 7
+#define MAX_EVIDENCE 8
 
 struct evidence {
     const char *key; /* NULL after the last */

@@ -8,8 +8,8 @@
 
 #define MAX_SHAPES_BYTES 512
 
-const char *const grouping_names[] = {"name",    "shape", "component", "runtime", "thread",
-                                      "process", "line",  "module",    "phase",   NULL};
+const char *const grouping_names[] = {"name", "shape", "component", "runtime", "thread", "process",
+                                      "rank", "line",  "module",    "phase",   NULL};
 
 const char *row_key_title(const struct row_key *key)
 {
@@ -65,6 +65,13 @@ struct row_key row_key_of(const struct grouping *grouping, const struct event *e
         key.host = event_host(event);
         key.pid = event->pid;
         key.tid = by == BY_THREAD ? event->tid : 0;
+    } else if (by == BY_RANK) {
+        const int64_t rank = event_int(event, RANK_KEY, -1);
+        key.has_rank = rank >= 0 && rank <= INT32_MAX;
+        key.rank = key.has_rank ? rank : 0;
+        /* Metrics would have series that differ in no label. */
+        key.host = grouping->keep_names ? "" : event_host(event);
+        key.pid = key.has_rank || grouping->keep_names ? 0 : event->pid;
     } else if (grouping_is_by_context(grouping)) {
         key.context_key = CONTEXT_LINE + (by - BY_LINE);
         key.context = event_context_text(event, key.context_key);
@@ -79,7 +86,7 @@ guint row_key_hash(const void *pointer)
 
     return g_str_hash(row_key_title(key)) + (*key->shapes ? 31 * g_str_hash(key->shapes) : 0) +
            7 * g_str_hash(key->context ? key->name : key->runtime) +
-           (*key->host ? g_str_hash(key->host) : 0) + 127 * key->pid + key->tid +
+           (*key->host ? g_str_hash(key->host) : 0) + 127 * key->pid + key->tid + key->rank +
            g_direct_hash(key->owner);
 }
 
@@ -87,7 +94,8 @@ gboolean row_keys_equal(const void *first, const void *second)
 {
     const struct row_key *a = first, *b = second;
 
-    return a->pid == b->pid && a->tid == b->tid && a->kind == b->kind && a->owner == b->owner &&
+    return a->pid == b->pid && a->tid == b->tid && a->rank == b->rank &&
+           a->has_rank == b->has_rank && a->kind == b->kind && a->owner == b->owner &&
            a->state == b->state && strcmp(a->name, b->name) == 0 &&
            strcmp(a->shapes, b->shapes) == 0 && strcmp(a->runtime, b->runtime) == 0 &&
            strcmp(a->component, b->component) == 0 && strcmp(a->host, b->host) == 0 &&

@@ -10,6 +10,7 @@ enum group_by {
     BY_RUNTIME,
     BY_THREAD,
     BY_PROCESS,
+    BY_RANK,
     BY_LINE, /* these three are in the order of enum context_key */
     BY_MODULE,
     BY_PHASE
@@ -34,7 +35,8 @@ static inline bool grouping_is_by_context(const struct grouping *grouping)
 /* What the grouping does not use is empty or 0. */
 struct row_key {
     const char *runtime, *component, *name, *shapes, *host;
-    uint32_t pid, tid;
+    uint32_t pid, tid, rank;
+    bool has_rank;
     uint8_t kind;
     const char *state; /* one of state_names in a row of samples that has a name, or NULL */
     enum context_key context_key;
@@ -47,7 +49,7 @@ struct row_key {
 
 #define NO_CONTEXT "(none)"
 
-/* The narrowest of its texts; empty for a thread or a process. */
+/* The narrowest of its texts; empty for a thread, a process or a rank. */
 const char *row_key_title(const struct row_key *key);
 
 /* h.0.attn becomes h.*.attn, and ffn_up-4 becomes ffn_up-*. A number that is part of a word stays,

@@ -1,6 +1,7 @@
 #include "analysis/profile.h"
 
 #include "base/cache.h"
+#include "event/collective.h"
 
 /* Further threads share one entry for each process, with tid 0, and further processes one in all.
  */
@@ -24,12 +25,14 @@ struct profile *profile_new(bool with_stacks)
     *profile = (struct profile){.threads = g_ptr_array_new_with_free_func(thread_free),
                                 .steps = step_groups_new(),
                                 .recompiles = recompiles_new(),
+                                .ranks = ranks_new(),
                                 .step_times = g_array_new(false, false, sizeof(struct step_time)),
                                 .calls = with_stacks ? call_tree_new() : NULL,
                                 .table = profile_rows_new(),
                                 .reasons = reasons_new(),
                                 .by_thread = g_hash_table_new(NULL, NULL),
                                 .by_process = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                .host = "",
                                 .step_stride = 1};
     return profile;
 }
@@ -37,6 +40,7 @@ struct profile *profile_new(bool with_stacks)
 void profile_free(struct profile *profile)
 {
     g_ptr_array_unref(profile->threads);
+    ranks_free(profile->ranks);
     step_groups_free(profile->steps);
     recompiles_free(profile->recompiles);
     g_hash_table_unref(profile->reasons);
@@ -130,6 +134,12 @@ static void note_work(struct profile_thread *thread, const struct profile_row *r
     thread->python_ns += profile_row_is_python(row) ? ns : 0;
 }
 
+static void extend(struct extent *extent, const struct event *sample)
+{
+    extent->start_ns = extent->end_ns ? MIN(extent->start_ns, sample->time_ns) : sample->time_ns;
+    extent->end_ns = MAX(extent->end_ns, event_end_ns(sample));
+}
+
 static void add_sample(struct profile *profile, const struct event *sample)
 {
     struct profile_thread *thread =
@@ -137,8 +147,9 @@ static void add_sample(struct profile *profile, const struct event *sample)
     const enum sample_state state = sample_state(sample);
     const uint64_t ns = sample->duration_ns;
 
-    profile->start_ns = profile->end_ns ? MIN(profile->start_ns, sample->time_ns) : sample->time_ns;
-    profile->end_ns = MAX(profile->end_ns, event_end_ns(sample));
+    extend(&profile->sampled, sample);
+    extend(&thread->process->sampled, sample);
+    profile->has_hosts |= *thread->host;
     /* Waiting threads give samples of any length, and running ones all the same. */
     if (state < STATE_BLOCKED && ns == thread->last_running_ns)
         profile->period_ns = ns;
@@ -146,11 +157,16 @@ static void add_sample(struct profile *profile, const struct event *sample)
         thread->last_running_ns = ns;
     add_time(&thread->all, state, ns);
     thread->process->wanted_ns += state == STATE_BLOCKED ? 0 : ns;
-    if (sample_is_background(sample))
+    if (sample_is_background(sample)) {
+        if (state == STATE_PREEMPTED && thread->tid)
+            ranks_add_stall(profile->ranks, sample, thread->all.by_state[state]);
         return;
+    }
     add_time(&thread->counted, state, ns);
     add_time(&profile->time, state, ns);
-    note_work(thread, profile_rows_add_sample(profile->table, sample), ns);
+    const struct profile_row *row = profile_rows_add_sample(profile->table, sample);
+    note_work(thread, row, ns);
+    ranks_add_sample(profile->ranks, sample, row);
     if (profile->calls)
         call_tree_add(profile->calls, sample);
 }
@@ -196,6 +212,8 @@ void profile_add(struct profile *profile, const struct event *event)
         add_usage(profile, event);
     else if (event->kind == KIND_STEP)
         add_step(profile, event);
+    else if (is_whole_collective(event))
+        ranks_add_collective(profile->ranks, event);
     else if (event->kind == TT_KIND_EXEC && event->timed && event->status == STATUS_OK)
         profile_rows_add_call(profile->table, event);
     else if (event->kind == TT_KIND_DISPATCH)
@@ -215,5 +233,11 @@ void profile_finish(struct profile *profile)
 {
     profile->rows = profile_rows_join(profile->table);
     profile->step_groups = step_groups_list(profile->steps);
+    ranks_finish(profile->ranks);
+    /* The clocks of several hosts may differ by any amount. */
+    profile->duration_ns = profile->has_hosts ? 0 : extent_ns(&profile->sampled);
+    for (unsigned i = 0; i < profile->threads->len; i++)
+        profile->duration_ns =
+            MAX(profile->duration_ns, extent_ns(&profile_thread_at(profile, i)->process->sampled));
     g_ptr_array_sort(profile->threads, by_falling_time);
 }

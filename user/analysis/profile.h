@@ -5,6 +5,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/memory_trend.h"
 #include "analysis/profile_rows.h"
+#include "analysis/ranks.h"
 #include "analysis/reasons.h"
 #include "analysis/recompiles.h"
 #include "analysis/step_groups.h"
@@ -14,8 +15,18 @@ struct state_times {
     uint64_t ns, by_state[SAMPLE_STATES];
 };
 
+struct extent {
+    uint64_t start_ns, end_ns;
+};
+
+static inline uint64_t extent_ns(const struct extent *extent)
+{
+    return extent->end_ns - extent->start_ns;
+}
+
 struct profile_process {
     uint32_t pid;
+    struct extent sampled;
     int64_t cores, quota_millicores; /* 0 if unknown */
     struct memory_trend memory;
     uint64_t wanted_ns; /* its threads' time on a core, or waiting for one */
@@ -40,11 +51,15 @@ struct profile_thread {
 };
 
 struct profile {
-    uint64_t start_ns, end_ns; /* of the samples */
-    uint64_t period_ns;        /* between those of a running thread; 0 if there were none */
-    uint64_t lost;             /* samples */
+    struct extent sampled;
+    uint64_t duration_ns; /* after the end */
+    bool has_hosts;       /* several */
+    const char *host;     /* of the processes that name none */
+    uint64_t period_ns;   /* between those of a running thread; 0 if there were none */
+    uint64_t lost;        /* samples */
     struct state_times time;
     GPtrArray *threads; /* in order of appearance; by falling counted time after the end */
+    struct ranks *ranks;
     struct step_groups *steps;
     struct recompiles *recompiles;
     GArray *step_times;      /* of struct step_time: evenly thinned to a bounded number */

@@ -122,7 +122,7 @@ static struct row *row_or_other(struct tally *tally, const struct row_key *key)
  * this one's time. */
 static bool is_covered(enum group_by by, const struct event *event, const struct row_key *key)
 {
-    if (by == BY_THREAD || by == BY_PROCESS)
+    if (by >= BY_THREAD && by <= BY_RANK)
         return event->parent_id;
     if (by != BY_RUNTIME && by != BY_COMPONENT)
         return false;

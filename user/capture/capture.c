@@ -86,11 +86,12 @@ struct capture *capture_open(const char *path, GError **error)
                                 .texts = g_string_chunk_new(256),
                                 .event = event_new(),
                                 .descriptions = g_array_new(false, false, sizeof(struct pb_input)),
-                                .spans = g_new(struct span, MAX_FRAME_SPANS),
                                 .span_texts = g_string_chunk_new(4096)};
     context_reader_init(&capture->contexts);
-    if (frame_file_next(file, &frame) && take_origin(capture, frame))
+    if (frame_file_next(file, &frame) && take_origin(capture, frame)) {
+        frame_file_rest(file);
         return capture;
+    }
     error_set(error, "%s is %s in its first frame, so none of it can be read", file->name,
               file->damages ? "damaged" : "cut short");
     capture_close(capture);
@@ -280,6 +281,7 @@ static bool keep_span(struct capture *capture, const struct event *event)
 
     if (capture->span_count == MAX_FRAME_SPANS || depth == MAX_ENCLOSING)
         return false;
+    capture->spans = capture->spans ?: g_new(struct span, MAX_FRAME_SPANS);
     struct span *span = &capture->spans[capture->span_count++];
     span->event = (struct event){.time_ns = event->time_ns,
                                  .components = event->components,
@@ -350,6 +352,18 @@ static void adjust_attributes(struct capture *capture, const struct adjustment *
         event_add_text(event, HOST_KEY, capture->facts.origin.host);
 }
 
+/* Thousands of captures may be open, of which most are not being read. */
+static void release_frame(struct capture *capture)
+{
+    frame_file_rest(capture->file);
+    event_reset(capture->event);
+    g_clear_pointer(&capture->spans, g_free);
+    g_string_chunk_clear(capture->span_texts);
+    g_free(g_array_steal(capture->descriptions, NULL));
+    context_reader_clear(&capture->contexts);
+    context_reader_init(&capture->contexts);
+}
+
 struct event *capture_next(struct capture *capture, const struct adjustment *adjustment)
 {
     while (!capture->exhausted) {
@@ -362,6 +376,7 @@ struct event *capture_next(struct capture *capture, const struct adjustment *adj
         }
         capture->unknown++;
     }
+    release_frame(capture);
     return NULL;
 }
 

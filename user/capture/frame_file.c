@@ -102,8 +102,7 @@ struct frame_file *frame_file_open(const char *path, GError **error)
                                 .size = S_ISREG(status.st_mode) ? status.st_size : 0,
                                 .fd = fd,
                                 .input = g_byte_array_sized_new(READ_BYTES),
-                                .frame = g_byte_array_sized_new(READ_BYTES),
-                                .zstd = ZSTD_createDCtx()};
+                                .frame = g_byte_array_sized_new(1)};
     if (check_preamble(file, error))
         return file;
     frame_file_close(file);
@@ -118,6 +117,19 @@ void frame_file_close(struct frame_file *file)
     ZSTD_freeDCtx(file->zstd);
     g_free(file->name);
     g_free(file);
+}
+
+void frame_file_rest(struct frame_file *file)
+{
+    GByteArray *rest = g_byte_array_sized_new(unused_size(file) + 1);
+
+    g_byte_array_append(rest, unused(file), unused_size(file));
+    g_byte_array_unref(file->input);
+    g_byte_array_unref(file->frame);
+    file->input = rest;
+    file->used = 0;
+    file->frame = g_byte_array_sized_new(1);
+    g_clear_pointer(&file->zstd, ZSTD_freeDCtx);
 }
 
 void frame_file_reject(struct frame_file *file)
@@ -149,6 +161,7 @@ static enum outcome decompress(struct frame_file *file)
         return DAMAGED;
     }
     g_byte_array_set_size(file->frame, full_size);
+    file->zstd = file->zstd ?: ZSTD_createDCtx();
     if (ZSTD_decompressDCtx(file->zstd, file->frame->data, full_size, unused(file), size) !=
         full_size)
         return DAMAGED;

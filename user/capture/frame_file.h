@@ -34,6 +34,9 @@ void frame_file_close(struct frame_file *file);
 /* The next whole frame, decompressed, which lasts until the next call. False if there is none. */
 bool frame_file_next(struct frame_file *file, struct pb_input *frame);
 
+/* Frees the latest frame and the decompressor, for a file that is not read for a while. */
+void frame_file_rest(struct frame_file *file);
+
 /* Counts the latest frame as damaged, because its contents are malformed. */
 void frame_file_reject(struct frame_file *file);
 

@@ -1,6 +1,7 @@
 #include "capture/replay.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "capture/capture.h"
 
 #include <inttypes.h>
@@ -22,6 +23,7 @@ struct replay {
     unsigned count;
     struct trace_origin origin;
     char *hosts;
+    uint64_t events;
     uint64_t progress_due_ns;
     bool progress_shown;
 };
@@ -78,6 +80,7 @@ struct replay *replay_open(const char *const *paths, GError **error)
 {
     g_autoptr(Replay) replay = g_new0(struct replay, 1);
 
+    raise_descriptor_limit();
     replay->players = g_new0(struct player, g_strv_length((char **)paths));
     for (; *paths; paths++, replay->count++)
         if (!(replay->players[replay->count].capture = capture_open(*paths, error)))
@@ -146,8 +149,9 @@ static bool is_wanted(const struct replay *replay, const struct replay_options *
     return !pids || !pids->len || !event->pid;
 }
 
-static void play(struct replay *replay, const struct replay_options *options,
-                 struct pipeline *pipeline)
+/* Merges some of the captures. False if the sink takes no more. */
+static bool play(struct replay *replay, struct player *players, unsigned count,
+                 const struct replay_options *options, struct pipeline *pipeline)
 {
     g_autoptr(GSequence) queue = g_sequence_new(NULL);
     const bool announces = stage_wants_begins(pipeline->first);
@@ -155,13 +159,13 @@ static void play(struct replay *replay, const struct replay_options *options,
     const bool progress = options->progress && isatty(STDERR_FILENO);
     struct sink *sink = pipeline->delivery.sink;
 
-    for (struct player *player = replay->players; player < replay->players + replay->count;
-         player++) {
+    for (struct player *player = players; player < players + count; player++) {
         player->adjustment.sink = sink;
         if ((player->event = capture_next(player->capture, &player->adjustment)))
             g_sequence_insert_sorted(queue, player, by_end, NULL);
     }
-    for (uint64_t events = 1; !g_sequence_is_empty(queue); events++) {
+    while (!g_sequence_is_empty(queue)) {
+        const uint64_t events = ++replay->events;
         GSequenceIter *first = g_sequence_get_begin_iter(queue);
         struct player *player = g_sequence_get(first);
         watermark_ns = MAX(watermark_ns, event_end_ns(player->event));
@@ -170,18 +174,19 @@ static void play(struct replay *replay, const struct replay_options *options,
                 stage_begin_enclosing(pipeline->first, player->event);
             stage_end(pipeline->first, player->event);
         }
-        if (events % EVENTS_PER_FLUSH == 0)
+        if (events % EVENTS_PER_FLUSH == 0 && count == replay->count)
             stage_watermark(pipeline->first, watermark_ns);
         if (delivery_is_complete(&pipeline->delivery) ||
             (events % EVENTS_PER_FLUSH == 0 && sink->flush(sink) != FLOW_OPEN))
-            return;
+            return false;
         if (events % EVENTS_PER_FLUSH == 0 && progress)
             show_progress(replay, events);
         if (!(player->event = capture_next(player->capture, &player->adjustment)))
             g_sequence_remove(first);
-        else if (replay->count > 1)
+        else if (count > 1)
             g_sequence_sort_changed(first, by_end, NULL);
     }
+    return true;
 }
 
 int replay_run(struct replay *replay, const struct replay_options *options,
@@ -192,8 +197,12 @@ int replay_run(struct replay *replay, const struct replay_options *options,
 
     replay->progress_due_ns = monotonic_ns() + PROGRESS_NS;
     sink->begin(sink, &replay->origin);
-    play(replay, options, pipeline);
-    stage_reset(pipeline->first, 0, UINT64_MAX);
+    const unsigned at_once = options->one_by_one ? 1 : replay->count;
+    bool goes_on = true;
+    for (unsigned i = 0; goes_on && i < replay->count; i += at_once) {
+        goes_on = play(replay, replay->players + i, at_once, options, pipeline);
+        stage_reset(pipeline->first, 0, UINT64_MAX);
+    }
     if (replay->progress_shown)
         fputs(ERASE_LINE, stderr);
 

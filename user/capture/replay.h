@@ -8,6 +8,10 @@ struct replay_options {
     const GArray *pids;   /* only these processes; NULL or empty for all */
     uint64_t duration_ns; /* only this long from the start; 0 for all */
     bool progress;        /* may be shown on standard error, if that is a terminal */
+
+    /* Plays each to its end before the next, for a sink that needs no order among processes. Memory
+     * then hardly grows with their number. */
+    bool one_by_one;
 };
 
 /* `paths` ends with NULL. Fails if one capture is among them twice. */

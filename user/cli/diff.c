@@ -27,7 +27,7 @@ static const struct argp_option options[] = {
      "this",
      1},
     {"by", KEY_BY, "KEY", 0,
-     "Compare by name (default), shape, component, runtime, line, module or phase", 1},
+     "Compare by name (default), shape, component, runtime, rank, line, module or phase", 1},
     {"fold", KEY_FOLD, NULL, 0, FOLD_HELP, 1},
     {"unscaled", KEY_UNSCALED, NULL, 0,
      "Compare totals as they are, even if one capture has more steps", 1},

@@ -20,8 +20,8 @@ enum { KEY_COUNT = 256, KEY_BY, KEY_FOLD, KEY_METRICS, KEY_SAMPLE };
 #define BY_OPTION \
     { \
         "by", KEY_BY, "KEY", 0, \
-            "Totals by name (default), shape, component, runtime, thread, process, line, module " \
-            "or phase", \
+            "Totals by name (default), shape, component, runtime, thread, process, rank, line, " \
+            "module or phase", \
             0 \
     }
 #define FOLD_OPTION \

@@ -109,8 +109,8 @@ static int profile_captures(struct arguments *arguments, struct sink *sink)
     selection_imply_python(selection);
 
     g_autoptr(Pipeline) pipeline = pipeline_new(sink, selection, 0, EVENTS_REPLAYED);
-    const struct replay_options playing = {arguments->session.targets.pids,
-                                           arguments->session.duration_ns, true};
+    const struct replay_options playing = {
+        arguments->session.targets.pids, arguments->session.duration_ns, true, .one_by_one = true};
     return replay_run(replay, &playing, pipeline);
 }
 

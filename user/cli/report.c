@@ -119,7 +119,7 @@ static int report(struct arguments *arguments)
     g_autoptr(Pipeline) pipeline =
         pipeline_new(sink, &arguments->selection, output->count, EVENTS_REPLAYED);
     const struct replay_options playing = {arguments->pids, arguments->duration_ns,
-                                           may_show_progress(output)};
+                                           .progress = may_show_progress(output)};
     const int status = replay_run(replay, &playing, pipeline);
     pipeline_print_totals(pipeline);
     sink->free(sink);

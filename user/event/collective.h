@@ -5,6 +5,7 @@
  * lies inside no other. */
 #pragma once
 
+#include "base/cache.h"
 #include "event/event.h"
 
 /* Whether it lasted until it was complete. A call that only queues work for a device does not. */
@@ -20,4 +21,11 @@ static inline uint64_t collective_exposed_ns(const struct event *event)
 {
     return is_whole_collective(event) && !event_amount(event, OVERLAPPED_KEY) ? event->duration_ns
                                                                               : 0;
+}
+
+/* The same in all members of its group. Old versions of PyTorch give groups no names. */
+static inline uint64_t collective_group_key(const struct event *event)
+{
+    return cache_key(g_str_hash(event_text(event, GROUP_KEY) ?: ""),
+                     event_amount(event, GROUP_SIZE_KEY));
 }

@@ -16,6 +16,7 @@
 struct metrics {
     struct sink sink;
     struct totals totals;
+    struct peer_waits waits;
     struct http_server *server;
     bool linger;
 };
@@ -73,14 +74,18 @@ static int listen_at(struct address address, GError **error)
     return -1;
 }
 
-static void append_page(GString *out, void *totals)
+static void append_page(GString *out, void *context)
 {
-    totals_append_metrics(out, totals);
+    struct metrics *metrics = context;
+
+    totals_append_metrics(out, &metrics->totals);
+    peer_waits_append_metrics(out, &metrics->waits);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
 {
     totals_add(&((struct metrics *)sink)->totals, event);
+    peer_waits_add(&((struct metrics *)sink)->waits, event);
 }
 
 static void forget_process(struct sink *sink, uint32_t pid)
@@ -116,6 +121,7 @@ static void metrics_free(struct sink *sink)
 
     g_clear_pointer(&metrics->server, http_server_free);
     totals_clear(&metrics->totals);
+    peer_waits_clear(&metrics->waits);
     g_free(metrics);
 }
 
@@ -128,7 +134,7 @@ struct sink *metrics_new(const struct address *address, const struct grouping *g
         return NULL;
     struct metrics *metrics = g_new(struct metrics, 1);
     const struct http_page page = {"/metrics", "text/plain; version=0.0.4; charset=utf-8",
-                                   append_page, &metrics->totals};
+                                   append_page, metrics};
     *metrics = (struct metrics){.sink = {.begin = sink_ignore_origin,
                                          .event = add_event,
                                          .process_ends = forget_process,
@@ -141,6 +147,7 @@ struct sink *metrics_new(const struct address *address, const struct grouping *g
                 &(struct grouping){grouping->by, grouping->fold, .keep_names = true,
                                    .sampled = grouping->sampled},
                 MAX_METRIC_ROWS);
+    peer_waits_init(&metrics->waits, grouping->sampled);
     if (metrics->server)
         return &metrics->sink;
     metrics_free(&metrics->sink);

@@ -1,6 +1,7 @@
 /* -f perfetto: a trace of Perfetto's track events, written as events arrive. */
 #include "base/protobuf.h"
 #include "base/text.h"
+#include "event/collective.h"
 #include "event/format.h"
 #include "event/sample.h"
 #include "event/window.h"
@@ -9,6 +10,8 @@
 #include "target/thread_names.h"
 
 #include <inttypes.h>
+
+#define MAX_LANES 32
 
 struct perfetto {
     struct stream_sink base;
@@ -130,22 +133,45 @@ static void put_device_work(struct perfetto *perfetto, const struct event *event
     perfetto_end_mark(out, perfetto_begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
 }
 
-/* Samples and steps overlap a thread's operations without nesting, so each kind has a track beside
- * the thread's. There a slice begins no earlier than the one before it ends. */
-static void put_beside_thread(struct perfetto *perfetto, const struct event *event)
+/* A slice that begins no earlier than the one before it on its track ends. `flow` may be 0. */
+static void put_in_turn(GString *out, const struct event *event, struct track *track, uint64_t flow)
 {
-    GString *out = perfetto->base.stream->buffer;
-
-    g_string_printf(perfetto->label, "%ss %u", kind_names(event->kind)->json, event->tid);
-    struct track *track =
-        tracks_find(perfetto->tracks, event, TRACK_OF_SLICES, perfetto->label->str);
     const uint64_t begin_ns = MAX(event->time_ns, track->busy_until_ns);
     const struct mark mark = perfetto_begin_mark(out, SLICE_BEGIN, track->uuid, begin_ns);
 
     put_details(out, event);
+    if (flow)
+        pb_put_fixed64(out, MARK_FLOW, &flow);
     perfetto_end_mark(out, mark);
     track->busy_until_ns = MAX(event_end_ns(event), begin_ns);
     perfetto_end_mark(out, perfetto_begin_mark(out, SLICE_END, track->uuid, track->busy_until_ns));
+}
+
+/* Samples and steps overlap a thread's operations without nesting, so each kind has a track beside
+ * the thread's. */
+static void put_beside_thread(struct perfetto *perfetto, const struct event *event)
+{
+    g_string_printf(perfetto->label, "%ss %u", kind_names(event->kind)->json, event->tid);
+    struct track *track =
+        tracks_find(perfetto->tracks, event, TRACK_OF_SLICES, perfetto->label->str);
+    put_in_turn(perfetto->base.stream->buffer, event, track, 0);
+}
+
+/* Collectives overlap without nesting, so each takes the first of its process's lanes that is free.
+ * A flow leads through the ranks in the order in which they came. */
+static void put_collective(struct perfetto *perfetto, const struct event *event)
+{
+    GString *out = perfetto->base.stream->buffer;
+    const uint64_t flow =
+        cache_key(collective_group_key(event), event_amount(event, SEQ_KEY)) | UINT64_C(1) << 63;
+    struct track *track;
+    unsigned lane = 0;
+
+    do {
+        g_string_printf(perfetto->label, "collectives %u", ++lane);
+        track = tracks_find(perfetto->tracks, event, TRACK_OF_SLICES, perfetto->label->str);
+    } while (track->busy_until_ns > event->time_ns && lane < MAX_LANES);
+    put_in_turn(out, event, track, event_amount(event, SEQ_KEY) ? flow : 0);
 }
 
 /* Adds the attribute with this key, if the event has it, to a counter of its process. */
@@ -202,6 +228,8 @@ static void write_event(struct sink *sink, const struct event *event)
         put_usage(perfetto, event);
     else if (event->kind == KIND_SAMPLE || event->kind == KIND_STEP)
         put_beside_thread(perfetto, event);
+    else if (is_whole_collective(event))
+        put_collective(perfetto, event);
     else
         put_event(perfetto, event);
     stream_appended(perfetto->base.stream);

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "event/window.h"
 
+#include <inttypes.h>
+
 /* Past this many, all are forgotten and described again as needed, which Perfetto allows. */
 #define MAX_TRACKS 65536
 
@@ -101,14 +103,18 @@ static void describe_process(GString *out, const struct event *event, uint32_t p
                              const char *own_name)
 {
     const char *host = event_host(event);
-    g_autofree char *name = *host ? g_strdup_printf("%s%s%s pid %u", own_name ?: "",
-                                                    own_name ? " on " : "", host, event->pid)
-                                  : g_strdup(own_name);
+    g_autoptr(GString) name = g_string_new(NULL);
     const size_t process = pb_begin(out, TRACK_PROCESS);
 
+    if (event_int(event, RANK_KEY, -1) >= 0)
+        g_string_printf(name, "rank %" PRId64 "%s", event_int(event, RANK_KEY, -1),
+                        own_name || *host ? ": " : "");
+    g_string_append(name, own_name ?: "");
+    if (*host)
+        g_string_append_printf(name, "%s%s pid %u", own_name ? " on " : "", host, event->pid);
     pb_put_number(out, PROCESS_PID, pid);
-    if (name)
-        perfetto_put_text(out, PROCESS_NAME, name);
+    if (name->len)
+        perfetto_put_text(out, PROCESS_NAME, name->str);
     pb_end(out, process);
 }
 

@@ -73,6 +73,33 @@ static void add_threads(GString *out, const struct profile *profile)
     g_string_append_c(out, ']');
 }
 
+static void add_ranks(GString *out, const struct profile *profile)
+{
+    const struct ranks *ranks = profile->ranks;
+
+    json_add_any_count(out, "job_size", ranks->job_size);
+    if (arrivals_stride(ranks->arrivals) > 1)
+        json_add_count(out, "collective_stride", arrivals_stride(ranks->arrivals));
+    start_list(out, "ranks");
+    for (unsigned i = 0; i < ranks->all->len; i++) {
+        const struct rank *rank = rank_at(ranks, i);
+        g_string_append_c(next_item(out), '{');
+        if (rank->number >= 0)
+            json_add_count(out, RANK_KEY, rank->number);
+        json_add_any_text(out, "host", *rank->host ? rank->host : profile->host);
+        json_add_count(out, "pid", rank->pid);
+        json_add_count(out, "wall_ns", rank->end_ns - rank->start_ns);
+        json_add_count(out, "collectives", rank->collectives);
+        json_add_count(out, "collective_ns", rank->collective_ns);
+        if (rank->lateness.matched) {
+            add_sum(out, "waiting_ns", rank->lateness.waiting_ns);
+            add_sum(out, "late_ns", rank->lateness.late_ns);
+        }
+        g_string_append_c(out, '}');
+    }
+    g_string_append_c(out, ']');
+}
+
 static void add_steps(GString *out, const struct profile *profile)
 {
     start_list(out, "steps");
@@ -149,6 +176,9 @@ static void add_advice(GString *out, const struct profile *profile)
         const struct advice *advice = &g_array_index(all, struct advice, i);
         json_add_text(g_string_append_c(next_item(out), '{'), "kind", advice->kind);
         json_add_text(out, "text", advice->text);
+        for (const struct evidence *each = advice->evidence; each->key; each++)
+            if (strcmp(each->key, RANK_KEY) == 0)
+                json_add_real(out, RANK_KEY, each->number);
         json_add_key(out, "evidence");
         g_string_append_c(out, '{');
         for (const struct evidence *each = advice->evidence; each->key; each++)
@@ -173,7 +203,8 @@ static void add_step_times(GString *out, const struct profile *profile)
         if (group == profile->step_groups->len)
             continue;
         json_add_count(g_string_append_c(next_item(out), '{'), "group", group);
-        json_add_count(out, "start_ns", MAX(time->start_ns, profile->start_ns) - profile->start_ns);
+        json_add_count(out, "start_ns",
+                       MAX(time->start_ns, profile->sampled.start_ns) - profile->sampled.start_ns);
         json_add_count(out, "duration_ns", time->duration_ns);
         g_string_append_c(out, '}');
     }
@@ -215,12 +246,13 @@ void profile_append_json(GString *out, const struct profile *profile)
 
     g_string_append(out, "{\"kind\":\"profile\"");
     json_add_text(out, "title", title);
-    json_add_count(out, "duration_ns", profile->end_ns - profile->start_ns);
+    json_add_count(out, "duration_ns", profile->duration_ns);
     json_add_real(out, "sample_hz", round(NS_PER_SECOND / (double)profile->period_ns));
     json_add_count(out, "lost", profile->lost);
     add_states(out, &profile->time);
     add_phases(out, profile);
     add_threads(out, profile);
+    add_ranks(out, profile);
     add_steps(out, profile);
     add_rows(out, profile);
     add_waits(out, profile);

@@ -21,6 +21,7 @@ static const char profile_page_script[] = {
 #include <page/canvas.js.bytes>
 #include <page/table.js.bytes>
 #include <page/overview.js.bytes>
+#include <page/ranks.js.bytes>
 #include <page/wall_time.js.bytes>
 #include <page/steps.js.bytes>
 #include <page/call_tree.js.bytes>

@@ -27,6 +27,11 @@ static void add_event(struct sink *sink, const struct event *event)
     profile_add(self->profile, event);
 }
 
+static void begin(struct sink *sink, const struct trace_origin *origin)
+{
+    ((struct profile_sink *)sink)->profile->host = origin->host;
+}
+
 static void note_name(struct sink *sink, const struct thread_name *thread)
 {
     profile_name_thread(((struct profile_sink *)sink)->profile, thread);
@@ -89,6 +94,7 @@ struct sink *profile_sink_new(struct stream *stream, enum profile_format format,
     *self = (struct profile_sink){stream_sink(stream, add_event), format,
                                   profile_new(format >= PROFILE_FOLDED),
                                   is_live ? thread_names_new() : NULL};
+    self->base.sink.begin = begin;
     self->base.sink.named = note_name;
     self->base.sink.end = end;
     self->base.sink.free = profile_sink_free;

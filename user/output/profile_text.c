@@ -11,6 +11,7 @@
 #define MOST_STEPS 3
 #define MOST_THREADS 4
 #define MOST_ROWS 6
+#define MOST_RANKS 8
 #define LEAST_SHARE 0.005
 #define LEAST_THREAD_SHARE 0.05
 #define MAX_TEXT_BYTES 60
@@ -209,6 +210,53 @@ static void append_table(GString *out, const struct profile *profile, const char
     table_append(table, g_string_append(out, count ? "\n" : ""));
 }
 
+static void add_rank(struct table *table, const struct rank *rank)
+{
+    const double times[] = {(double)rank->collective_ns, rank->lateness.waiting_ns,
+                            rank->lateness.late_ns};
+    GString *number = table_add_cell(table);
+
+    if (rank->number >= 0)
+        text_append_unsigned(number, rank->number);
+    append_name(table_add_cell(table), rank->host);
+    text_append_unsigned(table_add_cell(table), rank->pid);
+    text_append_unsigned(table_add_cell(table), rank->collectives);
+    for (unsigned i = 0; i < G_N_ELEMENTS(times); i++) {
+        GString *cell = table_add_cell(table);
+        if (!i || rank->lateness.matched)
+            g_string_append_printf(cell, "%.1f%%", 100 * rank_share(rank, times[i]));
+    }
+}
+
+static void append_ranks(GString *out, const struct ranks *ranks)
+{
+    static const char *const titles[] = {"RANK",    "HOST",    "PID", "COLLECTIVES",
+                                         "IN THEM", "WAITING", "LATE"};
+    const unsigned count = ranks->all->len;
+    const uint64_t stride = arrivals_stride(ranks->arrivals);
+    g_autoptr(Table) table = table_new();
+
+    if (!count)
+        return;
+    for (unsigned i = 0; i < G_N_ELEMENTS(titles); i++)
+        table_add_column(table, titles[i], i == 1 ? ALIGN_LEFT : ALIGN_RIGHT);
+    for (unsigned i = 0; i < MIN(count, MOST_RANKS); i++)
+        add_rank(table, rank_at(ranks, i));
+    table_append(table, g_string_append_c(out, '\n'));
+    if (count > MOST_RANKS)
+        g_string_append_printf(out, "%u more ranks are less late.\n", count - MOST_RANKS);
+    if (count < ranks->job_size)
+        g_string_append_printf(
+            out,
+            "Only %u of %" PRIu64
+            " ranks were seen; the time in collectives may be spent waiting for the rest.\n",
+            count, ranks->job_size);
+    if (stride > 1)
+        g_string_append_printf(
+            out, "Waiting and lateness are estimates, from 1 in %" PRIu64 " collectives.\n",
+            stride);
+}
+
 static void append_heading(GString *out, const struct profile *profile)
 {
     g_autofree char *title = profile_title(profile);
@@ -219,8 +267,7 @@ static void append_heading(GString *out, const struct profile *profile)
         *(profile_thread_is_at_work(thread) ? &working : &others) += thread->all.ns > 0;
     }
     text_append_escaped(out, title);
-    append_duration(g_string_append(out, ", sampled for "),
-                    (double)(profile->end_ns - profile->start_ns));
+    append_duration(g_string_append(out, ", sampled for "), (double)(profile->duration_ns));
     g_string_append_printf(out, ": %u thread%s at work", working, working == 1 ? "" : "s");
     if (others)
         g_string_append_printf(out, ", %u in the background", others);
@@ -233,19 +280,22 @@ void profile_append_text(GString *out, const struct profile *profile)
 {
     g_autoptr(GArray) advice = advice_for(profile);
 
-    if (!profile->time.ns)
-        return;
-    append_heading(out, profile);
-    start_line(out, "state");
-    append_states(out, &profile->time);
+    if (profile->time.ns) {
+        append_heading(out, profile);
+        start_line(out, "state");
+        append_states(out, &profile->time);
+    }
     append_split(out, profile, "phase", group_by_phase);
     append_split(out, profile, "operation", by_operation);
     append_split(out, profile, "native", by_function);
     append_split(out, profile, "blocked on", by_wait);
-    append_threads(out, profile);
-    append_steps(out, profile->step_groups);
+    if (profile->ranks->all->len < 2)
+        append_threads(out, profile);
+    if (profile->time.ns)
+        append_steps(out, profile->step_groups);
     append_table(out, profile, "MODULE", by_module);
     append_table(out, profile, "LINE", by_line);
+    append_ranks(out, profile->ranks);
     for (unsigned i = 0; i < advice->len; i++) {
         const struct advice *each = &g_array_index(advice, struct advice, i);
         g_string_append_printf(out, "%s%s: ", i ? "" : "\n", each->kind);

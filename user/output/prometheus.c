@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <inttypes.h>
+
 /* Bounds are powers of two of nanoseconds, at which the histogram is exact: 1 µs to 69 s. */
 #define FIRST_BOUND 10
 #define LAST_BOUND 36
@@ -52,6 +54,8 @@ static char *labels_of(const struct row_key *key)
     append_label(labels, "operation", key->name);
     if (key->context)
         append_label(labels, context_key_names[key->context_key], key->context);
+    if (key->has_rank)
+        g_string_append_printf(labels, ",rank=\"%u\"", key->rank);
     return g_string_free(labels, false);
 }
 
@@ -173,4 +177,20 @@ void totals_append_metrics(GString *out, struct totals *totals)
     append_family(out, "estimated", "gauge",
                   "1 if the operation_ series are scaled up from windows of time.");
     append_sample(out, "estimated", "", totals->estimated);
+}
+
+void peer_waits_append_metrics(GString *out, const struct peer_waits *waits)
+{
+    g_autoptr(GString) labels = g_string_new(NULL);
+
+    if (waits->all->len)
+        append_family(out, "rank_waiting_seconds_total", "counter",
+                      "Time that a rank has waited in collectives. A straggler waits least.");
+    for (unsigned i = 0; i < waits->all->len; i++) {
+        const struct peer_wait *wait = waits->all->pdata[i];
+        g_string_printf(labels, "rank=\"%" PRId64 "\"", wait->rank);
+        if (*wait->host)
+            append_label(labels, "host", wait->host);
+        append_sample(out, "rank_waiting_seconds_total", labels->str, seconds(wait->ns));
+    }
 }

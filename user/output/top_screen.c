@@ -90,6 +90,8 @@ static void draw_heading(const struct top_view *view)
         const struct row_key *key = &view->opened->key;
         g_string_append(line, "inside ");
         text_append_escaped(line, row_key_title(key));
+        if (key->has_rank)
+            g_string_append_printf(line, "rank %u", key->rank);
         if (key->pid)
             g_string_append_printf(line, "%s %u", key->tid ? "thread" : "process",
                                    key->tid ? key->tid : key->pid);

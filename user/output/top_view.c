@@ -39,11 +39,11 @@ void top_view_update(struct top_view *view, const struct totals *totals, uint64_
 static bool is_shown(const struct top_view *view, const struct row_key *key)
 {
     const char *filter = view->filter->str;
-    char ids[32];
+    char ids[40];
 
     if (view->opened)
         return key->owner == view->opened;
-    g_snprintf(ids, sizeof ids, "%.0u %.0u", key->pid, key->tid);
+    g_snprintf(ids, sizeof ids, "%.0u %.0u %.*u", key->pid, key->tid, key->has_rank, key->rank);
     return strcasestr(key->name, filter) || strcasestr(key->runtime, filter) ||
            strcasestr(key->component, filter) || strcasestr(key->shapes, filter) ||
            strcasestr(key->host, filter) || strcasestr(row_key_title(key), filter) ||

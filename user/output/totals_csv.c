@@ -74,6 +74,10 @@ static void append_row(GString *out, const struct row *row, uint64_t whole_ns,
     if (grouping_is_by_context(grouping)) {
         text_append_csv_field(g_string_append_c(out, ','), key->context ? key->context : "");
         g_string_truncate(out, out->len - 1);
+    } else if (grouping->by == BY_RANK) {
+        text_append(out, ",");
+        if (key->has_rank)
+            text_append_unsigned(out, key->rank);
     }
     text_append(out, "\n");
 }
@@ -86,7 +90,7 @@ void totals_append_csv(GString *out, const struct totals *totals)
     text_append(out, "host,pid,tid,runtime,kind,component,name,tensors");
     for (enum figure figure = 0; figure < figure_count(&totals->grouping); figure++)
         g_string_append_printf(out, ",%s", keys[figure]);
-    if (grouping_is_by_context(&totals->grouping))
+    if (totals->grouping.by >= BY_RANK)
         g_string_append_printf(out, ",%s", grouping_names[totals->grouping.by]);
     text_append(out, "\n");
     for (unsigned i = 0; i < rows->len; i++)

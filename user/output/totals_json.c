@@ -6,6 +6,8 @@
 void json_add_row_key(GString *out, const struct row_key *key)
 {
     json_add_any_text(out, "host", key->host);
+    if (key->has_rank)
+        json_add_count(out, RANK_KEY, key->rank);
     json_add_any_count(out, "pid", key->pid);
     json_add_any_count(out, "tid", key->tid);
     json_add_any_text(out, "runtime", key->runtime);

@@ -82,6 +82,7 @@ static void append_figure(GString *out, const struct row *row, enum figure figur
 
 void table_add_key_columns(struct table *table)
 {
+    table_add_column(table, "RANK", ALIGN_RIGHT);
     table_add_column(table, "HOST", ALIGN_LEFT);
     table_add_column(table, "PID", ALIGN_RIGHT);
     table_add_column(table, "TID", ALIGN_RIGHT);
@@ -104,6 +105,10 @@ static void add_id(struct table *table, uint32_t id)
 
 void table_add_key(struct table *table, const struct row_key *key)
 {
+    GString *rank = table_add_cell(table);
+
+    if (key->has_rank)
+        text_append_unsigned(rank, key->rank);
     text_append_escaped(table_add_cell(table), key->host);
     add_id(table, key->pid);
     add_id(table, key->tid);

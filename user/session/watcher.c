@@ -1,12 +1,12 @@
 #include "session/watcher.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "session/discovery.h"
 #include "session/holder.h"
 #include "target/lease.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -64,16 +64,7 @@ void watcher_free(struct watcher *watcher)
 }
 
 /* Each traced process takes a few descriptors. The command is forked first, and keeps its own
- * limit. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
+ * limit on them. */
 static bool start_command(struct watcher *watcher, GError **error)
 {
     struct child *child = &watcher->child;

@@ -4,6 +4,7 @@
 #include "base/cache.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "event/collective.h"
 #include "stages/module_calls.h"
 #include "stages/pipeline.h"
 #include "stages/program_order.h"
@@ -287,7 +288,7 @@ static void end(struct stage *stage, struct event *event)
         note_hole(steps, event);
     else if ((event->kind == TT_KIND_EXEC || event->kind == TT_KIND_CALL ||
               kind_is_scope(event->kind)) &&
-             event->status != STATUS_UNFINISHED)
+             event->status != STATUS_UNFINISHED && !is_whole_collective(event))
         follow_event(steps, event);
     stage_end(stage->next, event);
 }

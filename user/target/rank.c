@@ -10,7 +10,7 @@
 
 #define MAX_LOCAL_RANKS 4096
 
-/* torchrun comes first, as the others may have started it. */
+/* In order of preference: a later one may have started an earlier one on each host. */
 static const struct {
     const char *rank, *count;
 } launchers[] = {

@@ -8,6 +8,7 @@ from pathlib import Path
 import installs
 import pytest
 from captures import LOST, MS, op, record, within, write
+from fleet import Fleet, collective
 from harness import Tracer, report, run, trace, wait_until
 
 PROBLEMS = "select name, value from stats where severity != 'info' and value > 0"
@@ -166,3 +167,27 @@ def test_steps_have_a_track_of_their_own(job, tmp_path, query):
     )
     assert slices == [[step["time_ns"], 0] for step in steps] != []
     assert depths == [["fc", 2], ["layer", 1], ["relu", 2], ["step", 0]]
+
+
+def test_ranks_lie_side_by_side_with_their_collectives_joined(tmp_path, query):
+    captures = Fleet(3, steps=4, slow={1: 10 * MS}).write(tmp_path)
+    names, flows = query(
+        export(tmp_path / "ranks.pftrace", *captures),
+        "select name from process where name is not null order by name",
+        """select extract_arg(a.arg_set_id, 'debug.seq'), extract_arg(b.arg_set_id, 'debug.seq'),
+            p.name from flow join slice a on a.id = slice_out join slice b on b.id = slice_in
+            join process_track t on t.id = b.track_id join process p using (upid) order by b.ts""",
+    )
+    assert names == [["rank 0"], ["rank 1"], ["rank 2"]]
+    assert [flow[:2] for flow in flows] == [[seq, seq] for seq in (1, 1, 2, 2, 3, 3, 4, 4)]
+    assert [flow[2] for flow in flows[1::2]] == ["rank 1"] * 4
+
+
+def test_collectives_that_overlap_keep_their_times(tmp_path, query):
+    times = [(10, 30), (20, 30), (45, 10)]
+    events = [collective("sum", length, 0, 2, start=start) for start, length in times]
+    (slices,) = query(
+        export(tmp_path / "a.pftrace", write(tmp_path / "a.tt", events)),
+        "select ts, dur, track.name from slice join track on track.id = track_id order by ts",
+    )
+    assert slices == [[*time, f"collectives {lane}"] for time, lane in zip(times, (1, 2, 1))]

@@ -6,6 +6,7 @@ function readProfile() {
     duration_ns: 0,
     states: {},
     phases: {},
+    ranks: [],
     ...Object.fromEntries(lists.map((name) => [name, []])),
     ...JSON.parse(document.querySelector("#profile").textContent),
   };
@@ -15,6 +16,7 @@ function main() {
   const profile = readProfile();
   showHeader(profile);
   showAdvice(profile);
+  showRanks(profile);
   showWallTime(profile);
   showSteps(profile);
   showFlameGraph(profile);

@@ -21,6 +21,7 @@ import hung_jobs
 import installs
 import profiles
 import pytest
+from fleet import collective
 from harness import ROOT, Target, Tracer, build, run, trace, wait_until
 from jobs import E2E, JOBS, RUNTIMES, SMALL
 
@@ -196,6 +197,12 @@ def test_captures_with_samples(tmp_path):
     for kind in captures.SAMPLE, captures.USAGE, captures.STEP, captures.EXEC:
         for each in chance.choices(events[kind], k=40):
             frames += [each, exaggerated(each, chance)]
+    ranks = captures.frame_of(
+        collective("gloo:all_reduce", end - start, rank, 3, start=seq * 10**9 + start, seq=seq)
+        for seq in range(1, 4)
+        for rank, (start, end) in enumerate([(0, 10**9), (1, 10**9), (9 * 10**8, 10**9)])
+    )
+    frames += [ranks] * 10
     fuzz(tmp_path, "fuzz_capture", [frame.SerializeToString() for frame in frames], 1000, 16 << 10)
 
 

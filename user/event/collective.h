@@ -23,7 +23,7 @@ static inline uint64_t collective_exposed_ns(const struct event *event)
                                                                               : 0;
 }
 
-/* The same in all members of its group. Old versions of PyTorch give groups no names. */
+/* The same in all members of its group. A group may have no name. */
 static inline uint64_t collective_group_key(const struct event *event)
 {
     return cache_key(g_str_hash(event_text(event, GROUP_KEY) ?: ""),

@@ -1,8 +1,10 @@
-/* The LiteRT adapter: a span for each run of a compiled model and each invocation of a subgraph,
- * with the inputs as they are at entry and the outputs as they are at exit. */
+/* The LiteRT adapter: a span for each run of a compiled model, each invocation of a subgraph and
+ * each operator, with the inputs as they are at entry and the outputs as they are at exit.
+ * Operators, and XNNPACK's too, are probed where their loop calls them. */
 #include "common/contents.bpf.h"
 #include "common/libstdcxx.bpf.h"
 #include "common/spans.bpf.h"
+#include "common/text.bpf.h"
 
 #include "litert/litert.h"
 
@@ -11,48 +13,46 @@ struct {
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 1024);
     __type(key, uint32_t);
-    __type(value, struct tt_litert_layout);
+    __type(value, struct tt_litert_file);
 } tt_litert_files SEC(".maps");
 
-/* LiteRtRankedTensorType and TfLiteTensor, from LiteRT's public C headers. */
+/* LiteRtRankedTensorType, from LiteRT's public C headers. */
 struct ranked_type {
     uint32_t element;
     uint32_t rank : 7;
     int32_t dimensions[8]; /* strides follow, but LiteRT itself takes host memory to be packed */
 };
 
-struct tflite_tensor {
-    uint32_t element;
-    uint64_t data, dims, quantization_parameters;
-    uint32_t allocation_type;
-    uint64_t bytes, allocation, name, delegate;
-    int32_t buffer_handle;
-    bool data_is_stale;
-    uint64_t rest[4];
-};
-
+#define ALLOCATED_READ_ONLY 1
 #define ALLOCATED_NOT_ON_CPU 8
-
-/* How a tflite::Subgraph begins. Its TfLiteContext repeats the vector and points back at it. */
-struct subgraph_head {
-    uint64_t vtable;
-    struct std_vector tensors;
-    uint64_t capacity, state;
-    struct {
-        uint64_t tensor_count, get_execution_plan, tensors, subgraph;
-    } context;
-};
+#define OPTIONAL_TENSOR UINT32_MAX
+#define MAX_OPERANDS (1 << 16) /* more would mean that a count was misread */
 
 /* One side of a call: an array of buffers, or of indices into a subgraph's tensors. */
 struct side {
-    const struct tt_litert_layout *layout;
+    struct tt_litert_layout layout;
     struct litert_call call;
     uint64_t array;
-    uint64_t name;
     uint64_t tensors; /* of a subgraph */
     uint32_t tensor_count;
-    bool of_subgraph;
+    bool of_subgraph, of_operator, of_delegate;
 };
+
+/* All that would not fit on the stack. */
+struct tt_litert_thread {
+    struct side side;
+    struct litert_tensor tensor;
+    struct tflite_node node;
+    struct tflite_registration registration;
+    char name[LITERT_MAX_NAME], type[LITERT_MAX_NAME];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct tt_litert_thread);
+} tt_litert_threads SEC(".maps");
 
 /* Describes a buffer and gives the address of its contents, as do the next two functions. */
 static __noinline uint64_t describe_buffer(struct litert_tensor *tensor, uint64_t buffer,
@@ -97,11 +97,17 @@ static __always_inline uint64_t describe(struct litert_tensor *tensor, const str
     *tensor = (struct litert_tensor){.rank = -1, .memory = LITERT_MEMORY_HOST};
     if (!side->of_subgraph)
         return describe_buffer(tensor, read_u64(side->array + place * sizeof(uint64_t)),
-                               side->layout);
+                               &side->layout);
     const uint32_t index = read_u32(side->array + place * sizeof index);
-    if (index >= side->tensor_count)
+    const uint64_t address = side->tensors + index * sizeof(struct tflite_tensor);
+
+    if (index >= side->tensor_count) {
+        tensor->is_omitted = side->of_operator && index == OPTIONAL_TENSOR;
         return 0;
-    return describe_tflite_tensor(tensor, side->tensors + index * sizeof(struct tflite_tensor));
+    }
+    tensor->is_omitted = side->of_delegate &&
+                         read_u32(TFLITE_MEMBER(address, allocation_type)) == ALLOCATED_READ_ONLY;
+    return tensor->is_omitted ? 0 : describe_tflite_tensor(tensor, address);
 }
 
 static __always_inline void set_array(struct side *side, uint64_t array, uint64_t count)
@@ -115,174 +121,306 @@ static __always_inline void set_array(struct side *side, uint64_t array, uint64_
 
 static __always_inline void find_buffers(struct side *side, uint64_t array, uint64_t count)
 {
-    const struct tt_litert_layout *layout = side->layout;
+    const struct tt_litert_layout *layout = &side->layout;
 
     side->call.unknown_layout =
         !layout->buffer_memory || !layout->buffer_type || !layout->buffer_address;
     set_array(side, array, count);
 }
 
-static __noinline void find_tensors(struct side *side, uint64_t subgraph, uint32_t member)
+/* False unless a subgraph is there. */
+static __noinline bool find_subgraph(struct side *side, uint64_t subgraph)
 {
     struct subgraph_head head;
-    struct std_vector indices;
 
     read_target(&head, sizeof head, subgraph);
-    read_target(&indices, sizeof indices, subgraph + member);
     side->of_subgraph = true;
-    side->tensors = head.tensors.begin;
+    side->tensors = head.context.tensors;
     side->tensor_count = head.context.tensor_count;
-    side->call.unknown_layout =
-        !member || head.context.subgraph != subgraph || head.context.tensors != side->tensors ||
-        head.tensors.end - side->tensors != side->tensor_count * sizeof(struct tflite_tensor);
+    return is_subgraph(&head, subgraph);
+}
+
+static __noinline void find_tensors(struct side *side, uint64_t subgraph, uint32_t member)
+{
+    struct std_vector indices;
+
+    read_target(&indices, sizeof indices, subgraph + member);
+    side->call.unknown_layout = !member || !find_subgraph(side, subgraph);
     set_array(side, indices.begin, (indices.end - indices.begin) / sizeof(int32_t));
 }
 
-static __noinline void find_name(struct side *side, uint64_t address)
+/* For a TfLiteIntArray, which is a count and the numbers. */
+static __always_inline void find_operands(struct side *side, uint64_t array)
+{
+    const uint32_t count = read_u32(array);
+
+    side->of_operator = true;
+    side->call.unknown_layout |= count > MAX_OPERANDS;
+    set_array(side, array + sizeof count, count);
+}
+
+static __noinline void find_name(struct tt_litert_thread *thread, uint64_t address)
 {
     struct std_string name;
 
     read_any_string(&name, address);
-    side->name = name.text;
-    side->call.name_size = name.size < LITERT_MAX_NAME ? name.size : LITERT_MAX_NAME;
+    const uint64_t size = AT_MOST(name.size, LITERT_MAX_NAME);
+    read_target(thread->name, size, name.text);
+    thread->side.call.name_size = size;
 }
 
-static __always_inline void find_signature(struct side *side, uint64_t model, uint64_t index)
+static __always_inline void find_signature(struct tt_litert_thread *thread, uint64_t model,
+                                           uint64_t index)
 {
+    const uint32_t member = thread->side.layout.model_signatures;
     struct std_vector keys;
 
-    side->call.signature = index;
-    if (side->layout->model_signatures &&
-        read_target(&keys, sizeof keys, model + side->layout->model_signatures) &&
+    thread->side.call.index = index;
+    if (member && read_target(&keys, sizeof keys, model + member) &&
         index < (keys.end - keys.begin) / sizeof(uint64_t))
-        find_name(side, read_u64(keys.begin + index * sizeof(uint64_t)));
+        find_name(thread, read_u64(keys.begin + index * sizeof(uint64_t)));
+}
+
+/* A model gives names only to tensors, so an operator has that of its first output, as in LiteRT's
+ * profiler. A delegate stands for many operators, and has none. */
+static __noinline void name_operator(struct tt_litert_thread *thread)
+{
+    struct side *side = &thread->side;
+    const uint32_t output = read_u32(thread->node.outputs + sizeof(uint32_t));
+    const uint64_t tensor = side->tensors + output * sizeof(struct tflite_tensor);
+
+    if (thread->registration.custom_name)
+        side->call.type_size =
+            read_text(thread->type, sizeof thread->type, thread->registration.custom_name);
+    if (!side->of_delegate && read_u32(thread->node.outputs) && output < side->tensor_count)
+        side->call.name_size =
+            read_text(thread->name, sizeof thread->name, read_u64(TFLITE_MEMBER(tensor, name)));
+}
+
+/* Gives the operator's components, or 0 unless a node is there whose registration has this target.
+ * An external registration leads to a target of its own. */
+static __noinline uint64_t read_operator(struct tt_litert_thread *thread,
+                                         const struct tt_litert_file *file, uint64_t node,
+                                         uint64_t target)
+{
+    const struct tflite_registration *registration = &thread->registration;
+
+    if (!read_target(&thread->node, sizeof thread->node, node) ||
+        !read_target(&thread->registration, sizeof *registration, node + sizeof thread->node) ||
+        (target && target != registration->invoke && !registration->external))
+        return 0;
+    thread->side.call.code = registration->code;
+    thread->side.of_delegate = thread->node.delegate != 0;
+    return file->operators.components[AT_MOST(registration->code, LITERT_MAX_CODES - 1)];
 }
 
 static __always_inline uint32_t payload_size(const struct litert_call *call)
 {
-    return sizeof *call + call->count * sizeof(struct litert_tensor) + call->name_size;
+    return sizeof *call + call->count * sizeof(struct litert_tensor) + call->name_size +
+           call->type_size;
 }
 
 struct writing {
     struct record *record;
-    const struct side *side;
+    struct tt_litert_thread *thread;
 };
 
 static long write_tensor(uint32_t place, struct writing *writing)
 {
-    struct litert_tensor tensor;
+    struct litert_tensor *tensor = &writing->thread->tensor;
 
-    describe(&tensor, writing->side, place);
-    record_put(writing->record, sizeof(struct litert_call) + place * sizeof tensor, &tensor,
-               sizeof tensor);
+    describe(tensor, &writing->thread->side, place);
+    record_put(writing->record, sizeof(struct litert_call) + place * sizeof *tensor, tensor,
+               sizeof *tensor);
     return 0;
 }
 
-static __always_inline void write_side(struct record *record, struct side *side)
+static __always_inline void submit_side(struct record *record, struct tt_litert_thread *thread)
 {
-    struct litert_call *call = &side->call;
+    struct litert_call *call = &thread->side.call;
 
     record_put(record, 0, call, sizeof *call);
-    bpf_loop(call->count, write_tensor, &(struct writing){record, side}, 0);
-    record_copy(record, payload_size(call) - call->name_size, side->name, call->name_size,
-                LITERT_MAX_NAME);
+    bpf_loop(call->count, write_tensor, &(struct writing){record, thread}, 0);
+    const uint32_t type_at = payload_size(call) - call->type_size;
+    put_text(record, type_at - call->name_size, thread->name, call->name_size, LITERT_MAX_NAME);
+    put_text(record, type_at, thread->type, call->type_size, LITERT_MAX_NAME);
+    record_submit(record);
 }
 
 struct sending {
     const struct hit *hit;
-    const struct side *side;
+    struct tt_litert_thread *thread;
     struct tt_view *view;
 };
 
 static long send_tensor(uint32_t place, struct sending *sending)
 {
+    struct litert_tensor *tensor = &sending->thread->tensor;
     struct tt_view *view = sending->view;
-    struct litert_tensor tensor;
 
-    view->data = describe(&tensor, sending->side, place);
-    view->dtype = litert_dtype(tensor.element);
+    view->data = describe(tensor, &sending->thread->side, place);
+    view->dtype = litert_dtype(tensor->element);
     view->element_size = tt_dtype_size(view->dtype);
-    view->rank = tensor.rank;
+    view->rank = tensor->rank;
     view->strided = false;
     for (int axis = 0; axis < TT_MAX_RANK; axis++)
-        view->shape[axis] = tensor.shape[axis];
-    if (tensor.memory == LITERT_MEMORY_HOST && tensor.rank >= 0)
+        view->shape[axis] = tensor->shape[axis];
+    if (tensor->memory == LITERT_MEMORY_HOST && tensor->rank >= 0)
         contents_send(sending->hit, place + 1);
     return 0;
 }
 
-static __always_inline void send_contents(const struct hit *hit, const struct side *side)
+static __always_inline void send_contents(const struct hit *hit, struct tt_litert_thread *thread)
 {
-    struct sending sending = {hit, side, contents_view(hit, TT_KIND_EXEC)};
+    struct sending sending = {hit, thread, contents_view(hit, TT_KIND_EXEC)};
 
-    if (sending.view && side->call.settled)
-        bpf_loop(side->call.count, send_tensor, &sending, 0);
+    if (sending.view && thread->side.call.settled)
+        bpf_loop(thread->side.call.count, send_tensor, &sending, 0);
 }
 
 /* True for the subgraph that a compiled model's run invokes, which would repeat the run's event. */
 static __always_inline bool repeats_enclosing_run(const struct hit *hit)
 {
-    struct tt_stack *stack = hit->site.function == LITERT_INVOKE ? thread_stack(0) : NULL;
-    const struct tt_frame *outer = stack ? top_frame(stack) : NULL;
+    const struct tt_frame *outer = hit->stack ? top_frame(hit->stack) : NULL;
 
-    return outer && outer->source == hit->site.source && outer->function != LITERT_INVOKE;
+    return hit->site.function == LITERT_INVOKE && outer && outer->source == hit->site.source &&
+           outer->function < LITERT_INVOKE;
 }
 
-/* Subgraph::Invoke(this), or
- * LiteRtRunCompiledModel(model, signature, input_count, inputs, output_count, outputs, ...). */
-static __always_inline void enter(const struct hit *hit, const struct pt_regs *regs,
-                                  struct side *side)
+/* Where the stack pointer will be in the operator's function, which is how its frame is known. */
+static __always_inline uint64_t callee_stack_pointer(const struct pt_regs *regs)
 {
-    const struct tt_litert_layout *layout = side->layout;
+    return STACK_POINTER(regs) - sizeof(uint64_t);
+}
+
+/* These three push a frame, and describe the call if that is selected.
+ *
+ * Subgraph::Invoke(this), or
+ * LiteRtRunCompiledModel(model, signature, input_count, inputs, output_count, outputs, ...). */
+static __always_inline struct tt_frame *
+enter_graph(const struct hit *hit, const struct pt_regs *regs, struct tt_litert_thread *thread)
+{
+    const struct tt_litert_layout *layout = &thread->side.layout;
     const bool repeats = repeats_enclosing_run(hit);
     struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, TT_GRAPH);
     const uint64_t first = ARG1(regs);
-    struct record record;
 
     if (frame && repeats)
         frame->state = FRAME_SILENT;
     if (!frame || frame->state == FRAME_SILENT)
-        return;
+        return NULL;
     if (frame->function == LITERT_INVOKE) {
         frame->saved[0] = first;
-        find_tensors(side, first, layout->subgraph_inputs);
+        find_tensors(&thread->side, first, layout->subgraph_inputs);
         if (layout->subgraph_name)
-            find_name(side, first + layout->subgraph_name);
+            find_name(thread, first + layout->subgraph_name);
     } else {
         frame->saved[0] = ARG6(regs);
         frame->saved[1] = ARG5(regs);
-        find_buffers(side, ARG4(regs), ARG3(regs));
-        find_signature(side, first, ARG2(regs));
+        find_buffers(&thread->side, ARG4(regs), ARG3(regs));
+        find_signature(thread, first, ARG2(regs));
     }
-    side->call.settled = true;
-    send_contents(hit, side);
-    if (span_reserve_open(&record, hit, frame, payload_size(&side->call))) {
-        write_side(&record, side);
-        record_submit(&record);
+    return frame;
+}
+
+static __always_inline struct tt_frame *
+push_operator(const struct hit *hit, const struct pt_regs *regs, uint64_t components)
+{
+    struct tt_frame *frame = span_push(hit, regs, TT_KIND_EXEC, components ?: TT_OTHER);
+
+    if (frame)
+        frame->stack_pointer = callee_stack_pointer(regs);
+    return frame && frame->state != FRAME_SILENT ? frame : NULL;
+}
+
+/* invoke(context, node), or invoke(data, context, node) for some external registrations. */
+static __always_inline struct tt_frame *enter_operator(const struct hit *hit,
+                                                       const struct pt_regs *regs,
+                                                       struct tt_litert_thread *thread,
+                                                       const struct tt_litert_file *file)
+{
+    const uint64_t context_at = offsetof(struct subgraph_head, context);
+    const uint64_t target =
+        hit->site.result == NO_RESULT_REGISTER ? 0 : register_at(regs, hit->site.result);
+    uint64_t subgraph = ARG1(regs) - context_at, node = ARG2(regs), third = ARG3(regs);
+    struct side *side = &thread->side;
+
+    barrier_var(third); /* the verifier allows no choice between pointers into the registers */
+    if (!find_subgraph(side, subgraph)) {
+        subgraph = node - context_at;
+        node = find_subgraph(side, subgraph) ? third : 0;
     }
+    const uint64_t components = read_operator(thread, file, node, target);
+    struct tt_frame *frame = push_operator(hit, regs, components);
+
+    side->call.unknown_layout = !components;
+    if (!frame || !components)
+        return frame;
+    frame->saved[0] = subgraph;
+    frame->saved[1] = thread->node.outputs;
+    find_operands(side, thread->node.inputs);
+    name_operator(thread);
+    return frame;
+}
+
+/* xnn_run_operator_with_index(operator, node's index, ...). */
+static __always_inline struct tt_frame *enter_xnnpack(const struct hit *hit,
+                                                      const struct pt_regs *regs,
+                                                      struct litert_call *call,
+                                                      const struct xnnpack_layout *layout)
+{
+    call->index = ARG2(regs);
+    call->code = read_u32(ARG1(regs) + layout->type_at);
+    const struct xnnpack_type *type = &layout->types[AT_MOST(call->code, XNNPACK_MAX_TYPES - 1)];
+    if (type->variant_at)
+        call->variant = read_u32(ARG1(regs) + type->variant_at);
+    return push_operator(hit, regs, type->components);
+}
+
+static __always_inline void enter(const struct hit *hit, const struct pt_regs *regs,
+                                  struct tt_litert_thread *thread,
+                                  const struct tt_litert_file *file)
+{
+    struct litert_call *call = &thread->side.call;
+    struct tt_frame *frame = hit->site.function == LITERT_XNNPACK
+                                 ? enter_xnnpack(hit, regs, call, &file->operators.xnnpack)
+                             : hit->site.function == LITERT_OPERATOR
+                                 ? enter_operator(hit, regs, thread, file)
+                                 : enter_graph(hit, regs, thread);
+    struct record record;
+
+    if (!frame)
+        return;
+    call->settled = true;
+    send_contents(hit, thread);
+    if (span_reserve_open(&record, hit, frame, payload_size(call)))
+        submit_side(&record, thread);
     span_start(frame);
 }
 
 static __always_inline void leave(const struct hit *hit, const struct pt_regs *regs,
-                                  struct side *side)
+                                  struct tt_litert_thread *thread)
 {
-    const struct tt_frame *frame = span_pop(hit, regs);
+    const struct tt_frame *frame = hit->site.function >= LITERT_OPERATOR
+                                       ? span_pop_exactly(hit, callee_stack_pointer(regs))
+                                       : span_pop(hit, regs);
     const uint32_t status = register_at(regs, hit->site.result);
+    struct side *side = &thread->side;
     struct record record;
 
     if (!frame || frame->state == FRAME_SILENT)
         return;
     if (frame->function == LITERT_INVOKE)
-        find_tensors(side, frame->saved[0], side->layout->subgraph_outputs);
-    else
+        find_tensors(side, frame->saved[0], side->layout.subgraph_outputs);
+    else if (frame->function < LITERT_INVOKE)
         find_buffers(side, frame->saved[0], frame->saved[1]);
+    else if (frame->saved[0] && find_subgraph(side, frame->saved[0]))
+        find_operands(side, frame->saved[1]);
     side->call.settled = !status && frame->function != LITERT_RUN_ASYNC;
     if (frame->state == FRAME_SENT)
-        send_contents(hit, side);
-    if (span_reserve_close(&record, hit, frame, status, payload_size(&side->call))) {
-        write_side(&record, side);
-        record_submit(&record);
-    }
+        send_contents(hit, thread);
+    if (span_reserve_close(&record, hit, frame, status, payload_size(&side->call)))
+        submit_side(&record, thread);
 }
 
 PROBE int tt_litert(struct pt_regs *regs)
@@ -291,13 +429,19 @@ PROBE int tt_litert(struct pt_regs *regs)
 
     if (!hit_init(&hit, regs) || !condition_holds(regs, hit.site.condition))
         return 0;
-    const uint32_t source = hit.site.source;
-    struct side side = {.layout = bpf_map_lookup_elem(&tt_litert_files, &source)};
-    if (!side.layout)
+    const struct tt_litert_file *file =
+        bpf_map_lookup_elem(&tt_litert_files, &(uint32_t){hit.site.source});
+    struct tt_litert_thread *thread = bpf_task_storage_get(
+        &tt_litert_threads, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+    if (!file || !thread) {
+        count_lost(&hit, hit.site.role == SITE_ENTRY);
         return 0;
+    }
+    thread->side = (struct side){.layout = file->layout};
     if (hit.site.role == SITE_ENTRY)
-        enter(&hit, regs, &side);
+        enter(&hit, regs, thread, file);
     else
-        leave(&hit, regs, &side);
+        leave(&hit, regs, thread);
     return 0;
 }

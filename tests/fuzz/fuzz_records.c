@@ -74,8 +74,11 @@ static bool restore_halide(struct halide_step *step, const struct halide_step *r
 static void restore_litert(struct litert_call *call, const struct litert_call *real)
 {
     struct litert_tensor *tensors = (void *)(call + 1);
+    const struct litert_call changed = *call;
 
     *call = *real;
+    call->code = changed.code;
+    call->variant = changed.variant;
     for (unsigned i = 0; i < call->count; i++)
         tensors[i].rank = CLAMP(tensors[i].rank, UNKNOWN_RANK, TT_MAX_RANK);
 }

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import builds
 import pytest
-from harness import Target, run, trace
+import harness
+from harness import Target, run
 
 HERE = Path(__file__).parent / "litert"
 X = [[1, 2.5, 3], [4, 5, 6]]
@@ -32,6 +33,11 @@ def job(request, model):
 def c_program(model):
     with Target(builds.litert_program(model.parent), model) as target:
         yield target
+
+
+def trace(target, request, *options):
+    """Invocations alone: test_litert_operators.py has what lies inside them."""
+    return harness.trace(target, request, *options, *([] if "-c" in options else ["-c", "graph"]))
 
 
 def values(event, role):
@@ -133,7 +139,7 @@ def test_the_subgraphs_of_a_loop_nest_in_their_caller(job):
     [
         (["-n", "body"], ["body", "body"]),
         (["--depth", "1"], ["grow"]),
-        (["-c", "matmul"], []),
+        (["-c", "pooling"], []),
     ],
 )
 def test_filters(job, options, names):
@@ -198,8 +204,9 @@ def test_an_unknown_signature_gives_the_status_that_the_program_got(c_program):
 
 def test_list_names_the_apis_in_each_library():
     package = builds.litert_package()
+    operators = "operators, XNNPACK's operators\n"
     assert (
-        "compiled models, interpreter\n"
+        f"compiled models, interpreter, {operators}"
         in run("list", package / "libpywrap_litert_common.so").stdout
     )
-    assert "compiled models\n" in run("list", package / "libLiteRt.so").stdout
+    assert f"compiled models, {operators}" in run("list", package / "libLiteRt.so").stdout

@@ -62,6 +62,12 @@ static void run_async(long signature)
     print_result(LiteRtRunCompiledModelAsync(compiled, signature, 1, &input, 2, outputs, &async));
 }
 
+static void run_forever(long signature)
+{
+    while (!LiteRtRunCompiledModel(compiled, signature, 1, &input, 2, outputs))
+        continue;
+}
+
 /* Prints the microseconds that one run takes. */
 static void time_runs(long count)
 {
@@ -134,6 +140,7 @@ int main(int argc, char **argv)
                                                    &outputs[1]));
     return serve((struct request[]){{"run", run},
                                     {"async", run_async},
+                                    {"forever", run_forever},
                                     {"time", time_runs},
                                     {"device", run_from_device},
                                     {"wild", run_with_wild_buffers},

@@ -7,10 +7,10 @@ import sys
 import numpy as np
 
 
-def interpreter(path):
-    from ai_edge_litert.interpreter import Interpreter
+def interpreter(path, resolver="AUTO"):
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    model = Interpreter(path)
+    model = Interpreter(path, experimental_op_resolver_type=OpResolverType[resolver])
 
     def run(signature, values):
         runner = model.get_signature_runner(signature)
@@ -19,6 +19,10 @@ def interpreter(path):
         return [outputs[name] for name in sorted(outputs)]
 
     return run
+
+
+def undelegated(path):
+    return interpreter(path, "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
 
 
 def compiled(path):
@@ -41,7 +45,7 @@ def compiled(path):
     return run
 
 
-run = {"interpreter": interpreter, "compiled": compiled}[sys.argv[1]](sys.argv[2])
+run = {api.__name__: api for api in (interpreter, undelegated, compiled)}[sys.argv[1]](sys.argv[2])
 print("ready", flush=True)
 for line in sys.stdin:
     signature, values = line.split(maxsplit=1)

@@ -1,5 +1,7 @@
-"""Writes a .tflite model with several signatures, through the schema that comes with LiteRT."""
+"""Writes a .tflite model with several signatures, through the schema that comes with LiteRT.
+Beside it, a .json file lists the operators of each subgraph."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -40,6 +42,9 @@ class Graph:
     def constant(self, name, array, type=Type.FLOAT32):
         model.buffers.append(schema.BufferT(data=np.frombuffer(array.tobytes(), np.uint8)))
         return self.tensor(name, list(array.shape), type, len(model.buffers) - 1)
+
+    def integers(self, name, values):
+        return self.constant(name, np.array(values, np.int32), Type.INT32)
 
     def apply(self, op, inputs, output, options=None):
         model.operatorCodes.append(schema.OperatorCodeT(min(op, 127), builtinCode=op))
@@ -140,6 +145,83 @@ def grow():
     g.finish([n], [g.apply(Op.WHILE, [n], g.tensor("grown", [1]), loop)]).export()
 
 
+def see():
+    """A small convolutional network. Its last layer has no bias, which is an optional input."""
+    g, random = Graph("see"), np.random.default_rng(2)
+
+    def weights(name, *shape):
+        return g.constant(name, random.standard_normal(shape, np.float32))
+
+    steps = {"strideW": 1, "strideH": 1}
+    x = g.tensor("image", [1, 4, 6, 3])
+    wide = g.apply(
+        Op.CONV_2D,
+        [x, weights("kernel", 8, 3, 3, 3), weights("bias", 8)],
+        g.tensor("block/conv", [1, 4, 6, 8]),
+        schema.Conv2DOptionsT(**steps),
+    )
+    deep = g.apply(
+        Op.DEPTHWISE_CONV_2D,
+        [wide, weights("filter", 1, 3, 3, 8), weights("shift", 8)],
+        g.tensor("block/depthwise", [1, 4, 6, 8]),
+        schema.DepthwiseConv2DOptionsT(depthMultiplier=1, **steps),
+    )
+    both = g.apply(Op.MUL, [wide, deep], g.tensor("block/gate", [1, 4, 6, 8]), schema.MulOptionsT())
+    pooled = g.apply(
+        Op.MAX_POOL_2D,
+        [g.apply(Op.TANH, [both], g.tensor("block/tanh", [1, 4, 6, 8]))],
+        g.tensor("pool", [1, 2, 3, 8]),
+        schema.Pool2DOptionsT(strideW=2, strideH=2, filterWidth=2, filterHeight=2),
+    )
+    flat = g.apply(Op.RESHAPE, [pooled, g.integers("row", [1, 48])], g.tensor("flat", [1, 48]))
+    scores = g.apply(
+        Op.FULLY_CONNECTED,
+        [flat, weights("matrix", 5, 48), -1],
+        g.tensor("scores", [1, 5]),
+        schema.FullyConnectedOptionsT(),
+    )
+    g.finish([x], [scores]).export()
+
+
+def lopsided():
+    """Takes and gives what classify does, and spends its time in a product and a running sum."""
+    g = Graph("lopsided")
+    x, axis = g.tensor("x", [2, 3]), g.integers("axis", 1)
+    tiled = g.apply(Op.TILE, [x, g.integers("times", [200, 30])], g.tensor("tiled", [400, 90]))
+    product = g.apply(
+        Op.BATCH_MATMUL,
+        [tiled, tiled],
+        g.tensor("product", [400, 400]),
+        schema.BatchMatMulOptionsT(adjY=True),
+    )
+    sums = g.apply(
+        Op.CUMSUM, [product, axis], g.tensor("sums", [400, 400]), schema.CumsumOptionsT()
+    )
+    corner = g.apply(
+        Op.SLICE,
+        [sums, g.integers("start", [0, 0]), g.integers("size", [2, 4])],
+        g.tensor("corner", [2, 4]),
+    )
+    label = g.apply(
+        Op.ARG_MAX,
+        [corner, axis],
+        g.tensor("label", [2], Type.INT32),
+        schema.ArgMaxOptionsT(Type.INT32),
+    )
+    g.finish([x], [corner, label]).export()
+
+
+def describe(graph, operator):
+    """Its type, the name of its first output, and the shapes of its inputs and outputs."""
+    code = model.operatorCodes[operator.opcodeIndex].builtinCode
+    [type] = [name for name, value in vars(Op).items() if value == code]
+    shapes = [
+        [graph.tensors[i].shape for i in side if i >= 0]
+        for side in (operator.inputs, operator.outputs)
+    ]
+    return [type, graph.tensors[operator.outputs[0]].name, *shapes]
+
+
 classify()
 cast("cast", CASTS)
 look_up()
@@ -147,6 +229,10 @@ grow()
 tile()
 words()
 cast("wide", ["INT32"] * WIDE)
+see()
+lopsided()
 builder = flatbuffers.Builder()
 builder.Finish(model.Pack(builder), b"TFL3")
 Path(sys.argv[1]).write_bytes(builder.Output())
+operators = {g.name: [describe(g, each) for each in g.operators] for g in model.subgraphs}
+Path(sys.argv[1]).with_suffix(".json").write_text(json.dumps(operators))

@@ -47,22 +47,28 @@ static int64_t memory_of(const struct attribute *buffer_types, unsigned tensor)
 }
 
 static void extend_buffer_types(struct event *event, const struct litert_tensor *added,
-                                unsigned count)
+                                unsigned first)
 {
     const struct attribute *so_far = event_attribute(event, "buffer_types");
     const struct attribute before = so_far ? *so_far : (struct attribute){0};
-    const unsigned first = event->tensor_count - count;
 
     event_remove_attribute(event, "buffer_types");
     int64_t *types = event_add_ints(event, "buffer_types", event->tensor_count);
-    for (unsigned i = 0; i < event->tensor_count; i++)
-        types[i] = i < first ? memory_of(&before, i) : added[i - first].memory;
+    for (unsigned i = 0; i < first; i++)
+        types[i] = memory_of(&before, i);
+    for (unsigned i = first; i < event->tensor_count; added++)
+        if (!added->is_omitted)
+            types[i++] = added->memory;
 }
 
 void litert_add_tensors(struct event *event, enum tensor_role role,
                         const struct litert_tensor *tensors, unsigned count, bool settled)
 {
+    const unsigned first = event->tensor_count;
+
     for (unsigned i = 0; i < count; i++) {
+        if (tensors[i].is_omitted)
+            continue;
         struct tensor *tensor = event_add_tensor(event, role, element_name(tensors[i].element));
         tensor->rank = tensors[i].rank;
         for (int axis = 0; axis < tensor->rank; axis++)
@@ -72,7 +78,7 @@ void litert_add_tensors(struct event *event, enum tensor_role role,
             event->engine = tensor->device = memory_name(tensors[i].memory);
     }
     if (strcmp(event->engine, "cpu") != 0)
-        extend_buffer_types(event, tensors, count);
+        extend_buffer_types(event, tensors, first);
 }
 
 bool litert_native(GString *out, const struct event *event,
@@ -83,7 +89,8 @@ bool litert_native(GString *out, const struct event *event,
 
     for (unsigned i = 0; i < event->tensor_count; i++)
         has_contents |= event->tensors[i].contents.state != CONTENTS_NONE;
-    if (!has_contents || event->kind != TT_KIND_EXEC || event->status != STATUS_OK)
+    if (!has_contents || event->kind != TT_KIND_EXEC || !(event->components & TT_GRAPH) ||
+        event->status != STATUS_OK)
         return false;
     for (unsigned i = 0; i < event->tensor_count; i++)
         litert_append_buffer(out, &event->tensors[i], memory_of(buffer_types, i),

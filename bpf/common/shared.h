@@ -51,6 +51,7 @@ struct tt_filter {
     uint64_t value_limit; /* of at most this many elements each */
     uint64_t find;        /* an enum sought: what the tensors of execs are scanned for */
     bool python;          /* events come with their Python context */
+    bool cpu_times;       /* events come with processor times, where a runtime measures them */
     bool all_memory;      /* memory events pass whatever their names, components and times */
 };
 

@@ -2,10 +2,13 @@
 #include "common/spans.bpf.h"
 #include "common/text.bpf.h"
 
+#include "cuda/cpu_time.bpf.h"
 #include "cuda/cuda.h"
 
 struct tt_cuda_thread {
     struct cuda_call call;
+    uint64_t source;                               /* of the program that is being created */
+    struct cpu_reading began[TT_MAX_DEPTH], ended; /* by the level of a frame */
     uint32_t text_size;
     char text[CUDA_MAX_TEXT];
 };
@@ -76,6 +79,22 @@ static __always_inline void send_call(struct record *record, struct tt_cuda_thre
     record_submit(record);
 }
 
+static __always_inline bool has_name(uint32_t form)
+{
+    return form == CUDA_NAME || form == CUDA_PROGRAM;
+}
+
+static __always_inline bool is_cpu_timed(const struct tt_frame *frame)
+{
+    return tt_fixed_filter.cpu_times && frame->state == FRAME_SENT;
+}
+
+static __always_inline struct cpu_reading *reading_at_entry(struct tt_cuda_thread *thread,
+                                                            const struct tt_frame *frame)
+{
+    return &thread->began[AT_MOST(frame->level, TT_MAX_DEPTH - 1)];
+}
+
 static __always_inline void enter(const struct hit *hit, const struct pt_regs *regs,
                                   struct tt_cuda_thread *thread, uint32_t form)
 {
@@ -86,10 +105,36 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
         return;
     take_call(thread, regs, form);
     frame->saved[0] = thread->call.arguments[0];
-    frame->saved[1] = form == CUDA_NAME ? thread->call.arguments[2] : thread->call.arguments[1];
+    frame->saved[1] = has_name(form) ? thread->call.arguments[2] : thread->call.arguments[1];
+    if (form == CUDA_PROGRAM)
+        thread->source = thread->call.arguments[1];
     if (span_reserve_open(&record, hit, frame, sizeof thread->call + thread->text_size))
         send_call(&record, thread);
+    if (is_cpu_timed(frame))
+        cpu_read(reading_at_entry(thread, frame));
     span_start(frame);
+}
+
+struct sending {
+    const struct hit *hit;
+    struct tt_cuda_thread *thread;
+};
+
+static long send_source_piece(uint32_t index, const struct sending *sending)
+{
+    struct tt_cuda_thread *thread = sending->thread;
+    const uint64_t offset = (uint64_t)index * (sizeof thread->text - 1);
+    struct record record;
+
+    thread->call.arguments[1] = offset;
+    thread->call.arguments[2] = CUDA_SOURCE_PIECE;
+    take_text(thread, thread->source + offset);
+    struct envelope envelope =
+        envelope_for(sending->hit, RECORD_POINT, sizeof thread->call + thread->text_size);
+    if (!thread->text_size || !record_reserve(&record, sending->hit, &envelope, false))
+        return 1;
+    send_call(&record, thread);
+    return !thread->call.cut;
 }
 
 /* Sends the name behind a handle. Every later launch needs it, so it is sent even when the ring is
@@ -97,14 +142,37 @@ static __always_inline void enter(const struct hit *hit, const struct pt_regs *r
 static __always_inline void send_name(const struct hit *hit, const struct tt_frame *frame,
                                       struct tt_cuda_thread *thread, uint32_t form)
 {
+    const bool has_source = form == CUDA_PROGRAM &&
+                            tt_fixed_filter.value_kinds & KIND_BIT(TT_KIND_COMPILE) &&
+                            filter_wants_texts(&hit->control->filter, TT_KIND_COMPILE);
     struct record record;
 
-    thread->call = (struct cuda_call){.arguments = {read_u64(frame->saved[0]), frame->saved[1]}};
-    take_text(thread, form == CUDA_NAME ? frame->saved[1] : 0);
+    thread->call =
+        (struct cuda_call){.arguments = {read_u64(frame->saved[0]), frame->saved[1],
+                                         has_source ? CUDA_SOURCE_FOLLOWS : CUDA_NAME_ALONE}};
+    take_text(thread, has_name(form) ? frame->saved[1] : 0);
     struct envelope envelope =
         envelope_for(hit, RECORD_POINT, sizeof thread->call + thread->text_size);
-    if (record_reserve(&record, hit, &envelope, true))
-        send_call(&record, thread);
+    if (!record_reserve(&record, hit, &envelope, true))
+        return;
+    send_call(&record, thread);
+    if (has_source)
+        bpf_loop(CUDA_MAX_SOURCE / (CUDA_MAX_TEXT - 1) + 1, send_source_piece,
+                 &(struct sending){hit, thread}, 0);
+}
+
+/* The trap at the exit is no work of the call's. */
+static __always_inline void take_cpu_times(struct cuda_outputs *outputs, const struct hit *hit,
+                                           const struct tt_frame *frame,
+                                           struct tt_cuda_thread *thread)
+{
+    const uint64_t elapsed_ns = hit->time_ns - frame->start_ns;
+    const uint64_t trap_ns = hit->control->emulated_ns;
+
+    cpu_read(&thread->ended);
+    outputs->cpu_ns = cpu_between(reading_at_entry(thread, frame), &thread->ended,
+                                  elapsed_ns > trap_ns ? elapsed_ns - trap_ns : 0);
+    outputs->process_cpu_ns = thread->ended.own_ns + thread->ended.others_ns;
 }
 
 static __always_inline void leave(const struct hit *hit, const struct pt_regs *regs,
@@ -117,6 +185,8 @@ static __always_inline void leave(const struct hit *hit, const struct pt_regs *r
 
     if (!frame)
         return;
+    if (is_cpu_timed(frame))
+        take_cpu_times(&outputs, hit, frame, thread);
     if (form >= CUDA_NAME && !status)
         send_name(hit, frame, thread, form);
     if (form <= CUDA_ALLOC_PITCH && !status)

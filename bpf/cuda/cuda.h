@@ -17,6 +17,7 @@ enum cuda_form {
     CUDA_LOAD,
     CUDA_LOAD_FILE, /* (&module, path) */
     CUDA_NAME,      /* (&handle, owner, name): no event, but later ones use the handle */
+    CUDA_PROGRAM,   /* (&handle, source, name): likewise */
     CUDA_ALIAS,     /* (&handle, handle): likewise */
 };
 
@@ -27,6 +28,11 @@ enum cuda_form {
 
 #define CUDA_MAX_TEXT 4096
 #define CUDA_MAX_OPTION 256
+#define CUDA_MAX_SOURCE (1 << 20)
+
+/* The third argument in a point record, whose first is a handle. Pieces of a program's source
+ * follow its name. Each has its offset as the second argument, and all but the last are `cut`. */
+enum { CUDA_NAME_ALONE, CUDA_SOURCE_FOLLOWS, CUDA_SOURCE_PIECE };
 
 /* The start of CUlaunchConfig. */
 struct cuda_launch {
@@ -45,6 +51,7 @@ struct cuda_call {
 /* The payload of a close record: what the first two arguments of an allocation point to. */
 struct cuda_outputs {
     uint64_t address, pitch;
+    uint64_t cpu_ns, process_cpu_ns; /* 0 unless the filter asks for them */
 };
 
 static inline uint32_t cuda_kind(uint32_t form)

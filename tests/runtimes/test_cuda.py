@@ -73,6 +73,37 @@ def test_nvrtc_compiles(real):
     assert re.fullmatch(r"\d+\.\d\d:cc: saxpy\.cu cpu: \d+\.\d{3} m?s", line)
 
 
+def source_of(lines):
+    return "".join(f"__device__ int f{i}(int x) {{ return x + 1; }}\n" for i in range(lines))
+
+
+def test_the_source_of_a_compile_comes_with_values(real):
+    with Tracer(real, "-v", "compile", "-f", "json", "--values") as tracer:
+        for count in 300, 2, 30000:
+            real.ask(f"lines {count}")
+        several_pages, short, huge = tracer.stop().events
+    assert several_pages["attributes"]["source"] == source_of(300) and "cut" not in several_pages
+    assert short["attributes"]["source"] == source_of(2)
+    kept = huge["attributes"]["source"]
+    assert huge["cut"] and len(kept) >= 1 << 20 and source_of(30000).startswith(kept)
+    lines = trace(real, "lines 2", "-v", "compile", "-f", "native", "--values").lines
+    assert lines[1:] == ["    " + line for line in source_of(2).splitlines()]
+    [plain] = trace(real, "lines 2", "-v", "compile", "-f", "json").events
+    assert "cut" not in plain and set(plain["attributes"]) == {"call"}
+
+
+def test_native_lines_have_the_processor_time_of_all_threads(real):
+    """A reading may lag by one tick of at most 10 ms for each of the two threads."""
+    real.ask("lines 2")  # leaves the time of a thread that has ended
+    result = trace(real, "lines 3000", "-v", "compile", "-f", "native")
+    before, after = map(float, result.answer[0].split())
+    total, took, milli = re.fullmatch(
+        r"(\S+):cc: long.cu cpu: (\S+) (m?)s", result.lines[0]
+    ).groups()
+    assert float(total) == pytest.approx(after, abs=0.03)
+    assert float(took) / (1000 if milli else 1) == pytest.approx(after - before, abs=0.03)
+
+
 def test_the_drivers_memory_calls(real):
     events = events_of(real, ["memory"], "-v", "dump-gc")
     keys = ("call", "bytes", "from", "to")
@@ -161,6 +192,8 @@ def test_the_bridge_times_kernels_only_while_traced(imitated):
         launches = tracer.stop().events
     assert list(map(sizes_of, launches)) == SIZES
     assert [launch["attributes"]["device_ns"] for launch in launches] == [128_000, 7_000]
+    first, second = (launch["attributes"] for launch in launches)
+    assert 0 < second["cpu_ns"] < second["process_cpu_ns"] - first["process_cpu_ns"]
     for launch in launches:
         start = launch["attributes"]["device_start_ns"] - launch["time_ns"]
         assert 0 <= start <= launch["duration_ns"] + launch.get("probe_ns", 0)

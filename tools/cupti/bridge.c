@@ -27,6 +27,7 @@ static const CUpti_CallbackId launches[] = {
 };
 
 static __thread struct tt_span launch;
+static __thread uint64_t launch_cpu_ns;
 static atomic_bool timing;
 static pthread_mutex_t ticking = PTHREAD_MUTEX_INITIALIZER;
 static bool finished;
@@ -40,6 +41,14 @@ static bool succeeds(CUptiResult result, const char *purpose)
     cuptiGetResultString(result, &reason);
     fprintf(stderr, "tensortrace: CUPTI cannot %s: %s\n", purpose, reason);
     return false;
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
 static CUlaunchConfig config_of(CUpti_CallbackId function, const void *parameters)
@@ -65,6 +74,7 @@ static CUlaunchConfig config_of(CUpti_CallbackId function, const void *parameter
 
 static void end_launch(CUpti_CallbackId function, const CUpti_CallbackData *call)
 {
+    const uint64_t cpu_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     const CUlaunchConfig config = config_of(function, call->functionParams);
     const int64_t grid[] = {config.gridDimX, config.gridDimY, config.gridDimZ};
     const int64_t block[] = {config.blockDimX, config.blockDimY, config.blockDimZ};
@@ -74,6 +84,8 @@ static void end_launch(CUpti_CallbackId function, const CUpti_CallbackData *call
     TT_END(&launch, tt_engine("gpu"), tt_attr_ints("grid", 3, grid),
            tt_attr_ints("block", 3, block), tt_attr_int("shared", config.sharedMemBytes),
            tt_attr_int("stream", (intptr_t)config.hStream),
+           tt_attr_int("cpu_ns", (int64_t)(cpu_ns - launch_cpu_ns)),
+           tt_attr_int("process_cpu_ns", (int64_t)cpu_ns),
            timed ? tt_await(call->correlationId) : tt_status(status));
 }
 
@@ -88,6 +100,8 @@ static void CUPTIAPI on_launch(void *context, CUpti_CallbackDomain domain,
     if (call->callbackSite == CUPTI_API_ENTER) {
         *call->correlationData = timing;
         launch = TT_BEGIN_LAUNCH(call->symbolName ? call->symbolName : call->functionName);
+        if (TT_ACTIVE(&launch))
+            launch_cpu_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     } else if (TT_ACTIVE(&launch)) {
         end_launch(function, call);
     }
@@ -124,10 +138,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 
 static uint64_t CUPTIAPI monotonic_ns(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 /* Turns kernel timing on or off as a tracer attaches or leaves, and collects the times so far. */

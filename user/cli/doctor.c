@@ -51,7 +51,11 @@ static bool check_programs(void)
                                          &running_program,       &waiting_program};
     g_autoptr(GError) error = NULL;
     /* With this filter the verifier skips no part of a program. */
-    const struct tt_filter everything = {.kinds = UINT64_MAX, .find = FIND_NAN, .python = true};
+    const struct tt_filter everything = {.kinds = UINT64_MAX,
+                                         .value_kinds = KIND_BIT(TT_KIND_COMPILE),
+                                         .find = FIND_NAN,
+                                         .python = true,
+                                         .cpu_times = true};
     struct programs *programs = programs_new(own[0], &everything, SMALLEST_RING, &error);
     bool all = true;
 

@@ -150,6 +150,7 @@ static void parse_values(struct tt_filter *filter, const char *text, GError **er
     if (text && g_ascii_strcasecmp(text, "all") != 0)
         parse_count(text, 0, INT64_MAX, &limit, error);
     filter->value_kinds = TARGET_KINDS;
+    filter->cpu_times = true; /* so that a capture can have all that native lines show */
     filter->value_limit = MIN(limit, TT_MAX_CONTENTS);
 }
 

@@ -20,6 +20,7 @@ struct format {
     enum totals_format totals; /* how a summary is written under this format */
     uint64_t only_kinds;       /* if not 0, the only kinds that it can hold, and its default */
     bool is_binary;
+    bool shows_cpu_times;
     bool is_for_people; /* so a runtime's inner operations may be hidden by default */
 };
 

@@ -9,6 +9,8 @@
 #define FLOPS_KEY "flops"
 #define BYTES_KEY "bytes" /* that it reads and writes; of a memory event, the size of the block */
 #define STATUS_KEY "status"
+#define CPU_NS_KEY "cpu_ns"                 /* that all threads of its process used meanwhile */
+#define PROCESS_CPU_NS_KEY "process_cpu_ns" /* that they had used when it ended */
 #define HOST_KEY "hostname" /* tells machines apart when their captures are merged */
 
 /* A memory event is named `alloc`, `free` or `copy`. Its engine says whose memory it is. */

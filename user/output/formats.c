@@ -48,6 +48,7 @@ struct sink *format_open(const struct format *format, struct stream *stream,
 
     if (format->only_kinds)
         selection->filter.kinds = chosen ? chosen : format->only_kinds;
+    selection->filter.cpu_times |= format->shows_cpu_times;
     if (format->is_for_people && !selection->filter.find) /* --find must see the innermost one */
         hide_inner_operations(selection);
     return format->new_sink(stream, options);

@@ -131,5 +131,6 @@ static struct sink *new_json(struct stream *stream, const struct format_options 
 
 const struct format verbose_format = {"verbose", new_verbose, TOTALS_TEXT, .is_for_people = true};
 const struct format csv_format = {"csv", new_csv, TOTALS_CSV, .is_for_people = true};
-const struct format native_format = {"native", new_native, .is_for_people = true};
+const struct format native_format = {"native", new_native, .shows_cpu_times = true,
+                                     .is_for_people = true};
 const struct format json_format = {"json", new_json, .totals = TOTALS_JSON};

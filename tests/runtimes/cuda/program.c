@@ -3,7 +3,12 @@
 
 #include <cuda.h>
 #include <nvrtc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <time.h>
 
 #define SHOW(call) printf("%d\n", (int)(call))
 #define STREAM ((CUstream)2)
@@ -19,6 +24,41 @@ static void compile(long broken)
     nvrtcCreateProgram(&program, broken ? "void (" : source, broken ? "broken.cu" : "saxpy.cu", 0,
                        NULL, NULL);
     SHOW(nvrtcCompileProgram(program, broken ? 0 : 2, options));
+    nvrtcDestroyProgram(&program);
+}
+
+static atomic_bool is_compiling;
+
+static void *spin(void *unused)
+{
+    while (is_compiling)
+        continue;
+    return unused;
+}
+
+static double cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+/* Compiles this many lines beside a busy thread, and prints the processor time before and after. */
+static void compile_lines(long count)
+{
+    char *source = calloc(count + 1, 64), *end = source;
+    nvrtcProgram program;
+    pthread_t thread;
+
+    for (long i = 0; i < count; i++)
+        end += sprintf(end, "__device__ int f%ld(int x) { return x + 1; }\n", i);
+    nvrtcCreateProgram(&program, source, "long.cu", 0, NULL, NULL);
+    free(source);
+    is_compiling = true;
+    pthread_create(&thread, NULL, spin, NULL);
+    const double before = cpu_seconds();
+    nvrtcCompileProgram(program, count > 10000, (const char *[]){"--too-slow-to-compile"});
+    printf("%f %f\n", before, cpu_seconds());
+    is_compiling = false;
+    pthread_join(thread, NULL);
     nvrtcDestroyProgram(&program);
 }
 
@@ -102,6 +142,7 @@ static void synchronise(long unused)
 int main(void)
 {
     return serve((const struct request[]){{"compile", compile},
+                                          {"lines", compile_lines},
                                           {"memory", use_memory},
                                           {"load", load},
                                           {"library", load_library},

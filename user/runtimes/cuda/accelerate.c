@@ -43,6 +43,14 @@ static void append_text(GString *out, const char *label, const char *text)
     text_append_escaped(out, text);
 }
 
+/* Processor time, as Accelerate prints it, is not known for every event. */
+static uint64_t amount_or(const struct event *event, const char *key, uint64_t otherwise)
+{
+    const int64_t amount = event_int(event, key, -1);
+
+    return amount < 0 ? otherwise : (uint64_t)amount;
+}
+
 static void append_times(GString *out, const struct event *event)
 {
     const int64_t device_ns = event_int(event, DEVICE_NS_KEY, -1);
@@ -52,7 +60,7 @@ static void append_times(GString *out, const struct event *event)
         g_string_append_c(out, ',');
     }
     if (event->timed)
-        append_time(out, " cpu: ", event->duration_ns);
+        append_time(out, " cpu: ", amount_or(event, CPU_NS_KEY, event->duration_ns));
     if (event->status != STATUS_OK)
         g_string_append(out, event->status == STATUS_FAILED ? " (failed)" : " (unfinished)");
 }
@@ -126,7 +134,8 @@ bool accelerate_native(GString *out, const struct event *event, const struct lin
     if (!launch && event->kind != TT_KIND_MEMORY && event->kind != TT_KIND_COMPILE &&
         event->kind != TT_KIND_INFO)
         return false;
-    g_string_append_printf(out, "%.2f:", (double)since_ns / NS_PER_SECOND);
+    g_string_append_printf(
+        out, "%.2f:", (double)amount_or(event, PROCESS_CPU_NS_KEY, since_ns) / NS_PER_SECOND);
     if (launch)
         append_launch(out, event);
     else if (event->kind == TT_KIND_MEMORY)

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "runtimes/cuda/handles.h"
 
-/* The names behind the handles of kernels and programs, in every process. */
-GHashTable *cuda_names_new(void);
-
-void cuda_decode_call(GHashTable *names, const struct envelope *envelope, const void *payload,
+void cuda_decode_call(struct handles *handles, const struct envelope *envelope, const void *payload,
                       struct event *event);

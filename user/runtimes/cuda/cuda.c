@@ -11,7 +11,7 @@
 
 struct cuda {
     struct symbols *symbols;
-    GHashTable *names;
+    struct handles *handles;
     bool is_driver;
 };
 
@@ -20,7 +20,7 @@ static void free_state(void *state)
     struct cuda *cuda = state;
 
     symbols_free(cuda->symbols);
-    g_hash_table_unref(cuda->names);
+    handles_free(cuda->handles);
     g_free(cuda);
 }
 
@@ -35,7 +35,7 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     struct cuda *cuda = source->state = g_new(struct cuda, 1);
     *cuda = (struct cuda){
         symbols_find(source->file, SYMBOLS_EXPORTED, (const char *[]){"cu", "nvrtc", NULL}),
-        cuda_names_new(), is_driver};
+        handles_new(), is_driver};
     source->summary = g_strdup(is_driver ? "driver API" : "NVRTC");
     /* Frameworks link NVRTC, but load the driver only when they first use CUDA. */
     source->may_be_unused = !is_driver;
@@ -87,7 +87,7 @@ static bool plan(struct source *source, const struct selection *selection,
 static void decode(struct source *source, const struct envelope *envelope, const void *payload,
                    struct event *event)
 {
-    cuda_decode_call(((struct cuda *)source->state)->names, envelope, payload, event);
+    cuda_decode_call(((struct cuda *)source->state)->handles, envelope, payload, event);
 }
 
 const struct runtime cuda_runtime = {

@@ -41,7 +41,7 @@ const struct cuda_function cuda_functions[] = {
     {"cuModuleLoad", CUDA_LOAD_FILE, NULL, NULL},
     {"cuLibraryLoadFromFile", CUDA_LOAD_FILE, NULL, NULL},
 
-    {"nvrtcCreateProgram", CUDA_NAME, NULL, NULL},
+    {"nvrtcCreateProgram", CUDA_PROGRAM, NULL, NULL},
     {"cuModuleGetFunction", CUDA_NAME, NULL, NULL},
     {"cuLibraryGetKernel", CUDA_NAME, NULL, NULL},
     {"cuKernelGetFunction", CUDA_ALIAS, NULL, NULL},

@@ -1,0 +1,15 @@
+/* What is known of the handles in a process: a kernel's name, or a program's name and source. */
+#pragma once
+
+#include "cuda/cuda.h"
+#include "event/event.h"
+
+struct handles *handles_new(void);
+void handles_free(struct handles *handles);
+
+/* Takes a point record, whose text has `size` bytes. */
+void handles_learn(struct handles *handles, const struct envelope *envelope,
+                   const struct cuda_call *call, size_t size);
+
+/* Gives the event the name behind a handle of its process, and the source if there is one. */
+void handles_describe(const struct handles *handles, uint64_t value, struct event *event);

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import builds
-import pytest
 import harness
+import pytest
 from harness import Target, run
 
 HERE = Path(__file__).parent / "litert"

@@ -1,14 +1,18 @@
 /* The ONNX Runtime adapter.
  *
  * A run is a call of InferenceSession::Run(). A node is the virtual call of its kernel's Compute()
- * inside ExecuteKernel(), whose own exit is too late: by then the node's context is gone. */
+ * inside ExecuteKernel(), whose own exit is too late: by then the node's context is gone.
+ *
+ * Most of the cost is in the number of copies from the target, so objects are copied whole. */
 #include "onnxruntime/onnxruntime.h"
 #include "common/contents.bpf.h"
 #include "common/libstdcxx.bpf.h"
 #include "common/spans.bpf.h"
 
 #define PAGE_MASK 4095
-#define MAX_ARGUMENTS (1 << 16) /* more would mean that a count was misread */
+#define COUNT_BITS 8 /* beside an address, in one word */
+#define MAX_ARGUMENTS ((1 << COUNT_BITS) - 1)
+#define MAX_RUN_INPUTS (1 << 16) /* more would mean that the count was misread */
 
 enum direction { INPUTS, OUTPUTS };
 
@@ -26,6 +30,9 @@ struct tt_ort_thread {
     uint32_t count;    /* of tensors in the record */
     uint32_t is_asked; /* their elements are wanted, and the thread's view is ready */
     int32_t indices[ORT_MAX_TENSORS];
+    uint64_t tensor_type, element_type; /* the last that were read for this record, */
+    uint64_t code;                      /* and what the second said */
+    uint8_t copy[ORT_MAX_COPY + sizeof(int64_t[TT_MAX_RANK])]; /* of a context or a tensor */
     struct envelope envelope; /* from here on, a node's open record as it goes into the ring */
     union {
         struct ort_node node;
@@ -50,39 +57,66 @@ struct probe {
     struct tt_ort_thread *thread;
 };
 
-/* Describes the value at this position, and gives the address of its tensor or 0. A global
- * function, so that the verifier checks it once. */
-__noinline uint64_t ort_add_value(struct tt_ort_thread *thread, const struct ort_layout *layout,
-                                  uint64_t position)
+#define COPIED(type, thread, offset) (*(type *)((thread)->copy + AT_MOST(offset, ORT_MAX_COPY)))
+
+static __always_inline bool copy_object(struct tt_ort_thread *thread, uint64_t address,
+                                        uint32_t size)
+{
+    return read_target(thread->copy, AT_MOST(size, ORT_MAX_COPY), address);
+}
+
+/* A few dimensions lie in the tensor itself. */
+static __always_inline bool copy_shape(struct tt_ort_thread *thread,
+                                       const struct ort_layout *layout, uint64_t object,
+                                       struct ort_tensor *tensor, uint64_t rank)
+{
+    const uint64_t address = COPIED(uint64_t, thread, layout->tensor.dimensions);
+    const uint64_t size = rank * sizeof *tensor->shape, offset = address - object;
+
+    if (offset >= layout->tensor.size || offset + size > layout->tensor.size)
+        return read_target(tensor->shape, AT_MOST(size, sizeof tensor->shape), address);
+    const int64_t *inside = &COPIED(int64_t, thread, offset);
+    for (unsigned i = 0; i < TT_MAX_RANK; i++)
+        tensor->shape[i] = inside[i];
+    return true;
+}
+
+/* Describes the value at this position. True if it is a tensor, which is then in the thread's
+ * `copy`. A global function, so that the verifier checks it once. */
+__noinline int ort_add_value(struct tt_ort_thread *thread, const struct ort_layout *layout,
+                             uint64_t position)
 {
     if (!thread || !layout)
-        return 0;
+        return false;
     const int64_t index = thread->indices[AT_MOST(position, ORT_MAX_TENSORS - 1)];
     struct ort_value value;
 
     if (index < 0 || !read_target(&value, sizeof value, thread->values + index * sizeof value) ||
         !value.object || !value.type)
-        return 0;
+        return false;
     struct ort_tensor *tensor =
         &thread->tensors.items[AT_MOST(thread->count++, ORT_MAX_TENSORS - 1)];
     *tensor = (struct ort_tensor){.rank = UINT8_MAX, .slot = position + 1};
-    if (read_u32(value.type + layout->type_kind) != layout->tensor_kind)
-        return 0;
+    if ((value.type != thread->tensor_type &&
+         read_u32(value.type + layout->type_kind) != layout->tensor_kind) ||
+        !copy_object(thread, value.object, layout->tensor.size))
+        return false;
+    thread->tensor_type = value.type;
 
-    const uint64_t rank = read_u64(value.object + layout->tensor.rank);
-    if (rank <= TT_MAX_RANK &&
-        read_target(tensor->shape, AT_MOST(rank * sizeof(int64_t), sizeof tensor->shape),
-                    read_u64(value.object + layout->tensor.dimensions)))
+    const uint64_t rank = COPIED(uint64_t, thread, layout->tensor.rank);
+    const uint64_t element_type = COPIED(uint64_t, thread, layout->tensor.element_type);
+    if (rank <= TT_MAX_RANK && copy_shape(thread, layout, value.object, tensor, rank))
         tensor->rank = rank;
-    tensor->code =
-        read_u32(read_u64(value.object + layout->tensor.element_type) + layout->element_code);
-    read_target(&tensor->is_on_device, 1, value.object + layout->tensor.device);
-    return value.object;
+    if (element_type != thread->element_type)
+        thread->code = read_u32(element_type + layout->element_code);
+    thread->element_type = element_type;
+    tensor->code = thread->code;
+    tensor->is_on_device = COPIED(uint8_t, thread, layout->tensor.device);
+    return true;
 }
 
 /* Fills in the thread's view from the last tensor that was added. */
-__noinline int ort_view_tensor(struct tt_ort_thread *thread, const struct ort_layout *layout,
-                               uint64_t object)
+__noinline int ort_view_tensor(struct tt_ort_thread *thread, const struct ort_layout *layout)
 {
     struct tt_copier *copier = thread_copier(0);
 
@@ -92,8 +126,8 @@ __noinline int ort_view_tensor(struct tt_ort_thread *thread, const struct ort_la
         &thread->tensors.items[AT_MOST(thread->count - 1, ORT_MAX_TENSORS - 1)];
     struct tt_view *view = &copier->view;
 
-    view->data =
-        read_u64(object + layout->tensor.data[0]) + read_u64(object + layout->tensor.data[1]);
+    view->data = COPIED(uint64_t, thread, layout->tensor.data[0]) +
+                 COPIED(uint64_t, thread, layout->tensor.data[1]);
     view->dtype = ort_dtype(tensor->code);
     view->element_size = tt_dtype_size(view->dtype);
     view->rank = tensor->rank;
@@ -105,10 +139,10 @@ __noinline int ort_view_tensor(struct tt_ort_thread *thread, const struct ort_la
 static long add_value(uint32_t position, const struct probe *probe)
 {
     const struct ort_layout *layout = &probe->library->layout;
-    const uint64_t object = ort_add_value(probe->thread, layout, position);
 
-    if (object && (tt_fixed_filter.value_kinds || tt_fixed_filter.find) &&
-        probe->thread->is_asked && ort_view_tensor(probe->thread, layout, object))
+    if (ort_add_value(probe->thread, layout, position) &&
+        (tt_fixed_filter.value_kinds || tt_fixed_filter.find) && probe->thread->is_asked &&
+        ort_view_tensor(probe->thread, layout))
         contents_send(&probe->hit, position + 1);
     return 0;
 }
@@ -119,7 +153,7 @@ static __always_inline uint32_t gather_values(struct probe *probe, uint64_t coun
 {
     struct tt_ort_thread *thread = probe->thread;
 
-    thread->count = 0;
+    thread->count = thread->tensor_type = thread->element_type = thread->code = 0;
     thread->tensors.is_cut = count > ORT_MAX_TENSORS;
     thread->is_asked = contents_view(&probe->hit, TT_KIND_EXEC) != NULL;
     bpf_loop(count < ORT_MAX_TENSORS ? count : ORT_MAX_TENSORS, add_value, probe, 0);
@@ -135,25 +169,13 @@ static __always_inline uint64_t inlined_items(uint64_t address)
 }
 
 /* These two set the thread's `values` and `indices`, and give how many there are. */
-static __noinline uint64_t locate_arguments(const struct probe *probe, uint64_t context,
-                                            uint64_t node, enum direction direction)
+static __always_inline uint64_t locate_indexed(struct tt_ort_thread *thread, uint64_t values,
+                                               uint64_t indices, uint64_t count)
 {
-    const struct ort_layout *layout = &probe->library->layout;
-    struct tt_ort_thread *thread = probe->thread;
-    const uint64_t frame = read_u64(context + layout->context.frame);
-    const uint64_t first = read_u32(context + layout->context.first_index[direction]);
-    struct std_vector arguments;
+    const uint64_t size = AT_MOST(count * sizeof *thread->indices, sizeof thread->indices);
 
-    read_target(&arguments, sizeof arguments, node + layout->node.arguments[direction]);
-    const uint64_t count = (arguments.end - arguments.begin) / sizeof(uint64_t);
-    const uint64_t indices =
-        inlined_items(read_u64(frame + layout->frame.index_table) + layout->indices);
-
-    thread->values = inlined_items(frame + layout->frame.values);
-    return read_target(thread->indices, AT_MOST(count * sizeof(int32_t), sizeof thread->indices),
-                       indices + first * sizeof(int32_t))
-               ? count
-               : 0;
+    thread->values = values;
+    return read_target(thread->indices, size, indices) ? count : 0;
 }
 
 static __always_inline uint64_t locate_array(struct tt_ort_thread *thread, uint64_t values,
@@ -189,16 +211,20 @@ static __always_inline uint64_t local_address(const struct pt_regs *regs,
     return (local->is_from_frame_pointer ? frame_pointer : stack_pointer) + local->offset;
 }
 
-/* Gives the address of the context's node, or 0 if no context is there. */
+/* Copies the context and its node's names. Gives the node's address, or 0 if no context is there.
+ */
 static __noinline uint64_t read_node(const struct probe *probe, uint64_t context)
 {
     const struct ort_layout *layout = &probe->library->layout;
-    struct ort_node *copy = &probe->thread->node;
-    const uint64_t kernel = read_u64(context + layout->context.kernel);
-    const uint64_t node = read_u64(read_u64(kernel + layout->kernel_info) + layout->info_node);
+    struct tt_ort_thread *thread = probe->thread;
+    struct ort_node *copy = &thread->node;
     struct std_string type, name;
 
-    if ((read_u64(context) ^ probe->library->context_vtable) & PAGE_MASK ||
+    copy_object(thread, context, layout->context.size);
+    const uint64_t kernel = COPIED(uint64_t, thread, layout->context.kernel);
+    const uint64_t node = read_u64(read_u64(kernel + layout->kernel_info) + layout->info_node);
+
+    if ((COPIED(uint64_t, thread, 0) ^ probe->library->context_vtable) & PAGE_MASK ||
         !read_string(&type, node + layout->node.type, false) ||
         !read_string(&name, node + layout->node.name, false))
         return 0;
@@ -215,11 +241,34 @@ static __always_inline uint64_t callee_stack_pointer(const struct pt_regs *regs)
     return STACK_POINTER(regs) - sizeof(uint64_t);
 }
 
-/* The indices of a node's implicit inputs lie between those of its inputs and its outputs. */
-static __always_inline uint32_t count_all_inputs(const struct ort_layout *layout, uint64_t context)
+static __always_inline uint64_t count_arguments(const struct ort_layout *layout, uint64_t node,
+                                                enum direction direction)
 {
-    return read_u32(context + layout->context.first_index[OUTPUTS]) -
-           read_u32(context + layout->context.first_index[INPUTS]);
+    struct std_vector arguments;
+
+    read_target(&arguments, sizeof arguments, node + layout->node.arguments[direction]);
+    return AT_MOST((arguments.end - arguments.begin) / sizeof(uint64_t), MAX_ARGUMENTS);
+}
+
+/* From the copy of the context, locates the node's inputs and gives their count. The span's frame
+ * keeps where the outputs will be. The indices of implicit inputs lie between the two. */
+static __noinline uint64_t locate_inputs(const struct probe *probe, uint64_t node,
+                                         struct tt_frame *span)
+{
+    const struct ort_layout *layout = &probe->library->layout;
+    struct tt_ort_thread *thread = probe->thread;
+    const uint64_t frame = COPIED(uint64_t, thread, layout->context.frame);
+    const uint64_t first_input = COPIED(uint32_t, thread, layout->context.first_index[INPUTS]);
+    const uint64_t first_output = COPIED(uint32_t, thread, layout->context.first_index[OUTPUTS]);
+    const uint64_t values = inlined_items(frame + layout->frame.values);
+    const uint64_t indices =
+        inlined_items(read_u64(frame + layout->frame.index_table) + layout->indices);
+    const uint64_t count = count_arguments(layout, node, INPUTS);
+
+    span->saved[0] = values << COUNT_BITS | count_arguments(layout, node, OUTPUTS);
+    span->saved[1] = indices + first_output * sizeof(int32_t);
+    thread->node.has_implicit_inputs = first_output - first_input > count;
+    return locate_indexed(thread, values, indices + first_input * sizeof(int32_t), count);
 }
 
 static __always_inline void start_node(struct probe *probe, const struct pt_regs *regs)
@@ -240,10 +289,7 @@ static __always_inline void start_node(struct probe *probe, const struct pt_regs
     frame->stack_pointer = callee_stack_pointer(regs);
     if (frame->state == FRAME_SILENT)
         return;
-    frame->saved[0] = node;
-    const uint64_t count = locate_arguments(probe, context, node, INPUTS);
-    const uint32_t size = gather_values(probe, count);
-    thread->node.has_implicit_inputs = count_all_inputs(&probe->library->layout, context) > count;
+    const uint32_t size = gather_values(probe, locate_inputs(probe, node, frame));
     span_send(&probe->hit, frame, RECORD_OPEN, &thread->envelope, sizeof thread->node + size,
               sizeof thread->node + sizeof thread->tensors);
     span_start(frame);
@@ -261,8 +307,9 @@ static __always_inline void end_node(struct probe *probe, const struct pt_regs *
     const uint64_t status = holder == NO_RESULT_REGISTER
                                 ? read_u64(local_address(regs, &library->status))
                                 : register_at(regs, holder);
-    const uint64_t context = local_address(regs, &library->context);
-    send_close(probe, frame, locate_arguments(probe, context, frame->saved[0], OUTPUTS), status);
+    const uint64_t count = locate_indexed(probe->thread, frame->saved[0] >> COUNT_BITS,
+                                          frame->saved[1], frame->saved[0] & MAX_ARGUMENTS);
+    send_close(probe, frame, count, status);
 }
 
 /* What Run(options, input names, inputs, output names, &outputs, ...) takes on the stack. */
@@ -283,7 +330,7 @@ static __always_inline void start_run(struct probe *probe, const struct pt_regs 
     if (!frame || frame->state == FRAME_SILENT)
         return;
     read_target(&arguments, sizeof arguments, STACK_ARGS(regs));
-    const bool is_sound = arguments.input_count == name_count && name_count < MAX_ARGUMENTS;
+    const bool is_sound = arguments.input_count == name_count && name_count < MAX_RUN_INPUTS;
     frame->saved[0] = is_sound ? outputs : 0;
     frame->saved[1] = arguments.output_count;
     const uint32_t size =

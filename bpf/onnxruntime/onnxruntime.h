@@ -7,6 +7,7 @@ enum ort_function { ORT_RUN, ORT_NODE };
 
 #define ORT_MAX_TENSORS 48 /* inputs, and as many outputs */
 #define ORT_TYPE_WORDS 8
+#define ORT_MAX_COPY 256 /* bytes of a context or a tensor, which are each copied whole */
 
 /* OrtValue. The loader checks this and the next against a library's accessors before any use. */
 struct ort_value {
@@ -30,6 +31,7 @@ struct ort_local {
  * outputs. */
 struct ort_layout {
     struct {
+        uint32_t size; /* up to the end of these fields */
         uint32_t kernel, frame;
         uint32_t first_index[2]; /* an int32_t: the node's place among the frame's `indices` */
     } context;
@@ -44,6 +46,7 @@ struct ort_layout {
     uint32_t indices; /* in the index table: int32_t, into the frame's values, or -1 */
     uint32_t type_kind, tensor_kind; /* a field of a value's type, and what it holds for a tensor */
     struct {
+        uint32_t size;
         uint32_t data[2]; /* the sum of these is its address */
         uint32_t rank, dimensions, element_type;
         uint32_t device; /* a byte, which is 0 for the host */

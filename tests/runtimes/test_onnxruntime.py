@@ -156,8 +156,9 @@ def test_a_node_that_throws_or_returns_an_error_has_failed(job):
 
 
 def test_what_does_not_fit_is_marked(newest):
-    many, deep, sequence, last, _ = events_of(newest, "run odd 1 1", "--values")
+    many, deepest, deep, sequence, last, _ = events_of(newest, "run odd 1 1", "--values")
     assert many["cut"] and tensors_of(many, "in") == [("f32", [1])] * 48
+    assert "cut" not in deepest and tensors_of(deepest, "out") == [("f32", [1] * 11 + [50])]
     assert deep["cut"] and node_of(deep) == "n" * 255 and tensors_of(deep, "out") == [("f32", None)]
     assert node_of(sequence) is None and tensors_of(sequence, "out") == [("object", None)]
     assert node_of(last) == 'a "b",\nc'

@@ -121,7 +121,8 @@ def odd():
     """Has more inputs, dimensions and bytes of a name than an event holds, and a sequence."""
     graph = Graph()
     x = graph.add("Concat", "many", *["x"] * 50, axis=0)
-    x = graph.add("Unsqueeze", "n" * 300, x, graph.constant(range(12), [12], INT64))
+    x = graph.add("Unsqueeze", "deep", x, graph.constant(range(11), [11], INT64))
+    x = graph.add("Expand", "n" * 300, x, graph.constant([1] * 13, [13], INT64))
     x = graph.add("SequenceConstruct", "", x)
     graph.add("ConcatFromSequence", 'a "b",\nc', x, output="y", axis=0)
     return graph.model()

@@ -34,7 +34,7 @@ static void add_tensor(struct event *event, enum tensor_role role, const struct 
     if (sent->rank > TT_MAX_RANK)
         return;
     tensor->rank = sent->rank;
-    memcpy(tensor->shape, sent->shape, sizeof tensor->shape);
+    memcpy(tensor->shape, sent->shape, sent->rank * sizeof *sent->shape);
 }
 
 static void add_tensors(struct event *event, enum tensor_role role, const struct ort_tensors *sent,

@@ -261,6 +261,28 @@ static bool learn_shape(const struct lesson *lesson)
            string_length(lesson, &objects, 6) == UINT64_MAX;
 }
 
+static uint32_t end_of_fields(const uint32_t *offsets, size_t count)
+{
+    uint32_t last = 0;
+
+    for (size_t i = 0; i < count; i++)
+        last = MAX(last, offsets[i]);
+    return last / WORD * WORD + WORD;
+}
+
+static bool measure(struct ort_layout *layout)
+{
+    const uint32_t in_context[] = {layout->context.kernel, layout->context.frame,
+                                   layout->context.first_index[0], layout->context.first_index[1]};
+    const uint32_t in_tensor[] = {layout->tensor.data[0],      layout->tensor.data[1],
+                                  layout->tensor.rank,         layout->tensor.dimensions,
+                                  layout->tensor.element_type, layout->tensor.device};
+
+    layout->context.size = end_of_fields(in_context, G_N_ELEMENTS(in_context));
+    layout->tensor.size = end_of_fields(in_tensor, G_N_ELEMENTS(in_tensor));
+    return MAX(layout->context.size, layout->tensor.size) <= ORT_MAX_COPY;
+}
+
 bool ort_learn_layout(struct evaluator *evaluator, const struct accessors *accessors,
                       struct ort_layout *layout, GError **error)
 {
@@ -270,6 +292,7 @@ bool ort_learn_layout(struct evaluator *evaluator, const struct accessors *acces
         return fail(error, "cannot confirm where a node's inputs and outputs are");
     if (!learn_names(&lesson))
         return fail(error, "cannot confirm where a node's type and name are");
-    return (learn_kind(&lesson) && learn_place(&lesson) && learn_shape(&lesson)) ||
+    return (learn_kind(&lesson) && learn_place(&lesson) && learn_shape(&lesson) &&
+            measure(layout)) ||
            fail(error, "cannot confirm the layout of a tensor");
 }

@@ -28,7 +28,7 @@ static const struct entry_point {
 };
 
 static const char *const calls[] = {[LITERT_RUN] = RUN,
-                                    [LITERT_RUN_ASYNC] = RUN "Async",
+                                    [LITERT_RUN_ASYNC] = (RUN "Async"),
                                     [LITERT_INVOKE] = "Subgraph::Invoke",
                                     [LITERT_OPERATOR] = "operator",
                                     [LITERT_XNNPACK] = "operator"};

@@ -93,7 +93,7 @@ __noinline int scan_add_dimension(struct tt_scanner *scanner, const struct tt_vi
     scanner->total *= length;
     scanner->scan.start += reach < 0 ? reach : 0;
     scanner->scan.end += reach < 0 ? 0 : reach;
-    return scan_add_axis(scanner, length, stride, weight);
+    return scan_add_axis(scanner, length, stride, view->weighted ? view->weights[i] : weight);
 }
 
 __noinline int scan_arrange(struct tt_scanner *scanner, const struct tt_view *view)

@@ -12,7 +12,13 @@ struct tt_view {
     bool strided;
     int64_t shape[TT_MAX_RANK];   /* from the outermost dimension */
     int64_t strides[TT_MAX_RANK]; /* in elements, if `strided` */
-    uint64_t limit;               /* elements to take at most */
+
+    /* If `weighted`, what one element along each dimension adds to the index that a scan reports,
+     * for a view whose dimensions are not the tensor's own. Whoever sets it clears it again. */
+    bool weighted;
+    uint64_t weights[TT_MAX_RANK];
+
+    uint64_t limit; /* elements to take at most */
 
     /* Set by view_start() and view_locate(). */
     uint64_t edge, count;

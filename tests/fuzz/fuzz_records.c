@@ -109,6 +109,9 @@ static bool restore(struct envelope *envelope, const struct envelope *real)
         return restore_halide(payload, original);
     else if (envelope->size && is_from(envelope, "litert"))
         restore_litert(payload, original);
+    else if (envelope->size && is_from(envelope, "onednn") && envelope->function >= ONEDNN_COMPILE)
+        memcpy(payload, original,
+               MIN(envelope->size, offsetof(struct onednn_partition, engine_kind)));
     else if (envelope->size && envelope->type != RECORD_POINT && is_from(envelope, "onednn"))
         restore_onednn(payload, original);
     return !is_header_packet(envelope) || envelope->size <= TT_WIRE_MAX_PACKET;

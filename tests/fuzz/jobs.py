@@ -29,6 +29,11 @@ def bridged(folder):
     return Job(Target(program), None, ["emit 1"])
 
 
+def onednn_tensors(folder):
+    program = builds.onednn_tensors("3.11", folder / "job")
+    return Job(Target(program), "onednn", ["quantized", "product", "graphs"])
+
+
 def onednn(version):
     def start(folder):
         program = builds.onednn_primitives(version, folder / "job")
@@ -97,6 +102,7 @@ JOBS = {
     "findings": with_probes("programs/nans.c", "model", "in_place"),
     "onednn_2": onednn("2.6"),
     "onednn_3": onednn("3.13"),
+    "onednn_tensors": onednn_tensors,
     "nccl": collectives,
     "onnxruntime": onnxruntime,
     **{job.__name__: job for job in (bridged, halide, ggml, blas, litert, cuda, torch)},

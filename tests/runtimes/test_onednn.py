@@ -58,7 +58,7 @@ def test_objects_are_decoded_where_there_is_no_line(programs, version):
     assert_same_but_for_unknown_implementations(timeless(result.lines), expected)
     kinds = {line.split(",cpu,")[1].split(",")[0] for line in expected}
     assert kinds >= {"convolution", "matmul", "reorder", "inner_product", "eltwise"}
-    assert any("leaves out scales" in message for message in result.messages)
+    assert any("leaves out the scales" in each for each in result.messages) == (version == "2.6")
 
 
 def test_objects_are_decoded_when_itt_is_off(programs):

@@ -47,6 +47,10 @@ def onednn_primitives(version, program):
     return build(SOURCES / "programs/onednn_primitives.cpp", program, "-O0", *onednn_flags(version))
 
 
+def onednn_tensors(version, program):
+    return build(SOURCES / "programs/onednn_tensors.cpp", program, "-O0", *onednn_flags(version))
+
+
 def litert_python():
     return installs.venv("litert", "ai-edge-litert==2.4.1") / "bin/python"
 

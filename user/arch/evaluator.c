@@ -170,6 +170,19 @@ static void insert(struct machine *machine, unsigned bits, unsigned lane)
                                                                    << shift);
 }
 
+/* The decoder gives this operand half its size, so it cannot be set as others are. */
+static void load_high_half(struct machine *machine)
+{
+    const ZydisDecodedOperand *to = &machine->instruction.operands[0];
+    const unsigned number = to->reg.value - ZYDIS_REGISTER_XMM0;
+
+    if (to->type == ZYDIS_OPERAND_TYPE_REGISTER && number < G_N_ELEMENTS(machine->vectors))
+        machine->vectors[number] = (uint64_t)machine->vectors[number] | machine_get(machine, 1)
+                                                                            << 64;
+    else
+        machine->failed = true;
+}
+
 static uint64_t destination(struct machine *machine)
 {
     const uint64_t target = instruction_target(&machine->instruction);
@@ -233,6 +246,12 @@ void machine_execute(struct machine *machine)
         break;
     case IS(PUNPCKLQDQ):
         insert(machine, 64, 1);
+        break;
+    case IS(MOVDDUP):
+        machine_set(machine, 0, (uint64_t)machine_get(machine, 1) | machine_get(machine, 1) << 64);
+        break;
+    case IS(MOVHPS):
+        load_high_half(machine);
         break;
     case IS(PINSRQ): case IS(PINSRD):
         insert(machine, machine->instruction.operands[1].size, machine_get(machine, 2));

@@ -185,7 +185,9 @@ static struct path_value judge_inputs(const struct path *path)
         if (!is_data_register(operand))
             continue;
         const int number = number_of(operand->reg.value);
-        const bool is_used = operand->actions != ZYDIS_OPERAND_ACTION_WRITE || operand->size < 32;
+        /* After a write to a general register's low byte, compiled code ignores what was above. */
+        const bool is_used = operand->actions != ZYDIS_OPERAND_ACTION_WRITE ||
+                             instruction->is.mnemonic == ZYDIS_MNEMONIC_MOVHPS;
         if (is_used && !path->is_known[number])
             inputs = (struct path_value){.origin = path->origins[number]};
     }
@@ -242,26 +244,32 @@ static uint64_t destination(struct path *path)
     path->outcome = judge_inputs(path);
     if (path->outcome.is_known)
         target = machine_get(&path->machine, 0);
-    return path->outcome.is_known ? target : 0;
+    const uint64_t in_file = target - path->exploration->load_address;
+    return path->outcome.is_known && elf_offset_of(path->machine.evaluator->file, in_file, PF_X)
+               ? target
+               : 0;
+}
+
+static bool is_preserved(int number)
+{
+    for (unsigned i = 0; i < SAVED_REGISTER_COUNT; i++)
+        if (saved_registers[i] == number)
+            return true;
+    return number == NUMBER(RSP);
 }
 
 static void skip_call(struct path *path, struct path_value result)
 {
     const struct path_value first = path_argument(path, 0);
-    struct path_value saved[SAVED_REGISTER_COUNT];
 
     for (unsigned i = 0; i < EVALUATOR_ARGUMENTS; i++) {
         const struct path_value pointer = path_argument(path, i);
         if (pointer.is_known && pointer.value - path->machine.registers[NUMBER(RSP)] < FRAME_REACH)
             store(path, pointer.value, OUTPUT_BYTES, (struct path_value){0});
     }
-    for (unsigned i = 0; i < SAVED_REGISTER_COUNT; i++)
-        saved[i] = get_register(path, saved_registers[i]);
     for (int number = 0; number < REGISTER_COUNT; number++)
-        if (number != NUMBER(RSP))
+        if (!is_preserved(number))
             set_register(path, number, (struct path_value){0});
-    for (unsigned i = 0; i < SAVED_REGISTER_COUNT; i++)
-        set_register(path, saved_registers[i], saved[i]);
     result.origin = result.is_known ? 0 : first.value;
     set_register(path, NUMBER(RAX), result);
     path->has_flags = false;

@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-enum { ARG_MEAN = 49, ARG_VARIANCE, ARG_WORKSPACE = 64, ARG_SCRATCHPAD = 80 };
-enum { ARG_DIFF_SCALE = 255, ARG_DIFF_SHIFT };
-
 void arguments_read(const struct library *library, const struct onednn_primitive *primitive,
                     const char *bytes, struct arguments *arguments)
 {
@@ -15,6 +12,9 @@ void arguments_read(const struct library *library, const struct onednn_primitive
         struct argument *argument = &arguments->each[arguments->count];
         bytes += sizeof *given + given->md_size;
         argument->number = given->number;
+        argument->slot = given->offer == OFFER_ALL    ? given->slot
+                         : given->offer == OFFER_SCAN ? given->slot | SLOT_SCAN_ONLY
+                                                      : 0;
         arguments->whole |= given->md_size == ONEDNN_MD_WHOLE;
         arguments->count += given->number != ARG_SCRATCHPAD &&
                             md_read(library, given + 1, given->md_size, &argument->md) &&
@@ -30,24 +30,6 @@ const struct md *arguments_get(const struct arguments *arguments, int number)
         if (arguments->each[i].number == number)
             return &arguments->each[i].md;
     return &absent;
-}
-
-static bool is_output(int number, bool backward, bool computes_statistics)
-{
-    const int plain = number - (backward ? ARG_DIFF : 0);
-    const bool is_destination = plain >= ARG_DST && plain < ARG_WEIGHTS;
-
-    if (backward)
-        return number > ARG_DIFF && number <= ARG_DIFF_SHIFT && !is_destination;
-    return is_destination || number == ARG_WORKSPACE ||
-           (computes_statistics && (number == ARG_MEAN || number == ARG_VARIANCE));
-}
-
-static const char *dtype_of(struct library *library, const struct md *md)
-{
-    const char *name = library_name(library, NAME_DATA_TYPE, md->is.data_type);
-
-    return strcmp(name, "s8") == 0 ? "i8" : strcmp(name, "s32") == 0 ? "i32" : name;
 }
 
 static double elements_of(const struct md *md)
@@ -94,30 +76,68 @@ static int by_number(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-void arguments_describe(struct library *library, const struct arguments *arguments,
-                        struct event *event)
+/* Lists the arguments by number, and gives a bit for each that is an output. */
+static uint32_t arrange(const struct arguments *arguments, const struct event *event,
+                        const struct argument *sorted[ONEDNN_MAX_ARGS])
 {
     const bool backward = arguments_get(arguments, ARG_DIFF + ARG_DST)->rank;
     const char *flags = event_text(event, "flags");
-    const double flops = count_flops(arguments, event->components);
-    const struct argument *sorted[ONEDNN_MAX_ARGS];
-    double bytes = 0;
+    uint32_t outputs = 0;
 
     for (unsigned i = 0; i < arguments->count; i++)
         sorted[i] = &arguments->each[i];
     qsort(sorted, arguments->count, sizeof *sorted, by_number);
+    for (unsigned i = 0; i < arguments->count; i++)
+        if (onednn_is_output(sorted[i]->number, backward, flags && !strchr(flags, 'G')))
+            outputs |= 1U << i;
+    return outputs;
+}
+
+static void add_tensor(struct library *library, const struct argument *argument,
+                       enum tensor_role role, struct event *event)
+{
+    const struct md *md = &argument->md;
+    struct tensor *tensor = event_add_tensor(event, role, library_dtype(library, md->is.data_type));
+
+    tensor->rank = md->rank;
+    tensor->device = g_str_has_prefix(event->engine, "gpu") ? event->engine : "cpu";
+    tensor->slot = role == TENSOR_IN ? argument->slot : 0;
+    memcpy(tensor->shape, md->is.dims, sizeof md->is.dims);
+}
+
+void arguments_describe(struct library *library, const struct arguments *arguments,
+                        struct event *event)
+{
+    const struct argument *sorted[ONEDNN_MAX_ARGS];
+    const uint32_t outputs = arrange(arguments, event, sorted);
+    const char *post_ops = event_text(event, "post-ops");
+    const double flops = count_flops(arguments, event->components);
+    double bytes = 0;
+
     for (unsigned i = 0; i < arguments->count; i++) {
         const struct md *md = &sorted[i]->md;
-        const bool output = is_output(sorted[i]->number, backward, flags && !strchr(flags, 'G'));
-        struct tensor *tensor =
-            event_add_tensor(event, output ? TENSOR_OUT : TENSOR_IN, dtype_of(library, md));
-        tensor->rank = md->rank;
-        tensor->device = g_str_has_prefix(event->engine, "gpu") ? event->engine : "cpu";
-        memcpy(tensor->shape, md->is.dims, sizeof md->is.dims);
-        bytes += bytes_of(tensor->dtype, md);
+        add_tensor(library, sorted[i], outputs >> i & 1 ? TENSOR_OUT : TENSOR_IN, event);
+        bytes += bytes_of(library_dtype(library, md->is.data_type), md);
     }
+    /* What a sum adds to is an input too. It is listed last, and only if its elements are read. */
+    for (unsigned i = 0; post_ops && strstr(post_ops, "sum") && i < arguments->count; i++)
+        if (sorted[i]->number == ARG_DST && sorted[i]->slot)
+            add_tensor(library, sorted[i], TENSOR_IN, event);
     if (flops > 0 && flops < 0x1p62 && bytes > 0 && bytes < 0x1p62) {
         event_add_int(event, FLOPS_KEY, (int64_t)flops);
         event_add_int(event, BYTES_KEY, (int64_t)bytes);
     }
+}
+
+void arguments_claim_outputs(const struct arguments *arguments, struct event *event)
+{
+    const struct argument *sorted[ONEDNN_MAX_ARGS];
+    const uint32_t outputs = arrange(arguments, event, sorted);
+    unsigned next = 0;
+
+    while (next < event->tensor_count && event->tensors[next].role == TENSOR_IN)
+        next++;
+    for (unsigned i = 0; i < arguments->count && next < event->tensor_count; i++)
+        if (outputs >> i & 1)
+            event->tensors[next++].slot = sorted[i]->slot;
 }

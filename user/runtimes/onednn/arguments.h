@@ -9,6 +9,7 @@ struct arguments {
     bool whole; /* the descriptors of the four operands have their layouts too */
     struct argument {
         int number;
+        uint32_t slot; /* of its elements, or 0 */
         struct md md;
     } each[ONEDNN_MAX_ARGS];
 };
@@ -22,3 +23,6 @@ const struct md *arguments_get(const struct arguments *arguments, int number);
 /* Adds the tensors, and their FLOPs and bytes. */
 void arguments_describe(struct library *library, const struct arguments *arguments,
                         struct event *event);
+
+/* At the end of an execution: gives the outputs the slots of their elements. */
+void arguments_claim_outputs(const struct arguments *arguments, struct event *event);

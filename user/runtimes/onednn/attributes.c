@@ -1,5 +1,7 @@
 #include "runtimes/onednn/attributes.h"
 
+#include "runtimes/onednn/quantization.h"
+
 #include <string.h>
 
 #define MAX_POST_OPS 32
@@ -141,6 +143,7 @@ void attributes_append(GString *out, struct snapshot *snapshot)
     if (get(snapshot, "dnnl_primitive_attr_get_deterministic", attributes, -1, &call) &&
         call.scratch[0])
         g_string_append(out, "attr-deterministic:1 ");
+    quantization_append(out, snapshot, attributes);
     append_post_ops(out, snapshot, attributes);
     /* 2.x leaves a space after the last one. */
     if (!legacy && out->str[out->len - 1] == ' ')

@@ -3,6 +3,5 @@
 
 #include "runtimes/onednn/snapshot.h"
 
-/* The attributes field of a verbose line. Scales and zero points live outside the snapshot, and are
- * left out. */
+/* The attributes field of a verbose line. */
 void attributes_append(GString *out, struct snapshot *snapshot);

@@ -8,7 +8,7 @@
 
 struct description {
     char *info;
-    size_t impl_size, post_ops_size;
+    size_t impl_size, rest_size; /* the rest is the post-ops and the nodes */
     char bytes[];
 };
 
@@ -26,10 +26,9 @@ GHashTable *descriptions_new(void)
 static bool still_holds(const struct description *known, const struct snapshot *snapshot)
 {
     return known->impl_size <= snapshot->impl_size &&
-           known->post_ops_size == snapshot->post_ops_size &&
+           known->rest_size == snapshot->post_ops_size + snapshot->nodes_size &&
            memcmp(known->bytes, snapshot->impl_bytes, known->impl_size) == 0 &&
-           memcmp(known->bytes + known->impl_size, snapshot->post_ops_bytes,
-                  known->post_ops_size) == 0;
+           memcmp(known->bytes + known->impl_size, snapshot->post_ops_bytes, known->rest_size) == 0;
 }
 
 const char *descriptions_get(GHashTable *descriptions, struct snapshot *snapshot)
@@ -42,10 +41,12 @@ const char *descriptions_get(GHashTable *descriptions, struct snapshot *snapshot
         g_hash_table_remove_all(descriptions);
 
     char *info = describe_snapshot(snapshot);
-    known = g_malloc(sizeof *known + snapshot->consulted + snapshot->post_ops_size);
-    *known = (struct description){info, snapshot->consulted, snapshot->post_ops_size};
+    known = g_malloc(sizeof *known + snapshot->consulted + snapshot->post_ops_size +
+                     snapshot->nodes_size);
+    *known = (struct description){info, snapshot->consulted,
+                                  snapshot->post_ops_size + snapshot->nodes_size};
     memcpy(known->bytes, snapshot->impl_bytes, known->impl_size);
-    memcpy(known->bytes + known->impl_size, snapshot->post_ops_bytes, known->post_ops_size);
+    memcpy(known->bytes + known->impl_size, snapshot->post_ops_bytes, known->rest_size);
     g_hash_table_insert(descriptions, GSIZE_TO_POINTER(snapshot->impl), known);
     return info;
 }

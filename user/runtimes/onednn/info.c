@@ -90,7 +90,8 @@ bool info_apply(struct library *library, const char *text, size_t size,
 
     event->engine = fields[ENGINE];
     event->name = fields[KIND];
-    event_add_text(event, IMPL_KEY, fields[IMPLEMENTATION]);
+    if (*fields[IMPLEMENTATION])
+        event_add_text(event, IMPL_KEY, fields[IMPLEMENTATION]);
     if (strcmp(fields[DIRECTION], "undef") != 0)
         event_add_text(event, "prop", fields[DIRECTION]);
     add_layouts(fields[DESCRIPTORS], event);
@@ -133,7 +134,10 @@ bool info_append_native(GString *out, const struct event *event, const struct li
         g_string_append_c(out, '\n');
         return true;
     }
-    g_string_append(out, legacy ? "" : "primitive,");
+    g_string_append(out, legacy                           ? ""
+                         : event->components & TT_GRAPH   ? "graph,"
+                         : event->components & TT_UKERNEL ? "ukernel,"
+                                                          : "primitive,");
     g_string_append(out, event->kind == TT_KIND_EXEC ? "exec" : "create:");
     g_string_append(out, event->kind == TT_KIND_EXEC ? "" : cache_state);
     g_string_append_c(out, ',');

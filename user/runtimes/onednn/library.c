@@ -173,8 +173,8 @@ static bool learn_memory(struct read_log *log)
     library->md_extra = library->version.major == 2 || library->version.minor < 4 ? 616 : 640;
     if (library->version.major == 2)
         return true;
-    library->md_rank = query_md(library, QUERY_RANK) - 1;
-    return library->md_rank <= sizeof(uint32_t) &&
+    library->layout.md_rank = query_md(library, QUERY_RANK) - 1;
+    return library->layout.md_rank <= sizeof(uint32_t) &&
            query_md(library, QUERY_DIMS) == FAKE(IMPL) + MD_DIMS &&
            query_md(library, QUERY_DATA_TYPE) == MD_DATA_TYPE + 1;
 }
@@ -237,6 +237,7 @@ void library_free(struct library *library)
     evaluator_free(library->evaluator);
     symbols_free(library->symbols);
     g_hash_table_unref(library->names);
+    g_free(library->quantization);
     g_free(library);
 }
 
@@ -257,6 +258,7 @@ const char *library_name(struct library *library, enum naming naming, uint32_t v
         [NAME_SCRATCHPAD] = "dnnl_scratchpad_mode2str",
         [NAME_FPMATH] = "dnnl_fpmath_mode2str",
         [NAME_ACCUMULATION] = "dnnl_accumulation_mode2str",
+        [NAME_QUANTIZATION] = "dnnl_quantization_mode2str",
     };
     void *key = GSIZE_TO_POINTER((uint64_t)naming << 32 | value);
     const char *known = g_hash_table_lookup(library->names, key);
@@ -268,4 +270,16 @@ const char *library_name(struct library *library, enum naming naming, uint32_t v
     char *kept = g_strdup(name && !g_str_has_prefix(name, "unknown") ? name : "?");
     g_hash_table_insert(library->names, key, kept);
     return kept;
+}
+
+const char *library_dtype(struct library *library, uint32_t data_type)
+{
+    static const char *const renamed[][2] = {
+        {"s8", "i8"}, {"s32", "i32"}, {"s64", "i64"}, {"boolean", "bool"}};
+    const char *name = library_name(library, NAME_DATA_TYPE, data_type);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(renamed); i++)
+        if (strcmp(name, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return name;
 }

@@ -48,6 +48,7 @@ enum naming {
     NAME_SCRATCHPAD,
     NAME_FPMATH,
     NAME_ACCUMULATION,
+    NAME_QUANTIZATION,
 };
 
 /* An address that no real object has, for the descriptor that evaluations are given. */
@@ -68,7 +69,8 @@ struct library {
     uint64_t look_ups[2];     /* the two create_primitive_iface methods; 0 if not found */
     uint64_t get_verbose;     /* 0 until messages are planned */
     uint32_t impl_attributes; /* 0 if unknown */
-    uint32_t md_rank, md_extra;
+    uint32_t md_extra;
+    struct quantization *quantization;              /* or NULL */
     uint32_t md_slots[QUERY_WORKSPACE - QUERY_SRC]; /* of src_md() and the like; 0 if unknown */
 };
 
@@ -79,14 +81,11 @@ void library_free(struct library *library);
 /* The address of a dnnl_ function, or 0. */
 uint64_t library_function(const struct library *library, const char *name);
 
-/* A probe is within a page of its function's start, and files load at whole pages. */
-static inline uint64_t library_load_address(uint64_t probe_address, uint64_t function)
-{
-    return (probe_address - function) & -UINT64_C(4096);
-}
-
 /* "?" if it cannot be had. The text lasts as long as the library. */
 const char *library_name(struct library *library, enum naming naming, uint32_t value);
+
+/* A data type, as events spell it. */
+const char *library_dtype(struct library *library, uint32_t data_type);
 
 /* The component of a kind of primitive, which may be spelt as in 2.x: pooling_v2, logsoftmax. */
 uint64_t component_of_kind(const char *kind);

@@ -11,6 +11,10 @@
 enum { EXTRA_S8S8 = 1, EXTRA_SCALE_ADJUST = 2, EXTRA_ZERO_POINT = 8 };
 
 G_STATIC_ASSERT(MD_DIMS + offsetof(struct md_body, data_type) == MD_DATA_TYPE);
+G_STATIC_ASSERT(MD_DIMS + offsetof(struct md_body, padded_dims) == MD_PADDED_DIMS);
+G_STATIC_ASSERT(MD_DIMS + offsetof(struct md_body, offset) == MD_OFFSET);
+G_STATIC_ASSERT(MD_DIMS + offsetof(struct md_body, strides) == MD_STRIDES);
+G_STATIC_ASSERT(MD_DIMS + offsetof(struct md_body, block_dims) == MD_BLOCK_DIMS);
 G_STATIC_ASSERT(MD_DIMS + sizeof(struct md_body) == 616);
 
 static bool has_valid_blocks(const struct md *md)
@@ -32,7 +36,7 @@ bool md_read(const struct library *library, const void *bytes, size_t size, stru
     const char *start = bytes;
 
     *md = (struct md){0};
-    memcpy(&md->rank, start + library->md_rank, sizeof md->rank);
+    memcpy(&md->rank, start + library->layout.md_rank, sizeof md->rank);
     memcpy(&md->is, start + MD_DIMS, MIN(size - MD_DIMS, sizeof md->is));
     if (size >= library->md_extra + sizeof md->extra)
         memcpy(&md->extra, start + library->md_extra, sizeof md->extra);

@@ -3,11 +3,7 @@
 
 #include "runtimes/onednn/library.h"
 
-#define MD_DIMS 8
-#define MD_DATA_TYPE 104
 #define MD_MAX_RANK 12
-
-enum { FORMAT_ANY = 1, FORMAT_BLOCKED = 2 };
 
 struct md {
     int rank;    /* 0 for an absent tensor */

@@ -184,8 +184,7 @@ static void apply_line(const char *line, const char *info, struct event *event)
 void message_decode(struct library *library, const struct onednn_message *message,
                     struct event *event)
 {
-    const uint64_t load_address =
-        library_load_address(message->probe_address, library->get_verbose);
+    const uint64_t load_address = onednn_load_address(message->probe_address, library->get_verbose);
     const struct exploration from = {.start = message->stack[0],
                                      .load_address = load_address,
                                      .result = message->flag,

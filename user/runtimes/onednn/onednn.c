@@ -4,6 +4,10 @@
 #include "runtimes/onednn/descriptions.h"
 #include "runtimes/onednn/info.h"
 #include "runtimes/onednn/messages.h"
+#include "runtimes/onednn/partitions.h"
+#include "runtimes/onednn/quantization.h"
+#include "runtimes/onednn/storage.h"
+#include "runtimes/onednn/ukernels.h"
 
 #include "onednn/onednn.skel.h"
 
@@ -17,6 +21,8 @@ struct onednn {
     struct library *library;
     GHashTable *descriptions;
     const char *functions[ONEDNN_DESCRIPTORS + ONEDNN_MAX_DESCRIPTORS];
+    struct partitions partitions;
+    struct ukernels ukernels;
     struct arguments arguments; /* of the record in hand */
 };
 
@@ -42,10 +48,12 @@ static bool recognise(struct source *source, GError **error)
     onednn->functions[ONEDNN_CREATE] = CREATE;
     source->version = g_strdup_printf("%d.%d.%d", library->version.major, library->version.minor,
                                       library->version.patch);
-    source->summary = g_strconcat("uprobes on " EXECUTE " and " CREATE ", ",
-                                  library->layout.has_info ? "reading oneDNN's own lines"
-                                                           : "decoding oneDNN's objects",
-                                  NULL);
+    source->summary = g_strconcat(
+        "uprobes on " EXECUTE " and " CREATE ", ",
+        library->layout.has_info ? "reading oneDNN's own lines" : "decoding oneDNN's objects",
+        messages_kinds(library) ? "; its messages" : "",
+        library_function(library, "dnnl_graph_partition_compile") ? "; the graph API" : "",
+        library_function(library, "dnnl_brgemm_execute") ? "; the ukernel API" : "", NULL);
     source->kinds =
         KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE) | FAILURE_KINDS | messages_kinds(library);
     return true;
@@ -172,11 +180,13 @@ static bool plan_create(struct source *source, const struct tt_filter *filter, G
 static void report_omissions(const struct source *source)
 {
     const struct library *library = ((const struct onednn *)source->state)->library;
+    const char *omitted = !library->impl_attributes
+                              ? "its lines: the layout of attributes cannot be learnt"
+                              : quantization_omission(library);
 
-    if (!library->layout.has_info)
+    if (!library->layout.has_info && omitted)
         notice("oneDNN %s is decoded from its objects, which leaves out %s", source->version,
-               library->impl_attributes ? "scales and zero points"
-                                        : "its lines: the layout of attributes cannot be learnt");
+               omitted);
     if (!library->layout.memory_md)
         notice("%s: oneDNN's primitives are shown without tensors: the layout of a memory object "
                "cannot be learnt",
@@ -187,12 +197,22 @@ static bool plan(struct source *source, const struct selection *selection, GErro
 {
     const struct tt_filter *filter = &selection->filter;
     const uint64_t errors = KIND_BIT(TT_KIND_ERROR);
+    struct library *library = ((struct onednn *)source->state)->library;
 
-    messages_plan(((struct onednn *)source->state)->library, selection, &source->plan);
+    messages_plan(library, selection, &source->plan);
+    partitions_plan(library, filter, &source->plan);
+    ukernels_plan(library, filter, &source->plan);
     if (!(filter->components & ~filter->excluded & PRIMITIVE_COMPONENTS))
         return true;
-    if (filter->kinds & (KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE)))
+    if (filter->kinds & (KIND_BIT(TT_KIND_EXEC) | KIND_BIT(TT_KIND_CREATE))) {
+        quantization_learn(library);
         report_omissions(source);
+    }
+    if (filter->kinds & KIND_BIT(TT_KIND_EXEC) && filter_wants_elements(filter, TT_KIND_EXEC) &&
+        !storage_learn(library))
+        notice("%s: the elements of oneDNN's tensors are not read: the layout of their storage "
+               "cannot be learnt",
+               source->file->path);
     if (filter->kinds & KIND_BIT(TT_KIND_CREATE))
         plan_look_ups(source);
     if (filter->kinds & FAILURE_KINDS && !selection->sample_hz)
@@ -230,16 +250,19 @@ static const char *describe_copy(struct onednn *onednn, uint16_t function,
 {
     const uint64_t skipped = primitive->impl - ONEDNN_IMPL_COPY_START(primitive->impl);
     const uint64_t start = library_function(onednn->library, onednn->functions[function]);
-    struct snapshot snapshot = {.library = onednn->library,
-                                .kind = event->name,
-                                .load_address =
-                                    library_load_address(primitive->probe_address, start),
-                                .impl = primitive->impl,
-                                .impl_bytes = copy + skipped,
-                                .impl_size = primitive->impl_size - skipped,
-                                .post_ops = primitive->post_ops,
-                                .post_ops_bytes = copy + primitive->impl_size,
-                                .post_ops_size = primitive->post_ops_size};
+    struct snapshot snapshot = {
+        .library = onednn->library,
+        .kind = event->name,
+        .load_address = onednn_load_address(primitive->probe_address, start),
+        .impl = primitive->impl,
+        .impl_bytes = copy + skipped,
+        .impl_size = primitive->impl_size - skipped,
+        .post_ops = primitive->post_ops,
+        .post_ops_bytes = copy + primitive->impl_size,
+        .post_ops_size = primitive->post_ops_size,
+        .node_counts = primitive->node_counts,
+        .nodes_size = (size_t)(primitive->node_counts[0] + primitive->node_counts[1]) *
+                      onednn->library->layout.map_node_size};
     const char *info = descriptions_get(onednn->descriptions, &snapshot);
     const char *engine = info ? NULL : snapshot_engine(&snapshot);
 
@@ -278,14 +301,25 @@ static void decode_primitive(struct onednn *onednn, uint16_t function,
 static void decode(struct source *source, const struct envelope *envelope, const void *payload,
                    struct event *event)
 {
+    struct onednn *onednn = source->state;
     const uint32_t status = envelope->call.result;
+    const uint16_t function = envelope->function;
 
-    if (envelope->function == ONEDNN_MESSAGE) {
-        message_decode(((struct onednn *)source->state)->library, payload, event);
+    if (function == ONEDNN_MESSAGE) {
+        message_decode(onednn->library, payload, event);
     } else if (envelope->type == RECORD_POINT) {
-        decode_failure(source->state, envelope, payload, event);
+        decode_failure(onednn, envelope, payload, event);
+    } else if (envelope->size && function >= ONEDNN_BRGEMM) {
+        ukernel_decode(&onednn->ukernels, onednn->library, function, payload, event);
+    } else if (envelope->size && function >= ONEDNN_COMPILE) {
+        partition_decode(&onednn->partitions, onednn->library, envelope, event);
+    } else if (envelope->size && function == ONEDNN_EXECUTE && envelope->type == RECORD_CLOSE) {
+        const struct onednn_primitive *primitive = payload;
+        arguments_read(onednn->library, primitive, (const char *)(primitive + 1),
+                       &onednn->arguments);
+        arguments_claim_outputs(&onednn->arguments, event);
     } else if (envelope->size) {
-        decode_primitive(source->state, envelope->function, payload, event);
+        decode_primitive(onednn, function, payload, event);
     } else if (status) {
         event->status = STATUS_FAILED;
         event_add_int(event, STATUS_KEY, status);
@@ -295,6 +329,8 @@ static void decode(struct source *source, const struct envelope *envelope, const
 static const struct runtime_frames frames = {
     (const struct frame_pattern[]){
         {FRAME_GRAPH, "^(dnnl_|dnnl::impl::)primitive_execute$", "primitive"},
+        {FRAME_GRAPH, "^dnnl_graph_compiled_partition(_|::)execute(_v2)?$", "partition"},
+        {FRAME_GRAPH, "^dnnl_(brgemm|transform)::execute$", "\\1"},
         {FRAME_SLOW_PATH, "\\bdnnl::impl::cpu::(\\w+::)*\\w*reorder\\w*(<>)?::", "reorder"},
         {FRAME_SLOW_PATH, "\\bdnnl::impl::cpu::(\\w+::)*ref_\\w+_t(<>)?::execute", "reference"},
         {0}},

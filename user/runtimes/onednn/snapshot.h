@@ -13,6 +13,8 @@ struct snapshot {
     uint64_t impl, post_ops;                 /* addresses in the target */
     const char *impl_bytes, *post_ops_bytes; /* and what was there */
     size_t impl_size, post_ops_size;
+    const uint8_t *node_counts; /* of the two maps, whose nodes follow the post-ops */
+    size_t nodes_size;
     size_t consulted; /* how much of the impl the answers so far depend on */
     bool failed;      /* some answer could not be had, and was given as 0 */
 };

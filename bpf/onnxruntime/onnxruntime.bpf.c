@@ -5,6 +5,7 @@
  *
  * Most of the cost is in the number of copies from the target, so objects are copied whole. */
 #include "onnxruntime/onnxruntime.h"
+#include "common/abseil.bpf.h"
 #include "common/contents.bpf.h"
 #include "common/libstdcxx.bpf.h"
 #include "common/spans.bpf.h"
@@ -160,14 +161,6 @@ static __always_inline uint32_t gather_values(struct probe *probe, uint64_t coun
     return offsetof(struct ort_tensors, items) + thread->count * sizeof(struct ort_tensor);
 }
 
-static __always_inline uint64_t inlined_items(uint64_t address)
-{
-    struct ort_inlined_vector vector;
-
-    read_target(&vector, sizeof vector, address);
-    return vector.tag & 1 ? vector.heap : address + offsetof(struct ort_inlined_vector, heap);
-}
-
 /* These two set the thread's `values` and `indices`, and give how many there are. */
 static __always_inline uint64_t locate_indexed(struct tt_ort_thread *thread, uint64_t values,
                                                uint64_t indices, uint64_t count)
@@ -283,7 +276,7 @@ static __always_inline void start_node(struct probe *probe, const struct pt_regs
     }
     struct tt_frame *frame =
         span_push(&probe->hit, regs, TT_KIND_EXEC,
-                  ort_components(&probe->library->families, &thread->node.type));
+                  node_components(&probe->library->families, &thread->node.type));
     if (!frame)
         return;
     frame->stack_pointer = callee_stack_pointer(regs);

@@ -1,24 +1,18 @@
 /* Types that the ONNX Runtime adapter's BPF program shares with user/runtimes/onnxruntime. */
 #pragma once
 
-#include "common/shared.h"
+#include "common/abseil.h"
+#include "common/node_types.h"
 
 enum ort_function { ORT_RUN, ORT_NODE };
 
 #define ORT_MAX_TENSORS 48 /* inputs, and as many outputs */
-#define ORT_TYPE_WORDS 8
 #define ORT_MAX_COPY 256 /* bytes of a context or a tensor, which are each copied whole */
 
 /* OrtValue. The loader checks this and the next against a library's accessors before any use. */
 struct ort_value {
     uint64_t object, owner;
     uint64_t type;
-};
-
-/* An absl::InlinedVector begins with a word whose lowest bit is set if its items are on the heap.
- * Then come the items, or a pointer to them. */
-struct ort_inlined_vector {
-    uint64_t tag, heap;
 };
 
 /* A local variable of the function that computes a node. */
@@ -54,27 +48,11 @@ struct ort_layout {
     uint32_t element_code; /* in an element type: its number in ONNX */
 };
 
-/* An open-addressed table from the hash of a node's type to its components. */
-#define ORT_FAMILY_SLOTS 1024
-#define ORT_FAMILY_TRIES 6
-
-struct ort_families {
-    struct ort_family {
-        uint64_t hash, components;
-    } slots[ORT_FAMILY_SLOTS + ORT_FAMILY_TRIES];
-};
-
 struct tt_ort_library {
     struct ort_layout layout;
     struct ort_local context, status;
     uint64_t context_vtable; /* in the file */
-    struct ort_families families;
-};
-
-/* A node's type, padded with zeros. */
-union ort_type {
-    char text[ORT_TYPE_WORDS * sizeof(uint64_t)];
-    uint64_t words[ORT_TYPE_WORDS];
+    struct node_families families;
 };
 
 /* Here `code` is a number of ONNX's TensorProto.DataType, or this for a sequence, a map or a sparse
@@ -97,34 +75,11 @@ struct ort_tensors {
 };
 
 struct ort_node {
-    union ort_type type;
+    union node_type type;
     char name[TT_MAX_NAME];
     uint8_t is_cut;
     uint64_t has_implicit_inputs; /* values that its subgraphs take from the graph around them */
 };
-
-static inline uint64_t ort_type_hash(const union ort_type *type)
-{
-    uint64_t hash = 0;
-
-    for (unsigned i = 0; i < ORT_TYPE_WORDS; i++) {
-        hash = (hash ^ type->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
-
-static inline uint64_t ort_components(const struct ort_families *families,
-                                      const union ort_type *type)
-{
-    const uint64_t hash = ort_type_hash(type);
-    const struct ort_family *slots = &families->slots[hash % ORT_FAMILY_SLOTS];
-
-    for (unsigned i = 0; i < ORT_FAMILY_TRIES; i++)
-        if (slots[i].components && slots[i].hash == hash)
-            return slots[i].components;
-    return TT_OTHER;
-}
 
 static inline enum tt_dtype ort_dtype(uint8_t code)
 {

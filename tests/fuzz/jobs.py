@@ -8,6 +8,7 @@ import llama
 import nccl
 import onnx_runtime
 import pytorch
+import tensor_flow
 from harness import ROOT, Target, build
 
 E2E, RUNTIMES = ROOT / "tests/e2e", ROOT / "tests/runtimes"
@@ -52,6 +53,10 @@ def ggml(folder):
     target = Target(build(RUNTIMES / "ggml/graphs.c", folder / "job", *flags))
     target.ask("load")
     return Job(target, "ggml", ["layer 1", "heavy 1"])
+
+
+def tensorflow(folder):
+    return Job(tensor_flow.start(folder), "tensorflow", ["train()", "mismatch()", "session()"])
 
 
 def blas(folder):
@@ -105,5 +110,6 @@ JOBS = {
     "onednn_tensors": onednn_tensors,
     "nccl": collectives,
     "onnxruntime": onnxruntime,
+    "tensorflow": tensorflow,
     **{job.__name__: job for job in (bridged, halide, ggml, blas, litert, cuda, torch)},
 }

@@ -41,14 +41,8 @@ def stand_in(folder, symbol):
     return build(folder / "source.c", folder / f"{symbol}.so", "-shared", "-fPIC")
 
 
-@pytest.mark.parametrize(
-    ("title", "symbols"),
-    [
-        ("TensorFlow", ["TF_SessionRun"]),
-        ("XLA", ["PyInit_xla_extension", "GetPjrtApi"]),
-    ],
-)
-def test_the_files_of_a_runtime_share_a_line_where_nothing_else_is_found(tmp_path, title, symbols):
+def test_the_files_of_a_runtime_share_a_line_where_nothing_else_is_found(tmp_path):
+    title, symbols = "XLA", ["PyInit_xla_extension", "GetPjrtApi"]
     files = [stand_in(tmp_path, symbol) for symbol in symbols]
     assert [unsupported(run("list", file)) for file in files] == [[title]] * len(files)
     with Target(sys.executable, builds.MAPPER, *files) as job:
@@ -58,6 +52,6 @@ def test_the_files_of_a_runtime_share_a_line_where_nothing_else_is_found(tmp_pat
 
 
 def test_a_longer_name_is_no_mark_and_the_runtimes_are_not_offered(tmp_path):
-    assert "found nothing to trace" in run("list", stand_in(tmp_path, "TF_SessionRunner")).stderr
+    assert "found nothing to trace" in run("list", stand_in(tmp_path, "GetPjrtApis")).stderr
     offered = run("-r", "help").stderr
-    assert "torch" in offered and "tensorflow" not in offered
+    assert "torch" in offered and "openvino" not in offered

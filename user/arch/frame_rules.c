@@ -9,6 +9,7 @@
 
 /* DWARF's numbers. */
 enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16 };
+static const int kept_numbers[KEPT_REGISTERS] = {3, 12, 13, 14, 15};
 
 #define LONGEST_CALL 8
 
@@ -70,6 +71,21 @@ static void read_registers(Dwarf_Frame *frame, struct frame_rule *rule)
     }
 }
 
+static uint8_t read_kept(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op room[3], *steps;
+    size_t count;
+
+    if (dwarf_frame_register(frame, number, room, &steps, &count))
+        return KEPT_UNKNOWN;
+    if (!count)
+        return KEPT_UNCHANGED;
+    if (count != 2 || steps[1].atom != DW_OP_plus_uconst || steps[1].number % sizeof(uint64_t))
+        return KEPT_UNKNOWN;
+    const uint64_t words = -steps[1].number / sizeof(uint64_t);
+    return words && words < KEPT_UNKNOWN ? words : KEPT_UNKNOWN;
+}
+
 struct frame_rule frame_rule_at(const struct frame_rules *rules, uint64_t address)
 {
     struct frame_rule rule = {0};
@@ -79,6 +95,8 @@ struct frame_rule frame_rule_at(const struct frame_rules *rules, uint64_t addres
         return rule;
     read_cfa(frame, &rule);
     read_registers(frame, &rule);
+    for (unsigned i = 0; i < KEPT_REGISTERS; i++)
+        rule.kept[i] = read_kept(frame, kept_numbers[i]);
     free(frame);
     return rule;
 }

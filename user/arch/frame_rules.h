@@ -16,9 +16,16 @@ enum cfa_rule {
 /* Where the caller's frame pointer is. */
 enum bp_rule { BP_UNKNOWN, BP_UNCHANGED, BP_SAVED_FROM_CFA, BP_SAVED_FROM_BP };
 
+/* Those that a call preserves, beside the frame pointer: rbx, and r12 to r15. */
+#define KEPT_REGISTERS 5
+#define KEPT_UNCHANGED 0
+#define KEPT_UNKNOWN UINT8_MAX
+
 struct frame_rule {
     uint8_t cfa, bp;
     bool calls_known_code; /* at a return address: its call is direct, to code that has rules */
+    uint8_t
+        kept[KEPT_REGISTERS]; /* one of the above, or how many words below the CFA it is saved */
     int32_t cfa_offset, bp_offset;
 };
 

@@ -9,6 +9,7 @@
 struct cursor {
     uint64_t ip, sp, bp; /* `bp` is 0 where it is unknown */
     struct frame_rule rule;
+    uint64_t kept[KEPT_REGISTERS];
 };
 
 struct unwinding {
@@ -44,7 +45,10 @@ static void add(struct unwinding *unwinding, struct native_frame frame)
 
 static struct native_frame frame_of_call(const struct cursor *cursor)
 {
-    return (struct native_frame){cursor->ip - 1, cursor->sp, cursor->bp};
+    struct native_frame frame = {cursor->ip - 1, cursor->sp, .bp = cursor->bp};
+
+    memcpy(frame.kept, cursor->kept, sizeof frame.kept);
+    return frame;
 }
 
 /* 0 if it is unknown. */
@@ -71,6 +75,16 @@ static uint64_t callers_bp(const struct stack_copy *stack, const struct cursor *
                          (rule->bp == BP_SAVED_FROM_CFA ? cfa : cursor->bp) + rule->bp_offset);
 }
 
+static uint64_t callers_kept(const struct stack_copy *stack, const struct cursor *cursor,
+                             uint64_t cfa, unsigned which)
+{
+    const uint8_t words = cursor->rule.kept[which];
+
+    if (words == KEPT_UNKNOWN || words == KEPT_UNCHANGED)
+        return words == KEPT_UNCHANGED ? cursor->kept[which] : 0;
+    return stack_word_at(stack, cfa - words * WORD);
+}
+
 /* Adds the cursor's callers. True if they reach the end of the stack or of its copy. Otherwise the
  * cursor is left at the last frame that was sound. */
 static bool follow(struct unwinding *unwinding, struct cursor *cursor)
@@ -86,6 +100,8 @@ static bool follow(struct unwinding *unwinding, struct cursor *cursor)
             return cursor->rule.cfa == CFA_FROM_SP || cfa - end < stack->size;
         struct cursor caller = {stack_word_at(stack, cfa - WORD), cfa,
                                 .bp = callers_bp(stack, cursor, cfa)};
+        for (unsigned i = 0; i < KEPT_REGISTERS; i++)
+            caller.kept[i] = callers_kept(stack, cursor, cfa, i);
         caller.rule = unwinding->find_rule(unwinding->context, caller.ip, true);
         if (caller.rule.cfa == CFA_UNKNOWN)
             return false;
@@ -124,9 +140,10 @@ unsigned unwind(const struct stack_copy *stack, rule_finder *find_rule, void *co
                 struct native_frame frames[MAX_NATIVE_FRAMES])
 {
     struct unwinding unwinding = {stack, find_rule, context, .frames = frames};
-    struct cursor cursor = {stack->ip, stack->sp, stack->bp, find_rule(context, stack->ip, false)};
+    struct cursor cursor = {stack->ip, stack->sp, stack->bp,
+                            .rule = find_rule(context, stack->ip, false)};
 
-    add(&unwinding, (struct native_frame){stack->ip, stack->sp, stack->bp});
+    add(&unwinding, (struct native_frame){stack->ip, stack->sp, .bp = stack->bp});
     if (follow(&unwinding, &cursor))
         return unwinding.count;
     for (uint64_t place = MAX(cursor.sp, stack->address) / WORD * WORD;

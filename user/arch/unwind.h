@@ -20,9 +20,11 @@ struct stack_copy {
 /* 0 outside the copy. */
 uint64_t stack_word_at(const struct stack_copy *stack, uint64_t address);
 
-/* An address inside a function, and its registers there. `bp` is 0 where it is unknown. */
+/* An address inside a function, and its registers there. They are 0 where unknown: those in
+ * `kept` are known only if a callee has saved them. */
 struct native_frame {
     uint64_t address, sp, bp;
+    uint64_t kept[KEPT_REGISTERS];
 };
 
 /* The rule for the code at an address, or CFA_UNKNOWN. If `is_return`, the address is one past the

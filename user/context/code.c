@@ -1,12 +1,13 @@
 #include "context/code.h"
 
 #include "context/objects.h"
+#include "decode/runtime.h"
 
 #define STANDARD_LIBRARY "^<frozen |/lib(64)?/python3\\.?\\d+t?(\\.zip)?/(?!(site|dist)-packages/)"
 
 struct code_decoder {
     const struct python_package *package;
-    GRegex *standard_library, *package_files;
+    GRegex *libraries, *package_files;
     GPtrArray *markers; /* of GRegex, in the package's order */
 };
 
@@ -16,11 +17,22 @@ static GRegex *compile(const char *pattern)
     return g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
 }
 
+/* Beside the package, the code that is never the user's. */
+static GRegex *compile_libraries(void)
+{
+    g_autoptr(GString) pattern = g_string_new(STANDARD_LIBRARY);
+
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+        if ((*runtime)->python_files)
+            g_string_append_printf(pattern, "|%s", (*runtime)->python_files);
+    return compile(pattern->str);
+}
+
 struct code_decoder *code_decoder_new(const struct python_package *package)
 {
     struct code_decoder *decoder = g_new(struct code_decoder, 1);
 
-    *decoder = (struct code_decoder){package, compile(STANDARD_LIBRARY), compile(package->files),
+    *decoder = (struct code_decoder){package, compile_libraries(), compile(package->files),
                                      g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref)};
     for (const struct phase_marker *marker = package->markers; marker->phase; marker++)
         g_ptr_array_add(decoder->markers, compile(marker->frames));
@@ -29,7 +41,7 @@ struct code_decoder *code_decoder_new(const struct python_package *package)
 
 void code_decoder_free(struct code_decoder *decoder)
 {
-    g_regex_unref(decoder->standard_library);
+    g_regex_unref(decoder->libraries);
     g_regex_unref(decoder->package_files);
     g_ptr_array_unref(decoder->markers);
     g_free(decoder);
@@ -68,7 +80,7 @@ struct code *code_decode(const struct code_decoder *decoder, const struct python
                                 .bytes = g_memdup2(name + sent->name.size, sent->line_table_size),
                                 .size = sent->line_table_size}};
     const bool is_packages = g_regex_match(decoder->package_files, code->file, 0, NULL);
-    code->is_users = !is_packages && !g_regex_match(decoder->standard_library, code->file, 0, NULL);
+    code->is_users = !is_packages && !g_regex_match(decoder->libraries, code->file, 0, NULL);
     code->marker = is_packages ? marker_of(decoder, code) : NULL;
     return code;
 }

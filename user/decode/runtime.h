@@ -65,8 +65,10 @@ struct runtime {
     const struct runtime_frames *frames;
     const struct group_reader *group_reader;
     const struct python_package *python_package; /* exactly one runtime has it */
-    bool hides_inner_operations;                 /* in lines for people, unless --depth is given */
-    bool is_kernel_library; /* other runtimes call it, also from their thread pools */
+    const char *python_files;    /* a regular expression for the paths of another's Python code */
+    bool hides_inner_operations; /* in lines for people, unless --depth is given */
+    bool is_kernel_library;      /* other runtimes call it, also from their thread pools */
+    bool has_executor_threads;   /* they compute the nodes of a graph that another thread runs */
 };
 
 /* Ends with NULL. */

@@ -1,6 +1,6 @@
 /* The stage that gives a context to work in a thread pool. An operation may have pool threads call
- * a library of kernels, and those threads have no Python stack. Such a call gets the context of the
- * operation that its process is running, unless there are several. */
+ * a library of kernels or compute its nodes, and those threads have no Python stack. Such a call
+ * gets the context of the operation that its process is running, unless there are several. */
 #include "decode/runtime.h"
 #include "stages/pipeline.h"
 
@@ -37,6 +37,13 @@ static bool is_kernel(const struct event *event)
     return runtime && runtime->is_kernel_library;
 }
 
+static bool may_be_on_pool(const struct event *event)
+{
+    const struct runtime *runtime = runtime_by_name(event->runtime);
+
+    return runtime && (runtime->is_kernel_library || runtime->has_executor_threads);
+}
+
 static GArray *running_in(const struct stage *stage, uint32_t pid)
 {
     return g_hash_table_lookup(((const struct pool_threads *)stage)->processes,
@@ -66,7 +73,7 @@ static void begin(struct stage *stage, struct event *span)
 {
     if (span->context && is_outermost(span) && !is_kernel(span)) {
         note_running(stage, span);
-    } else if (!span->context && !span->enclosing && is_kernel(span)) {
+    } else if (!span->context && !span->enclosing && may_be_on_pool(span)) {
         const GArray *all = running_in(stage, span->pid);
         if (all && all->len == 1)
             event_set_context(span, g_array_index(all, struct running, 0).context);

@@ -1,5 +1,6 @@
 #include "runtimes/onnxruntime/decode.h"
 
+#include "onnxruntime/onnxruntime.h"
 #include "runtimes/onnxruntime/flops.h"
 #include "runtimes/onnxruntime/operators.h"
 
@@ -60,7 +61,7 @@ static void open_node(struct event *event, const struct ort_node *node, size_t s
     if (size < sizeof *node)
         return;
     event->name = keep_text(event, node->type.text, sizeof node->type.text);
-    event->components = ort_components(operator_families(), &node->type);
+    event->components = node_components(type_table_families(&ort_operators), &node->type);
     event->cut = node->is_cut;
     event->inputs_cut = node->has_implicit_inputs;
     if (*node->name)

@@ -75,7 +75,7 @@ static bool read_node(const struct elf_file *file, void **memo, const struct sam
 
     if (!type || !*type)
         return false;
-    found->components = operator_components(type);
+    found->components = type_table_components(&ort_operators, type);
     found->type = g_steal_pointer(&type);
     found->name = object_string(call->pid, node + layout->node.name);
     return true;

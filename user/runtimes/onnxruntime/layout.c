@@ -1,6 +1,23 @@
 #include "runtimes/onnxruntime/layout.h"
 
-#include "runtimes/onnxruntime/stand_in.h"
+#include "arch/stand_in.h"
+
+enum {
+    CONTEXT = NO_OBJECT + 1,
+    KERNEL,
+    INFO,
+    NODE,
+    FRAME,
+    INDEX_TABLE,
+    HEAP_INDICES,
+    HEAP_VALUES,
+    VALUE,
+    VALUE_TYPE,
+    TENSOR,
+    DIMENSIONS,
+    ELEMENT_TYPE,
+    DATA,
+};
 
 #define WORD sizeof(uint64_t)
 #define MARK UINT64_C(0x5a5a5a)
@@ -63,7 +80,7 @@ static uint64_t ask_api(const struct lesson *lesson, struct stand_in *objects, u
 
 /* The same for `status = function(object, argument, &answer)`. */
 static uint64_t ask_api_with(const struct lesson *lesson, struct stand_in *objects, unsigned slot,
-                             enum object object, uint64_t argument)
+                             unsigned object, uint64_t argument)
 {
     struct evaluation run = {.arguments = {ADDRESS_OF(object), argument, SCRATCH(0)}};
 
@@ -74,7 +91,7 @@ static uint64_t ask_api_with(const struct lesson *lesson, struct stand_in *objec
 }
 
 /* The lower offset of two words that were read in turn, if they are neighbours; or NOT_READ. */
-static uint32_t pair_read(const struct stand_in *objects, enum object object, unsigned nth)
+static uint32_t pair_read(const struct stand_in *objects, unsigned object, unsigned nth)
 {
     const uint32_t one = stand_in_read(objects, object, WORD, nth);
     const uint32_t other = stand_in_read(objects, object, WORD, nth + 1);
@@ -112,7 +129,7 @@ static bool learn_counts(const struct lesson *lesson)
  * the loads that lead from the kernel to the node may still be to come. */
 static bool learn_names(const struct lesson *lesson)
 {
-    static const enum object chain[] = {NODE, INFO, KERNEL, NO_OBJECT};
+    static const unsigned chain[] = {NODE, INFO, KERNEL, NO_OBJECT};
     struct ort_layout *layout = lesson->layout;
     struct stand_in info = {.evaluator = lesson->evaluator};
     struct stand_in report = {lesson->evaluator,
@@ -135,11 +152,11 @@ static bool learn_names(const struct lesson *lesson)
     return false;
 }
 
-/* Sets one field of an item in a struct ort_inlined_vector. `heap` may be NO_OBJECT. */
-static void set_item(struct stand_in *objects, enum object owner, uint32_t vector, enum object heap,
+/* Sets one field of an item in a struct inlined_vector. `heap` may be NO_OBJECT. */
+static void set_item(struct stand_in *objects, unsigned owner, uint32_t vector, unsigned heap,
                      uint32_t offset, uint64_t value)
 {
-    const uint32_t items = vector + offsetof(struct ort_inlined_vector, heap);
+    const uint32_t items = vector + offsetof(struct inlined_vector, heap);
 
     stand_in_set(objects, owner, vector, 2 * 8 + (heap != NO_OBJECT));
     if (heap)

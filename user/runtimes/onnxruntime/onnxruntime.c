@@ -56,7 +56,7 @@ static bool plan_runs(struct plan *plan, uint64_t run, GError **error)
 static bool plan(struct source *source, const struct selection *selection, GError **error)
 {
     const struct ort_library *library = source->state;
-    const bool wants_nodes = operators_any_admitted(&selection->filter);
+    const bool wants_nodes = type_table_any_admitted(&ort_operators, &selection->filter);
 
     if (!wants_nodes && !filter_admits(&selection->filter, TT_KIND_EXEC, TT_GRAPH))
         return true;
@@ -74,7 +74,8 @@ static bool prepare(const struct source *source, struct map_entries *stored, GEr
     const struct ort_library *library = source->state;
     const struct tt_ort_library entry = {
         library->layout, local_for_kernel(library->compute.argument),
-        local_for_kernel(library->compute.result), library->context_vtable, *operator_families()};
+        local_for_kernel(library->compute.result), library->context_vtable,
+        *type_table_families(&ort_operators)};
 
     return map_entries_add(stored, "tt_ort_files", source->id, &entry, sizeof entry, error);
 }

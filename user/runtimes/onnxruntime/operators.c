@@ -1,12 +1,6 @@
 #include "runtimes/onnxruntime/operators.h"
 
-#include <glib.h>
-#include <string.h>
-
-static const struct {
-    uint64_t components;
-    const char *types;
-} families[] = {
+static const struct type_family families[] = {
     {TT_MATMUL, "MatMul FusedMatMul TransposeMatMul MatMulInteger MatMulInteger16 QLinearMatMul "
                 "MatMulIntegerToFloat DynamicQuantizeMatMul MatMulNBits MatMulBnb4 MatMulFpQ4 "
                 "Einsum MoE QMoE"},
@@ -45,57 +39,7 @@ static const struct {
                  "QuantizeLinear DequantizeLinear DynamicQuantizeLinear MemcpyFromHost "
                  "MemcpyToHost"},
     {TT_VIEW, "Reshape Squeeze Unsqueeze Flatten Identity"},
+    {0},
 };
 
-static union ort_type padded(const char *text)
-{
-    union ort_type type = {0};
-
-    memcpy(type.text, text, strnlen(text, sizeof type.text));
-    return type;
-}
-
-static void add_type(struct ort_families *table, const char *text, uint64_t components)
-{
-    const union ort_type type = padded(text);
-    const uint64_t hash = ort_type_hash(&type);
-    struct ort_family *first = &table->slots[hash % ORT_FAMILY_SLOTS], *slot = first;
-
-    while (slot->components)
-        slot++;
-    g_assert(slot - first < ORT_FAMILY_TRIES);
-    *slot = (struct ort_family){hash, components};
-}
-
-static void *fill_table(void *table)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        g_auto(GStrv) types = g_strsplit(families[i].types, " ", -1);
-        for (char **type = types; *type; type++)
-            add_type(table, *type, families[i].components);
-    }
-    return table;
-}
-
-const struct ort_families *operator_families(void)
-{
-    static struct ort_families table;
-    static GOnce once = G_ONCE_INIT;
-
-    return g_once(&once, fill_table, &table);
-}
-
-uint64_t operator_components(const char *type)
-{
-    const union ort_type key = padded(type);
-
-    return ort_components(operator_families(), &key);
-}
-
-bool operators_any_admitted(const struct tt_filter *filter)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
-        if (filter_admits(filter, TT_KIND_EXEC, families[i].components))
-            return true;
-    return filter_admits(filter, TT_KIND_EXEC, TT_OTHER);
-}
+struct type_table ort_operators = {families, .once = G_ONCE_INIT};

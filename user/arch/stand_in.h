@@ -4,24 +4,9 @@
 
 #include "arch/evaluator.h"
 
-enum object {
-    NO_OBJECT,
-    CONTEXT,
-    KERNEL,
-    INFO,
-    NODE,
-    FRAME,
-    INDEX_TABLE,
-    HEAP_INDICES,
-    HEAP_VALUES,
-    VALUE,
-    VALUE_TYPE,
-    TENSOR,
-    DIMENSIONS,
-    ELEMENT_TYPE,
-    DATA,
-    OBJECTS
-};
+/* The caller numbers its objects from 1. */
+#define NO_OBJECT 0
+#define MAX_OBJECTS 16
 
 #define OBJECT_BYTES 4096
 #define ADDRESS_OF(object) ((uint64_t)(object) << 40)
@@ -33,7 +18,7 @@ enum object {
  * object that `points_to` names, or nowhere. A smaller field that was not set is 0. */
 struct stand_in {
     struct evaluator *evaluator;
-    enum object points_to[OBJECTS];
+    unsigned points_to[MAX_OBJECTS];
 
     unsigned field_count, read_count;
     struct {
@@ -45,11 +30,10 @@ struct stand_in {
     } reads[32]; /* the first different ones, of the last evaluation */
 };
 
-void stand_in_set(struct stand_in *objects, enum object object, uint32_t offset, uint64_t value);
+void stand_in_set(struct stand_in *objects, unsigned object, uint32_t offset, uint64_t value);
 
 /* Gives the evaluation its memory, and runs it. */
 bool stand_in_run(struct stand_in *objects, uint64_t function, struct evaluation *evaluation);
 
 /* The offset of the nth field of this size that it read in an object, or NOT_READ. */
-uint32_t stand_in_read(const struct stand_in *objects, enum object object, size_t size,
-                       unsigned nth);
+uint32_t stand_in_read(const struct stand_in *objects, unsigned object, size_t size, unsigned nth);

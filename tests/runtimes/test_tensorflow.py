@@ -31,7 +31,8 @@ def job(tmp_path_factory):
 def traced(job, request, *options):
     """The events, and the job's answer."""
     result = trace(job, request, "-f", "json", *options)
-    assert len(result.messages) == 2, result.messages
+    # The wheel also holds a copy of LiteRT, which is not traced in full.
+    assert len([line for line in result.messages if "LiteRT" not in line]) == 2, result.messages
     return result.events, json.loads(result.answer[-1])
 
 

@@ -208,6 +208,8 @@ def test_a_capture_has_steps_and_modules(newest, tmp_path):
     summary = run("report", capture, "--summary", "--by", "module", "-f", "json").stdout
     calls = {row["module"]: row["calls"] for row in json.loads(summary)["rows"] if "module" in row}
     assert calls["classifier"] == calls["block1.add"] == 5
+    lines = report(capture, "--by", "line", "-f", "csv").columns("line")
+    assert {line.rpartition("/")[2].partition(":")[0] for (line,) in lines} == {"job.py"}
 
 
 @pytest.mark.parametrize("mode", ["", "parallel"])

@@ -90,4 +90,5 @@ const struct runtime onnxruntime_runtime = {
                .free_state = ort_library_free},
     .decode = ort_decode,
     .frames = &ort_frames,
+    .python_files = "-packages/onnxruntime/",
 };

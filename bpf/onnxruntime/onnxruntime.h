@@ -7,7 +7,7 @@
 enum ort_function { ORT_RUN, ORT_NODE };
 
 #define ORT_MAX_TENSORS 48 /* inputs, and as many outputs */
-#define ORT_MAX_COPY 256 /* bytes of a context or a tensor, which are each copied whole */
+#define ORT_MAX_COPY 256   /* bytes of a context or a tensor, which are each copied whole */
 
 /* OrtValue. The loader checks this and the next against a library's accessors before any use. */
 struct ort_value {

@@ -149,7 +149,6 @@ def test_only_a_build_that_is_traced_in_part_says_so(job, build):
     *notices, _tracing, _totals = trace(job, "0", "-v", "2,memory").messages
     expected = {
         "debian": [NO_BOXED_CALLS, "oneDNN 2.6.3 is decoded from its objects"],
-        "pypi-2.4": ["oneDNN 3.4.2 is decoded from its objects"],
     }.get(build, [])
     assert len(notices) == len(expected), notices
     assert all(any(text in line for line in notices) for text in expected), notices

@@ -126,6 +126,11 @@ char *event_keep(struct event *event, const void *bytes, size_t size)
     return obstack_copy0(event->memory.bytes, bytes, (int)size);
 }
 
+char *event_keep_text(struct event *event, const char *text, size_t limit)
+{
+    return event_keep(event, text, strnlen(text, limit));
+}
+
 void *event_allocate(struct event *event, size_t size)
 {
     return obstack_alloc(event->memory.bytes, (int)size);

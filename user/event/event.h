@@ -166,6 +166,9 @@ struct event *event_outline(const struct event *event);
 /* A copy, with a NUL after it, that lasts until the event is reset. It is aligned for any type. */
 char *event_keep(struct event *event, const void *bytes, size_t size);
 
+/* Likewise for a text that ends at its NUL, or after `limit` bytes if it has none. */
+char *event_keep_text(struct event *event, const char *text, size_t limit);
+
 /* Memory with the same lifetime, for the caller to fill. */
 void *event_allocate(struct event *event, size_t size);
 

@@ -38,8 +38,7 @@ static void add_bytes(struct event *event)
 
 static void add_group(struct event *event, const struct c10d_work *work)
 {
-    const char *name =
-        event_keep(event, work->group_name, strnlen(work->group_name, sizeof work->group_name));
+    const char *name = event_keep_text(event, work->group_name, sizeof work->group_name);
 
     if (work->rank < 0 || work->rank >= work->size) {
         notice_once(
@@ -67,9 +66,8 @@ static void decode_submission(const struct torch_call *call, size_t size, struct
     event->kind = TT_KIND_EXEC;
     event->engine = "cpu";
     event->time_ns = work->start_ns;
-    event->name = is_transfer(work)
-                      ? transfer_names[work->described_by]
-                      : event_keep(event, work->title, strnlen(work->title, sizeof work->title));
+    event->name = is_transfer(work) ? transfer_names[work->described_by]
+                                    : event_keep_text(event, work->title, sizeof work->title);
     event->cut = call->cut;
     event->inputs_cut = call->cut & CUT_TENSORS && inputs_end == size;
     torch_decode_tensors(details + sizeof *work, inputs_end - sizeof *work, TENSOR_IN, NO_CONTENTS,

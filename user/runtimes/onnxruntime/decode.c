@@ -51,21 +51,16 @@ static void add_tensors(struct event *event, enum tensor_role role, const struct
     event->inputs_cut |= sent->is_cut && role == TENSOR_IN;
 }
 
-static char *keep_text(struct event *event, const char *text, size_t limit)
-{
-    return event_keep(event, text, strnlen(text, limit));
-}
-
 static void open_node(struct event *event, const struct ort_node *node, size_t size)
 {
     if (size < sizeof *node)
         return;
-    event->name = keep_text(event, node->type.text, sizeof node->type.text);
+    event->name = event_keep_text(event, node->type.text, sizeof node->type.text);
     event->components = node_components(type_table_families(&ort_operators), &node->type);
     event->cut = node->is_cut;
     event->inputs_cut = node->has_implicit_inputs;
     if (*node->name)
-        event_add_text(event, NODE_KEY, keep_text(event, node->name, sizeof node->name));
+        event_add_text(event, NODE_KEY, event_keep_text(event, node->name, sizeof node->name));
     add_tensors(event, TENSOR_IN, (const void *)(node + 1), size - sizeof *node);
 }
 

@@ -37,11 +37,6 @@ static void add_tensors(struct event *event, enum tensor_role role, const struct
     event->inputs_cut |= sent->is_cut && role == TENSOR_IN;
 }
 
-static char *keep_text(struct event *event, const char *text, size_t limit)
-{
-    return event_keep(event, text, strnlen(text, limit));
-}
-
 static void open_span(struct event *event, enum tf_function function, const struct tf_node *node,
                       size_t size)
 {
@@ -54,12 +49,12 @@ static void open_span(struct event *event, enum tf_function function, const stru
     if (size < sizeof *node)
         return;
     if (is_kernel) {
-        event->name = keep_text(event, node->type.text, sizeof node->type.text);
+        event->name = event_keep_text(event, node->type.text, sizeof node->type.text);
         event->components = node_components(type_table_families(&tf_operators), &node->type);
     }
     if (*node->name)
         event_add_text(event, is_kernel ? NODE_KEY : FUNCTION_KEY,
-                       keep_text(event, node->name, sizeof node->name));
+                       event_keep_text(event, node->name, sizeof node->name));
     if (function == TF_ASYNC_KERNEL)
         event_add_int(event, "async", 1);
     event->cut = node->is_cut != 0;

@@ -34,9 +34,8 @@ static void name_event(struct event *event, const char *name, const char *overlo
 static const struct operation *name_boxed(const struct library *library,
                                           const struct torch_name *wire, struct event *event)
 {
-    const char *name = event_keep(event, wire->name, strnlen(wire->name, sizeof wire->name));
-    const char *overload =
-        event_keep(event, wire->overload, strnlen(wire->overload, sizeof wire->overload));
+    const char *name = event_keep_text(event, wire->name, sizeof wire->name);
+    const char *overload = event_keep_text(event, wire->overload, sizeof wire->overload);
     const struct operation *known = operation_named(library->operations, name, overload);
 
     name_event(event, name, overload,

@@ -50,8 +50,7 @@ static const char *without_prefix(const char *text, const char *prefix)
 static const char *name_of(const struct torch_node *node, struct event *event)
 {
     if (*node->python_class)
-        return event_keep(event, node->python_class,
-                          strnlen(node->python_class, sizeof node->python_class));
+        return event_keep_text(event, node->python_class, sizeof node->python_class);
     g_autofree char *mangled = g_strdup_printf("_Z%.*s", (int)sizeof node->type, node->type);
     g_autofree char *type = symbol_demangle(mangled);
     const char *name =

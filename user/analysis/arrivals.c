@@ -3,8 +3,8 @@
 #include "base/cache.h"
 #include "event/collective.h"
 
-#define KEPT_FOR_EACH 4096  /* process, */
-#define MOST_KEPT (1 << 20) /* and in all */
+#define MAX_KEPT_PER_PROCESS 4096
+#define MAX_KEPT (1 << 20)
 #define MAX_GROUPS UINT16_MAX
 
 /* Captures begin and end at different times. Without most of a group's ranks, one that only passes
@@ -13,10 +13,10 @@
 
 struct arrival {
     uint64_t start_ns, end_ns;
-    uint32_t seq, host; /* the second is a hash */
+    uint32_t seq, host_hash;
     uint16_t group, process, group_rank;
-    bool is_exposed : 1;
-    bool holds_all : 1; /* no rank can finish it until all have come, so they finish together */
+    bool is_exposed : 1; /* its thread may have waited for it: see event/collective.h */
+    bool holds_all : 1;  /* no rank can finish it until all have come, so they finish together */
 };
 
 struct arrivals {
@@ -36,7 +36,7 @@ struct anchor {
 struct matching {
     GArray *results;
     struct anchor *anchors; /* by process */
-    unsigned *most_members; /* by group, that one collective has */
+    unsigned *most_members; /* by group: the most ranks that were seen in one collective */
     GArray *starts;         /* of one collective, on a common clock */
 };
 
@@ -56,7 +56,8 @@ void arrivals_free(struct arrivals *arrivals)
     g_free(arrivals);
 }
 
-/* By a hash, since every Nth might always be the same one of a step. */
+/* Chooses by a hash. Keeping every Nth number could pick the same collective of each step, and miss
+ * the others. */
 static bool is_kept(const struct arrivals *arrivals, const struct arrival *arrival)
 {
     return (cache_key((uint64_t)arrival->group << 32 | arrival->seq, 0) >> 32 &
@@ -108,7 +109,7 @@ void arrivals_add(struct arrivals *arrivals, unsigned process, const struct even
                                     holds_all(collective->name)};
 
     arrivals->processes = MAX(arrivals->processes, process + 1);
-    const unsigned limit = MIN(KEPT_FOR_EACH * arrivals->processes, MOST_KEPT);
+    const unsigned limit = MIN(MAX_KEPT_PER_PROCESS * arrivals->processes, MAX_KEPT);
     /* Thinning cannot help if a capture repeats one number over and over. */
     if (arrivals->all->len >= limit && arrivals->stride <= UINT32_MAX)
         thin_out(arrivals);
@@ -154,7 +155,7 @@ static bool check_members(const struct matching *matching, const struct arrival 
         const struct anchor *anchor = &matching->anchors[members[i].process];
         if (members[i].group_rank == members[i - 1].group_rank)
             return false;
-        *needs_anchors |= members[i].host != members->host;
+        *needs_anchors |= members[i].host_hash != members->host_hash;
         share_anchor &= anchor->group == first->group && anchor->seq == first->seq;
     }
     return count > 1 && count >= QUORUM * matching->most_members[members->group] &&
@@ -210,7 +211,8 @@ static unsigned count_members(const struct arrival *first, const struct arrival 
     return count;
 }
 
-/* Until here, `matched` is a count. */
+/* Scales the times up from the matched collectives to all, and turns `matched` from their count
+ * into their share. */
 static void scale_up(struct lateness *own, unsigned kept, uint64_t stride)
 {
     const double factor = own->matched ? (double)stride * kept / own->matched : 0;

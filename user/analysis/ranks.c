@@ -53,7 +53,8 @@ void ranks_free(struct ranks *ranks)
     g_free(ranks);
 }
 
-/* Its index in `all`; negative if the event's process has none, and gets none. */
+/* The index in `all` of the event's process. Negative if it is not there, and may not or cannot be
+ * added. */
 static int index_of(struct ranks *ranks, const struct event *event, bool may_add)
 {
     void *key = GSIZE_TO_POINTER(event_process_key(event));

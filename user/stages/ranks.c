@@ -1,5 +1,5 @@
 /* The stage that gives each event of a distributed job the rank of its process. That is the one in
- * its environment, until one of its collectives tells. */
+ * its environment, until a collective of the default group gives it. */
 #include "stages/pipeline.h"
 #include "target/rank.h"
 

@@ -10,7 +10,8 @@
 
 #define MAX_LOCAL_RANKS 4096
 
-/* In order of preference: a later one may have started an earlier one on each host. */
+/* In order of preference. Slurm or MPI may start one launcher on each host, and their rank is then
+ * only the host's. */
 static const struct {
     const char *rank, *count;
 } launchers[] = {

@@ -86,8 +86,9 @@ static bool recognise(struct source *source, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-/* The word of the first argument whose type, and those after it, start so; 0 if there is none.
- * Each takes one word, since objects are passed by address, after `hidden` such as `this`. */
+/* Finds a run of parameters whose types start with those of `types`, a list split by semicolons.
+ * Gives the argument number of its first, or 0 if there is no such run. `hidden` arguments, such as
+ * `this`, come first. Each parameter is one argument, since objects are passed by address. */
 static uint8_t word_of(const struct symbol *function, unsigned hidden, const char *types)
 {
     g_auto(GStrv) parameters = function ? signature_parameters(function->name) : NULL;
